@@ -1,10 +1,13 @@
 """Requests about partitions, which go to their leaders."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
+from kcli.client.admin import Admin
 from kcli.client.admin.session import Session, is_transient, refusal
-from kcli.client.types import TopicPartition, by_topic
+from kcli.client.brokers import Brokers
+from kcli.client.types import TopicPartition
 from kcli.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -12,6 +15,21 @@ T = TypeVar("T")
 
 # Asks one broker, and gives each partition's error code and answer.
 Ask = Callable[[int, list[TopicPartition]], Iterable[tuple[TopicPartition, int, T]]]
+
+
+@contextmanager
+def reusing_leaders(admin: Admin) -> Iterator[Brokers]:
+    """For a short task of several calls: fetch a topic's leaders again only if a request fails.
+
+    Yields the brokers that know them, for requests that `admin` does not make.
+    """
+    session = admin._session
+    session.brokers.topics.clear()
+    session.reuses_leaders = True
+    try:
+        yield session.brokers
+    finally:
+        session.reuses_leaders = False
 
 
 def ask_leaders(
@@ -47,8 +65,9 @@ def by_leader(
 ) -> dict[int, list[TopicPartition]]:
     """Group partitions by their leaders of now. Those that have none are added to `failures`."""
     batches: dict[int, list[TopicPartition]] = {}
-    if partitions:
-        session.brokers.refresh(by_topic(partitions))
+    known = session.brokers.topics if session.reuses_leaders else {}
+    if unknown := {name for name, _ in partitions}.difference(known):
+        session.brokers.refresh(unknown)
     for partition in partitions:
         name, index = partition
         topic = session.brokers.topics.get(name)

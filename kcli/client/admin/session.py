@@ -42,6 +42,7 @@ class Session:
         self.brokers = Brokers(settings)
         # Brokers get less time than we wait, so that their own account of a timeout reaches us.
         self.timeout_ms = settings.request_timeout_ms * 9 // 10
+        self.reuses_leaders = False
 
     def close(self) -> None:
         self.brokers.close()
@@ -52,6 +53,7 @@ class Session:
         until = time.monotonic() + patience_s
 
         def retriable(error: KcliError) -> bool:
+            self.brokers.topics.clear()  # A leader may have moved.
             hopeless = isinstance(error, UnreachableError) and time.monotonic() > until
             return is_transient(error) and not hopeless
 
