@@ -1,6 +1,7 @@
 """Reads ranges of partitions forwards or backwards, a batch at a time."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from kcli.client.brokers import Brokers
@@ -104,8 +105,8 @@ def fill(brokers: Brokers, lanes: Sequence[Lane]) -> None:
         nonlocal waiting, held, limit
         while waiting:
             leader = brokers.leader(waiting[0].partition)
-            led = [lane for lane in waiting if brokers.leader(lane.partition) == leader]
-            led = led[: _RESPONSE_BYTES // limit]
+            alike = (lane for lane in waiting if brokers.leader(lane.partition) == leader)
+            led = list(islice(alike, _RESPONSE_BYTES // limit))
             answers = _fetch(brokers, leader, led, limit)
             # A batch over the limit is left out, but a response's first is always whole.
             served = [lane for lane in led if _has_batch(answers[lane])] or led
@@ -116,8 +117,9 @@ def fill(brokers: Brokers, lanes: Sequence[Lane]) -> None:
             done = {lane for lane in served if lane.batches or not lane.left}
             waiting = [lane for lane in waiting if lane not in done]
             held += sum(len(answer) for answer in answers.values())
-            for lane in done if held > _HELD_BYTES and len(lanes) > 1 else ():
-                lane.batches = []
+            if held > _HELD_BYTES and len(lanes) > 1:
+                for lane in done:
+                    lane.batches = []
 
     brokers.retry(attempt)
 

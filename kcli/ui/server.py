@@ -1,6 +1,7 @@
 """Serves the pages and their calls on loopback."""
 
 import errno
+import gc
 import json
 import secrets
 import socket
@@ -32,6 +33,8 @@ _HOST = "127.0.0.1"
 def serve(target: Target, port: int, *, read_only: bool, announce: Callable[[str], None]) -> None:
     """Announce the URL, and serve until SIGINT or SIGTERM. Port 0 takes a free one."""
     warnings.simplefilter("ignore", ClientWarning)  # Trouble is shown in the page.
+    # A call makes a few objects for each partition, and no cycles for a collection to find.
+    gc.set_threshold(100_000)
     token = secrets.token_hex(16)
     config = uvicorn.Config(
         build_app(target, token, read_only=read_only),

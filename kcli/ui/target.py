@@ -3,8 +3,10 @@
 import contextlib
 from collections import deque
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from kcli.client.admin import Admin
+from kcli.client.admin.leaders import reusing_leaders
 from kcli.client.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.cluster.folder import ClusterFolder
@@ -24,43 +26,41 @@ class Target:
         # The brokers last seen, which stand in for the given address if its broker dies.
         self.known_brokers: list[str] = []
         self._properties = properties
-        self._idle: deque[Client] = deque()
+        self._idle: deque[tuple[dict[str, str], Admin]] = deque()
 
     @contextlib.contextmanager
     def client(self, *, writes: bool) -> Iterator["Client"]:
         """Lend connections. Those of a call that failed are not used again."""
         if writes:
-            with contextlib.closing(self._connect(_WRITE_TIMEOUT_MS)) as client:
-                yield client
+            properties, admin = self._connect(_WRITE_TIMEOUT_MS)
+            with admin, reusing_leaders(admin) as brokers:
+                yield Client(self, properties, admin, brokers)
             return
         try:
-            client = self._idle.pop()
+            properties, admin = self._idle.pop()
         except IndexError:
-            client = self._connect(_READ_TIMEOUT_MS)
+            properties, admin = self._connect(_READ_TIMEOUT_MS)
         try:
-            yield client
+            with reusing_leaders(admin) as brokers:
+                yield Client(self, properties, admin, brokers)
         except BaseException:
-            client.close()
+            admin.close()
             raise
-        self._idle.append(client)
+        self._idle.append((properties, admin))
 
-    def _connect(self, timeout_ms: int) -> "Client":
+    def _connect(self, timeout_ms: int) -> tuple[dict[str, str], Admin]:
         if self.folder:  # A local cluster can come back on other ports.
             self.address = self.folder.manifest().bootstrap or self.address
         addresses = dict.fromkeys([*self.address.split(","), *self.known_brokers])
         timeouts = dict.fromkeys(("default.api.timeout.ms", "request.timeout.ms"), str(timeout_ms))
         properties = {**timeouts, **self._properties, "bootstrap.servers": ",".join(addresses)}
-        return Client(self, properties)
+        return properties, Admin(properties)
 
 
-class Client:
-    """What a call has to itself while it runs. Nothing connects until it is used."""
+class Client(NamedTuple):
+    """What a call has to itself while it runs. `admin` and `brokers` share what they learn."""
 
-    def __init__(self, target: Target, properties: dict[str, str]) -> None:
-        self.target, self.properties = target, properties
-        self.admin = Admin(properties)
-        self.brokers = Brokers(ClientSettings(properties))
-
-    def close(self) -> None:
-        self.admin.close()
-        self.brokers.close()
+    target: Target
+    properties: dict[str, str]
+    admin: Admin
+    brokers: Brokers

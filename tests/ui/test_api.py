@@ -6,8 +6,10 @@ import pytest
 from kcli import Producer, TopicPartition
 from kcli.client.brokers import Brokers
 from kcli.client.settings import ClientSettings
+from kcli.ui.api import CALLS
 from kcli.ui.lanes import Lane
 from kcli.ui.scan import Search, scan
+from kcli.ui.target import Target
 from tests.cleaning.support import EAGER, PROMPTLY_COMPACTED
 from tests.support.tools import run, wait_for
 from tests.ui.support import Seeder, serving
@@ -113,6 +115,33 @@ def test_batches_that_cannot_all_be_held_are_fetched_again(seed, topic, backward
     with Brokers(ClientSettings(seed.properties)) as brokers:
         found = scan(brokers, lanes, Search("", "anywhere"), 50)
     assert [int(record.key[1:]) for _, record in found] == sorted(range(12), reverse=backwards)
+
+
+@pytest.mark.parametrize("name", ["list_topics", "describe_topic", "read_records"])
+def test_each_call_fetches_the_metadata_once(seed, topic, name, monkeypatch):
+    seed.topic(topic, partitions=3, count=3)
+    fetches, refresh = [], Brokers.refresh
+    monkeypatch.setattr(Brokers, "refresh", lambda *args: fetches.append(args) or refresh(*args))
+    call = CALLS[name]
+    asked = call.arguments(**{"filter" if name == "list_topics" else "topic": topic})
+    with Target(seed.properties, None).client(writes=True) as client:
+        call.function(client, asked)
+    assert len(fetches) == 1
+
+
+@pytest.mark.parametrize("first_step", ["offsets", "records"])
+def test_a_leader_that_moves_during_a_call_is_followed(bootstrap3, topic, first_step):
+    seed, partition = Seeder(bootstrap3), TopicPartition(topic, 0)
+    with seed.admin, Target(seed.properties, None).client(writes=True) as client:
+        seed.admin.topics.create(topic, assignment=[[1]])
+        seed.send(topic, b"v")
+        assert client.brokers.leader(partition) == 1
+        seed.admin.partitions.reassign({partition: [2]})
+        wait_for(lambda: seed.admin.topics.find([topic])[topic].partitions[0].replicas == [2])
+        if first_step == "offsets":
+            assert client.admin.offsets.all_at([partition], "latest") == {partition: 1}
+        lane = Lane(partition, 0, 1, backwards=True)
+        assert len(scan(client.brokers, [lane], Search("", "anywhere"), 1)) == 1
 
 
 def test_search_by_place(view, seed, topic):

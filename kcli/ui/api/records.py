@@ -68,9 +68,8 @@ def read_records(client: Client, asked: Reading) -> Json:
     firsts = _first_offsets(client, asked, partitions)
     lanes = []
     for partition in partitions:
-        if (start := starts.get(partition)) is not None and (
-            end := ends.get(partition)
-        ) is not None:
+        start, end = starts.get(partition), ends.get(partition)
+        if start is not None and end is not None:
             lanes.append(_lane(asked, partition, start, end, firsts))
     unread = sum(lane.left for lane in lanes)
     found = scan(client.brokers, lanes, Search(asked.search, asked.place), PAGE_RECORDS)
