@@ -159,13 +159,19 @@ def latency(trial: Trial) -> Figures:
     """The first pass is untimed, and lets Kafka's JVM compile the paths of small requests."""
     cluster, inputs = trial.warm.cluster, trial.inputs
     topic, count = Topic(cluster, "latency", 1), inputs.scaled(ROUND_TRIPS)
-    tool = (inputs.kafka_tools / "kafka-e2e-latency", "--bootstrap-server", cluster.bootstrap)
-    load = ("--topic", topic.name, "--producer-acks", "all", "--record-size", RECORD_BYTES)
-    run(*tool, *load, "--num-records", ROUND_TRIPS)
-    mean = re.search(r"Avg latency: ([\d.]+) ms", run(*tool, *load, "--num-records", count))
+    mean_latency_ms(inputs.kafka_tools, cluster.bootstrap, ROUND_TRIPS)
+    mean_ms = mean_latency_ms(inputs.kafka_tools, cluster.bootstrap, count)
     topic.expect_count(ROUND_TRIPS + count)
+    return {"latency": mean_ms}
+
+
+def mean_latency_ms(kafka_tools: Path, bootstrap: str, count: int) -> float:
+    """Make round trips through the topic "latency". The tool checks each record that it reads."""
+    tool = (kafka_tools / "kafka-e2e-latency", "--bootstrap-server", bootstrap)
+    load = ("--topic", "latency", "--producer-acks", "all", "--record-size", RECORD_BYTES)
+    mean = re.search(r"Avg latency: ([\d.]+) ms", run(*tool, *load, "--num-records", count))
     assert mean
-    return {"latency": float(mean[1])}
+    return float(mean[1])
 
 
 def failover(trial: Trial) -> Figures:
