@@ -12,6 +12,7 @@ from kcli import __version__
 from kcli.commands.completions import PROGRAMS, script
 from kcli.commands.main import KAFKA_TOOLS, TOOLS, build_kcli
 
+STANDARD_FLAGS = ("version", "help")
 ENVIRONMENT = {
     "KCLI_BOOTSTRAP_SERVER": "The brokers to connect to, if no flag names any.",
     "KCLI_COMMAND_CONFIG": "A file of client properties, if no flag names one.",
@@ -103,7 +104,7 @@ def paragraphs(command: click.Command) -> Iterator[str]:
 def options(command: click.Command) -> Iterator[str]:
     ctx = click.Context(command)
     shown = (param for param in command.params if isinstance(param, click.Option))
-    records = (param.get_help_record(ctx) for param in shown if param.name != "version")
+    records = (param.get_help_record(ctx) for param in shown if param.name not in STANDARD_FLAGS)
     return terms(dict(record for record in records if record))
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import click
 from click.shell_completion import split_arg_string
 
-from kcli.commands.main import KAFKA_TOOLS, TOOLS, Kcli, build_kcli
+from kcli.commands.main import KAFKA_TOOLS, TOOLS, build_kcli
 from kcli.commands.options import client_properties
+from kcli.commands.root import Kcli
 from kcli.errors import KcliError
 
 _TOPIC_FLAGS = {"--topic", "--topic-list", "--topic-partitions"}
@@ -150,9 +151,9 @@ def _live_names(ctx: click.Context, *, topics: bool) -> list[str]:
         with ctx.scope(cleanup=False):
             properties = _properties(ctx)
         with Admin(properties | _TIMEOUTS) as admin:
-            return (
-                list(admin.topics.find()) if topics else [g.group for g in admin.groups.find_all()]
-            )
+            if topics:
+                return list(admin.topics.find())
+            return [listing.group for listing in admin.groups.find_all()]
     except (KcliError, click.UsageError):
         return []
 

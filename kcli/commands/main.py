@@ -1,14 +1,14 @@
 """The table of tools, and the entry points. A tool's module is imported only when it runs."""
 
+import gc
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-import click
-
-from kcli.commands.exits import run
-from kcli.commands.parsing import Toolbox
+if TYPE_CHECKING:
+    import click
 
 
 class Entry(NamedTuple):
@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     aliases: tuple[str, ...] = ()
     in_kafka: bool = True
 
-    def load(self) -> click.Command:
+    def load(self) -> "click.Command":
         command: click.Command = import_module(f"kcli.commands.{self.module}").command
         return command
 
@@ -63,21 +63,9 @@ KAFKA_TOOLS = (
 )
 
 
-class Kcli(Toolbox):
-    """The `kcli` command, whose help comes from the table alone."""
+def build_kcli() -> "click.Group":
+    from kcli.commands.root import Kcli
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for entry in TOOLS for name in (entry.name, *entry.aliases)]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return next((e.load() for e in TOOLS if cmd_name in (e.name, *e.aliases)), None)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(", ".join((e.name, *e.aliases)), e.help) for e in TOOLS])
-
-
-def build_kcli() -> Kcli:
     return Kcli(
         "kcli",
         help="Kafka for a developer's machine: a broker, local clusters and the console tools.",
@@ -90,9 +78,19 @@ def build_kcli() -> Kcli:
     )
 
 
+def _enter(load: Callable[[], "click.Command"], name: str) -> NoReturn:
+    # Click is imported only here, with the collector off. `run` turns it on again.
+    gc.disable()
+    from kcli.commands.exits import run
+
+    run(load, name)
+
+
 def main() -> NoReturn:
-    run(build_kcli, "kcli")
+    _enter(build_kcli, "kcli")
 
 
 # The entry point of `kafka-NAME` is `kafka.MODULE`.
-kafka = SimpleNamespace(**{e.module: partial(run, e.load, f"kafka-{e.name}") for e in KAFKA_TOOLS})
+kafka = SimpleNamespace(
+    **{entry.module: partial(_enter, entry.load, f"kafka-{entry.name}") for entry in KAFKA_TOOLS}
+)

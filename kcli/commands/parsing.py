@@ -41,9 +41,13 @@ class Tool(click.Command):
     def __init__(self, *args: Any, examples: Sequence[str] = (), **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.examples = examples
-        self.context_settings.setdefault("help_option_names", ["-h", "--help"])
         self.context_settings.setdefault("max_content_width", 100)
-        click.version_option(__version__, message="%(version)s (kcli)")(self)
+        # Click's own two flags look their help up in gettext, which slows every start.
+        self.add_help_option = False
+        self.params += [
+            _printing(["--version"], "Show the version and exit.", _version),
+            _printing(["-h", "--help"], "Show this message and exit.", click.Context.get_help),
+        ]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -154,6 +158,23 @@ class _Speller:
             guess = self.spellings.get(nearest(name, self.spellings) or "")
             self.ctx.fail(f"{typed} is not a recognized option.{_suggestion(guess)}")
         return candidates[0]
+
+
+def _printing(names: list[str], help: str, text: Callable[[click.Context], str]) -> click.Option:
+    """A flag that prints `text` and ends the run, before the other flags are checked."""
+
+    def show(ctx: click.Context, param: click.Parameter, given: bool) -> None:
+        if given and not ctx.resilient_parsing:
+            click.echo(text(ctx))
+            ctx.exit()
+
+    return click.Option(
+        names, is_flag=True, is_eager=True, expose_value=False, callback=show, help=help
+    )
+
+
+def _version(ctx: click.Context) -> str:
+    return f"{__version__} (kcli)"
 
 
 def _looks_like_flag(word: str) -> bool:

@@ -109,9 +109,34 @@ def test_members_are_named_and_waited_for(tools, topic, group):
     assert tools.committed(group) == [9]
 
 
+def test_groups_of_both_protocols_are_told_from_one_that_does_not_exist(tools, topic, group):
+    tools.create(topic, [1])
+    classic, modern, absent = (f"{group}-{number}" for number in range(3))
+    with (
+        tools.members(classic, [topic]),
+        tools.members(modern, [topic], {"group.protocol": "consumer"}),
+        tools.admin() as admin,
+    ):
+        found = admin.groups.describe([classic, modern, absent]).values()
+    assert [(each.type, each.state, len(each.members)) for each in found] == [
+        ("Classic", "Stable", 1),
+        ("Consumer", "Stable", 1),
+        ("Classic", "Dead", 0),
+    ]
+
+
 def test_a_deletion_can_be_tried_and_is_reported(tools, topic):
     tools.create(topic)
     tried = tools.topics("--delete", "--topic", f"{topic}.*", "--dry-run")
     assert tried.stdout == f"Would delete topic {topic}.\n"
     done = tools.topics("--delete", "--topic", f"{topic}.*")
     assert (done.stdout, done.stderr) == ("", f"Deleted topic {topic}.\n")
+
+
+def test_a_reset_imports_nothing_slow(tools, topic, group):
+    tools.create(topic, [3])
+    words = ("--group", group, "--topic", topic, "--to-earliest", "--execute")
+    report = tools.reset(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "kcli.client.admin.history" in imported
+    assert imported.isdisjoint(["pathlib", "locale", "hashlib", "dataclasses", "asyncio", "rich"])

@@ -133,10 +133,8 @@ class GroupOffsets:
                 yield answer.group_id, answer
         else:
             for group in groups:
-                yield (
-                    group,
-                    self._brokers.call(node.id, cls(group_id=group, topics=None), _ONE_GROUP),
-                )
+                request = cls(group_id=group, topics=None)
+                yield group, self._brokers.call(node.id, request, _ONE_GROUP)
 
     def _read(self, group: str, response: _Fetched) -> Iterator[tuple[TopicPartition, Committed]]:
         action = f"read the offsets of group {group!r}"
@@ -146,10 +144,10 @@ class GroupOffsets:
             for entry in topic.partitions:
                 check(entry.error_code, None, action)
                 if entry.committed_offset >= 0:
-                    epoch = (
-                        entry.committed_leader_epoch if entry.committed_leader_epoch >= 0 else None
+                    epoch = entry.committed_leader_epoch
+                    committed = Committed(
+                        entry.committed_offset, epoch if epoch >= 0 else None, entry.metadata or ""
                     )
-                    committed = Committed(entry.committed_offset, epoch, entry.metadata or "")
                     yield TopicPartition(topic.name, entry.partition_index), committed
 
 

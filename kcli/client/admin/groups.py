@@ -104,9 +104,11 @@ class Groups:
         def attempt() -> None:
             pending = [group for group in listed(groups) if group not in found]
             for node, batch in self._session.by_coordinator(pending).items():
-                found.update((d.group, d) for d in self._describe_modern(node, batch))
-                if rest := [group for group in batch if group not in found]:
-                    found.update((d.group, d) for d in self._describe_classic(node, rest))
+                # Classic first: most groups are, and the other reply's decoder is slow to build.
+                described = {d.group: d for d in self._describe_classic(node, batch)}
+                if rest := [group for group, d in described.items() if not d.exists]:
+                    described |= {d.group: d for d in self._describe_modern(node, rest)}
+                found.update(described)
 
         self._session.retry(attempt)
         return dict(sorted(found.items()))
@@ -140,19 +142,14 @@ class Groups:
             if group.error_code not in _NOT_A_MODERN_GROUP:
                 self._check(group)
                 members = sorted(map(_modern_member, group.members))
-                facts = (
-                    group.group_id,
-                    CONSUMER,
-                    group.group_state,
-                    node,
-                    group.assignor_name or None,
-                )
-                yield GroupDescription(*facts, members, group.group_epoch, group.assignment_epoch)
+                assignor = group.assignor_name or None
+                facts = group.group_id, CONSUMER, group.group_state, node, assignor, members
+                yield GroupDescription(*facts, group.group_epoch, group.assignment_epoch)
 
     def _describe_classic(self, node: Node, groups: list[str]) -> Iterator[GroupDescription]:
-        for group in self._brokers.call(
-            node.id, classic.DescribeGroupsRequest(groups=groups)
-        ).groups:
+        """A group of the new protocol is Dead here, like one that does not exist."""
+        request = classic.DescribeGroupsRequest(groups=groups)
+        for group in self._brokers.call(node.id, request).groups:
             if group.error_code == ErrorCode.GROUP_ID_NOT_FOUND:
                 yield GroupDescription(group.group_id, CLASSIC, DEAD, node, None, [])
                 continue

@@ -3,13 +3,15 @@
 Each reset is a file of its own, so two tools that run at once need no lock.
 """
 
+# Paths are plain text: importing pathlib would add a twentieth to the time of a reset.
+# ruff: noqa: PTH103, PTH105, PTH108, PTH111, PTH118, PTH123, PTH208
+
 import contextlib
 import json
 import os
 import re
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import mmh3  # hashlib takes far longer to import.
@@ -17,7 +19,6 @@ import mmh3  # hashlib takes far longer to import.
 from kcli.client.admin import Admin
 from kcli.client.types import TopicPartition
 from kcli.errors import KcliError
-from kcli_storage.disk import write_durably
 
 _FORMAT = 1
 
@@ -46,28 +47,28 @@ class History:
 
     def __init__(self, admin: Admin) -> None:
         self._admin = admin
-        if (cluster_id := admin.cluster.describe().id) is None:
+        if (cluster_id := admin._session.cluster_id()) is None:
             raise KcliError("The cluster has no id yet, so its resets cannot be told apart.")
-        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        self._folder = Path(state, "kcli", "resets", _file_name(cluster_id))
+        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+        self._folder = os.path.join(state, "kcli", "resets", _file_name(cluster_id))
 
     def of(self, group: str) -> list[SavedReset]:
         """A group's resets, the latest first."""
-        return [_read(path) for path in reversed(self._paths(group))]
+        return [_read(self._path(group, stamp)) for stamp in reversed(self._stamps(group))]
 
     def get(self, group: str, number: int = 1) -> SavedReset:
         """The latest reset of a group, or the `number`th latest."""
-        paths = self._paths(group)
-        if not 1 <= number <= len(paths):
-            count = f"only {len(paths)}" if paths else "none"
+        stamps = self._stamps(group)
+        if not 1 <= number <= len(stamps):
+            count = f"only {len(stamps)}" if stamps else "none"
             raise KcliError(
                 f"Cannot undo a reset of group {group!r}: the history has {count}.",
                 hint="It has the resets that kcli made of this cluster, from this machine.",
             )
-        return _read(paths[-number])
+        return _read(self._path(group, stamps[-number]))
 
-    def save(self, group: str, how: str, offsets: Mapping[TopicPartition, int | None]) -> Path:
-        """Record, durably, what a group has committed where `offsets` are about to go."""
+    def save(self, group: str, how: str, offsets: Mapping[TopicPartition, int | None]) -> str:
+        """Record durably what `offsets` are about to replace, and return the file's path."""
         committed = self._admin.group_offsets.fetch([group])[group]
         old = {partition: entry.offset for partition, entry in committed.items()}
         topics = self._admin.topics.find({partition.topic for partition in offsets})
@@ -84,7 +85,7 @@ class History:
                 hint="Set XDG_STATE_HOME to a folder that you can write to.",
             ) from error
 
-    def discard_if_unused(self, path: Path) -> None:
+    def discard_if_unused(self, path: str) -> None:
         """Forget a reset that failed, unless it may have changed something."""
         with contextlib.suppress(KcliError, OSError):
             group, _, _, offsets = _read(path)
@@ -94,20 +95,44 @@ class History:
                 now.get(TopicPartition(o.topic, o.partition)) == o.new_offset != o.old_offset
                 for o in offsets
             ):
-                path.unlink()
+                os.unlink(path)
 
-    def _paths(self, group: str) -> list[Path]:
-        paths = (self._folder / _file_name(group)).glob("*.json")
-        return sorted((path for path in paths if path.stem.isdecimal()), key=lambda p: int(p.stem))
+    def _folder_of(self, group: str) -> str:
+        return os.path.join(self._folder, _file_name(group))
 
-    def _write(self, group: str, text: str) -> Path:
-        folder = self._folder / _file_name(group)
-        folder.mkdir(parents=True, exist_ok=True)
+    def _path(self, group: str, stamp: int) -> str:
+        return os.path.join(self._folder_of(group), f"{stamp}.json")
+
+    def _stamps(self, group: str) -> list[int]:
+        """The numbers that name a group's files, the earliest first."""
+        try:
+            names = os.listdir(self._folder_of(group))
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return []
+        parts = map(os.path.splitext, names)
+        return sorted(int(stem) for stem, suffix in parts if stem.isdecimal() and suffix == ".json")
+
+    def _write(self, group: str, text: str) -> str:
+        folder = self._folder_of(group)
+        os.makedirs(folder, exist_ok=True)
         # Later than the last, even if the clock has been set back.
-        stamp = max([time.time_ns(), *(int(path.stem) + 1 for path in self._paths(group)[-1:])])
-        path = folder / f"{stamp}.json"
-        write_durably(path, f"{text}\n".encode())
+        stamp = max(time.time_ns(), max(self._stamps(group), default=0) + 1)
+        path = self._path(group, stamp)
+        with open(f"{path}.tmp", "wb") as draft:
+            draft.write(f"{text}\n".encode())
+        _sync(draft.name)
+        os.replace(draft.name, path)
+        _sync(folder)
         return path
+
+
+def _sync(path: str) -> None:
+    """Like the one in `kcli_storage.disk`, which imports pathlib."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _file_name(name: str) -> str:
@@ -116,9 +141,10 @@ def _file_name(name: str) -> str:
     return f"{readable}-{mmh3.hash_bytes(name.encode(errors='surrogateescape')).hex()[:16]}"
 
 
-def _read(path: Path) -> SavedReset:
+def _read(path: str) -> SavedReset:
     try:
-        document = json.loads(path.read_bytes())
+        with open(path, "rb") as file:
+            document = json.load(file)
         if document["version"] != _FORMAT:
             raise ValueError(f"it has version {document['version']!r}")
         offsets = [SavedOffset(**entry) for entry in document["offsets"]]

@@ -67,6 +67,10 @@ class Session:
         self.retry(self.brokers.refresh)
         return dict(self.brokers.nodes)
 
+    def cluster_id(self) -> str | None:
+        """As the brokers give it now: another cluster may have taken their address."""
+        return self.retry(self.brokers.refresh).cluster_id
+
     def require_broker(self, broker_id: int) -> None:
         """Fail at once for an id that a user gave, and that no live broker has."""
         if broker_id not in (live := self.live_nodes()):

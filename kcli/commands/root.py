@@ -1,0 +1,20 @@
+"""The `kcli` command, which has every tool as a verb."""
+
+import click
+
+from kcli.commands.main import TOOLS
+from kcli.commands.parsing import Toolbox
+
+
+class Kcli(Toolbox):
+    """The `kcli` command, whose help comes from the table alone."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for entry in TOOLS for name in (entry.name, *entry.aliases)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return next((e.load() for e in TOOLS if cmd_name in (e.name, *e.aliases)), None)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(", ".join((e.name, *e.aliases)), e.help) for e in TOOLS])
