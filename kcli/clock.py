@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 from kcli.pending import Pending
 
 T = TypeVar("T")
+_AT_ONCE = -1
 
 
 class Timer(Protocol):
@@ -45,7 +46,7 @@ class Alarm:
         self._due_ms = 0
 
     def set(self, delay_ms: int = 0) -> None:
-        due_ms = self._clock.now_ms() + delay_ms
+        due_ms = self._clock.now_ms() + delay_ms if delay_ms > 0 else _AT_ONCE
         if self._timer is None or due_ms < self._due_ms:
             self.cancel()
             self._timer, self._due_ms = self._clock.call_later(delay_ms, self._ring), due_ms

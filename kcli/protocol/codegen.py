@@ -5,7 +5,7 @@ That is three to five times as fast as walking the declaration for each message.
 
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count, groupby
 from typing import Any
 
@@ -69,8 +69,10 @@ class _Source:
     def block(self, opening: str) -> Iterator[None]:
         self.line(opening)
         self._depth += 1
-        self.line("pass")
+        lines_before = len(self._lines)
         yield
+        if len(self._lines) == lines_before:
+            self.line("pass")
         self._depth -= 1
 
     def variable(self) -> str:
@@ -126,8 +128,8 @@ class _ReaderSource(_Source):
 
     def _tags(self, tagged: list[Field], item: str) -> None:
         end = self.variable()
-        self.line("n, at = read_varint(data, at)")
-        with self.block("for _ in range(n):"):
+        self.line("n = data[at]", "if n < 128: at += 1", "else: n, at = read_varint(data, at)")
+        with self._n_times():
             self.line("tag, at = read_varint(data, at)", "n, at = read_varint(data, at)")
             self.line(f"{end} = at + n")
             for number, field in enumerate(tagged):
@@ -154,7 +156,7 @@ class _ReaderSource(_Source):
         self._length(kind)
         if nullable:
             self.line(f"if n < 0: {target} = None")
-        with self.block("else:" if nullable else "if True:"):
+        with self.block("else:") if nullable else nullcontext():
             if _is_struct(kind):
                 self.struct(kind, target)
             elif isinstance(kind, list):
@@ -187,9 +189,18 @@ class _ReaderSource(_Source):
             return
         items, item = self.variable(), self.variable()
         self.line(f"{target} = {items} = []")
-        with self.block("for _ in range(n):"):
+        with self._n_times():
             self._value(kind, item)
             self.line(f"{items}.append({item})")
+
+    @contextmanager
+    def _n_times(self) -> Iterator[None]:
+        """Most counts are 0 or 1, for which a `range` costs more than the rest."""
+        left = self.variable()
+        self.line(f"{left} = n")
+        with self.block(f"while {left}:"):
+            self.line(f"{left} -= 1")
+            yield
 
 
 class _WriterSource(_Source):

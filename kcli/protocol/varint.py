@@ -3,13 +3,14 @@
 
 def read_varint(data: memoryview, position: int) -> tuple[int, int]:
     """Return the number at `position`, and the position after it."""
-    value = 0
-    for shift in range(0, 35, 7):
+    value = shift = 0
+    while shift < 35:
         byte = data[position]
         position += 1
-        value |= (byte & 0x7F) << shift
         if byte < 0x80:
-            return value, position
+            return value | byte << shift, position
+        value |= (byte & 0x7F) << shift
+        shift += 7
     raise ValueError("a varint is longer than five bytes")
 
 

@@ -52,7 +52,7 @@ class Connection(Stream):
         return bool(self._waiting)
 
     def wants_frames(self) -> bool:
-        is_paused = self._is_held or self._muted or self.unsent
+        is_paused = self._is_held or self._muted or self._outbox
         return not (is_paused or len(self._waiting) >= MAX_WAITING_REPLIES)
 
     def on_frame(self, frame: memoryview) -> None:

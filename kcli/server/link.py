@@ -90,7 +90,7 @@ class _Calls(Stream):
 
     def post(self, request: Request[Any]) -> None:
         self.send(framing.encode_request(request, request.VERSIONS[1], 0, _CLIENT_ID))
-        self.pump_soon()
+        self.flush_and_pump_soon()
 
     def on_frame(self, frame: memoryview) -> None:
         try:

@@ -68,25 +68,23 @@ class Stream:
     def send(self, parts: list[Any]) -> None:
         """Queue a frame's buffers and file slices; `pump` sends them. Raises StorageError."""
         if self.is_open:
-            self._outbox += [
-                part.read() if type(part) is FileSlice and len(part) < SENDFILE_BYTES else part
-                for part in parts
-            ]
+            self._outbox += parts if len(parts) == 1 else _gathered(parts)
 
     def pump(self) -> None:
         """Send what is queued, hand over the frames that have arrived, and watch for the rest."""
         self._is_pumping, self._pump_is_due = True, False
         try:
-            self._flush()
-            while (
-                self.is_open and self.wants_frames() and (frame := self._next_frame()) is not None
-            ):
+            while True:
+                if self._outbox:
+                    self._flush()
+                wants_frames = self.is_open and self.wants_frames()
+                if not wants_frames or (frame := self._next_frame()) is None:
+                    break
                 self.on_frame(frame)
-                self._flush()
         finally:
             self._is_pumping = False
         if self.is_open:
-            self._watch((READ if self.wants_frames() else 0) | (WRITE if self._outbox else 0))
+            self._watch((READ if wants_frames else 0) | (WRITE if self._outbox else 0))
 
     def pump_soon(self) -> None:
         """Pump once the loop's present work is done, so that no frame is handled inside it."""
@@ -128,7 +126,10 @@ class Stream:
         self.pump()
 
     def _receive(self) -> None:
-        self._make_room()
+        if self._start == self._end:
+            self._start = self._end = 0
+        else:
+            self._make_room()
         # Stopping soon after this frame's end leaves little to move to the front for the next.
         limit = self._start + self._frame_bytes + SMALL_BUFFER_BYTES
         try:
@@ -177,10 +178,14 @@ class Stream:
     def _send_all(self) -> None:
         outbox = self._outbox
         while outbox:
-            if type(outbox[0]) is FileSlice:
-                self._send_slice(outbox[0])
-            else:
+            if type(first := outbox[0]) is FileSlice:
+                self._send_slice(first)
+            elif len(outbox) > 1:
                 self._send_buffers()
+            elif (sent := self._socket.send(first)) < len(first):
+                outbox[0] = memoryview(first)[sent:]
+            else:
+                outbox.pop()
 
     def _send_slice(self, part: FileSlice) -> None:
         done = self._sent_of_slice
@@ -199,17 +204,25 @@ class Stream:
 
     def _send_buffers(self) -> None:
         outbox = self._outbox
-        if len(outbox) == 1:  # As most replies are.
-            buffers = [outbox[0]]
-            sent = self._socket.send(buffers[0])
-        else:
-            buffers = list(islice(takewhile(_is_buffer, outbox), _MAX_BUFFERS_PER_SEND))
-            sent = self._socket.sendmsg(buffers, (), _MORE if len(buffers) < len(outbox) else 0)
+        buffers = list(islice(takewhile(_is_buffer, outbox), _MAX_BUFFERS_PER_SEND))
+        sent = self._socket.sendmsg(buffers, (), _MORE if len(buffers) < len(outbox) else 0)
         for buffer in buffers:
             if sent < len(buffer):
                 outbox[0] = memoryview(buffer)[sent:]
                 return
             sent -= len(outbox.popleft())
+
+
+def _gathered(parts: list[Any]) -> list[Any]:
+    """Copy each run of small parts into one buffer, so that a small frame takes one `send`."""
+    gathered, run = [], bytearray()
+    for part in parts:
+        if len(part) < SENDFILE_BYTES:
+            run += part.read() if type(part) is FileSlice else part
+        else:
+            gathered += [run, part] if run else [part]
+            run = bytearray()
+    return [*gathered, run] if run else gathered
 
 
 def _is_buffer(part: object) -> bool:

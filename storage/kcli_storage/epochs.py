@@ -32,6 +32,8 @@ class Epochs:
 
     def end_of(self, epoch: int, log_end: int) -> tuple[int, int]:
         """Return the latest epoch up to `epoch`, and the offset at which a later one begins."""
+        if epoch == self.latest:  # As nearly every fetch asks.
+            return epoch, log_end
         later = bisect_right(self._entries, epoch, key=itemgetter(0))
         found = self._entries[later - 1][0] if later else epoch
         return found, self._entries[later][1] if later < len(self._entries) else log_end

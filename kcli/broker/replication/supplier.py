@@ -63,11 +63,12 @@ class Supplier:
         except KafkaError as error:
             self._refused.append(_delivery(order, error.code))
             return
-        log, refusal = partition.log, _delivery(order)
+        log = partition.log
         if divergence := partition.divergence(order.offset, order.last_epoch):
+            refusal = _delivery(order)
             refusal.diverging_epoch, refusal.diverging_end = divergence
         elif not log.start_offset <= order.offset <= log.end_offset:
-            refusal.error_code = ErrorCode.OFFSET_OUT_OF_RANGE
+            refusal = _delivery(order, ErrorCode.OFFSET_OUT_OF_RANGE)
             refusal.start_offset = log.start_offset
         else:
             self._orders[key], self._changed[key] = order, None
