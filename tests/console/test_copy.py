@@ -119,6 +119,16 @@ def test_a_stopped_run_keeps_its_start_and_lost_records_are_named(ours, topic):
         assert copy(ours, topic).records == 1
 
 
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_deleted_target_with_no_id_is_copied_anew(ours, topic, monkeypatch, is_interrupted):
+    monkeypatch.setattr("kcli.client.admin.topics._id", lambda _: None)  # As before Kafka 2.8.
+    ours.write(topic, [b"a", b"b"])
+    assert copy(ours, topic, should_stop=lambda: is_interrupted).complete != is_interrupted
+    ours.delete(f"{topic}-copy")
+    assert not copy(ours, topic).resumed
+    assert ours.values(f"{topic}-copy") == [b"a", b"b"]
+
+
 def test_a_refused_record_is_copied_once_the_cause_is_gone(ours, topic):
     ours.write(topic, [b"a", random.Random(1).randbytes(5000), b"b"])
     ours.create(f"{topic}-copy", **{"max.message.bytes": "1000"})

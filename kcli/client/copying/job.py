@@ -131,7 +131,7 @@ class Copy:
             ledger = Ledger(to_topic, (*origin, model.id, *destination, made.id))
             stack.callback(ledger.close)
             if existing is None:
-                ledger.passes, ledger.doubts = [], {}  # Before Kafka 2.8, no id tells it apart.
+                ledger.forget()  # Before Kafka 2.8, no id tells it from a deleted namesake.
             resumed = bool(ledger.passes)
             if existing is not None:
                 self._check_fit(model, existing, may_have_records=append or resumed)

@@ -73,6 +73,10 @@ class Ledger:
     def close(self) -> None:
         self._lock.close()
 
+    def forget(self) -> None:
+        self.passes, self.doubts, self.interrupted = [], {}, False
+        self.save()
+
     def begin(self, latest: Pass) -> None:
         self.passes = [*(p for p in self.passes if not latest.includes(p)), latest]
         self.interrupted = True
