@@ -79,16 +79,24 @@ def test_a_disk_fills_up_under_a_whole_cluster_and_its_log_files(small_disk, bro
         cluster.close()
 
 
+def put_third_broker_on(disk, cluster):
+    cluster.stop(3)
+    data = shutil.move(cluster.folder / "data-3", disk)
+    (cluster.folder / "data-3").symlink_to(data)
+    cluster.start(node=3)
+
+
+def create_on(broker, replicas):
+    assignments = [{"partition_index": 0, "broker_ids": replicas}]
+    return broker.create(-1, replication_factor=-1, assignments=assignments)
+
+
 @pytest.mark.slow
 def test_a_follower_whose_own_disk_is_full_falls_behind_and_catches_up(small_disk, new_cluster):
     cluster = new_cluster(brokers=3, settings=SETTINGS | {"replica.lag.time.max.ms": 1000})
-    cluster.stop(3)
-    data = shutil.move(cluster.folder / "data-3", small_disk)
-    (cluster.folder / "data-3").symlink_to(data)
-    cluster.start(node=3)
+    put_third_broker_on(small_disk, cluster)
     with connect(cluster) as broker:
-        assignments = [{"partition_index": 0, "broker_ids": [1, 3, 2]}]
-        topic = broker.create(-1, replication_factor=-1, assignments=assignments)
+        topic = create_on(broker, [1, 3, 2])
         filler = fill(small_disk)
         broker.append(topic, batch(bytes(100_000)))
         assert 3 not in broker.partition(topic).isr_nodes
@@ -98,3 +106,21 @@ def test_a_follower_whose_own_disk_is_full_falls_behind_and_catches_up(small_dis
     cluster.stop(1)
     cluster.stop(2)
     assert read_all(cluster.bootstrap, topic.name) == [[bytes(100_000)]]
+
+
+@pytest.mark.slow
+def test_a_leader_whose_own_disk_is_full_stays_and_refuses_writes(small_disk, new_cluster):
+    cluster = new_cluster(brokers=3, settings=SETTINGS)
+    put_third_broker_on(small_disk, cluster)
+    with connect(cluster) as broker:
+        topic = create_on(broker, [3, 1, 2])
+        with broker.leader(topic) as leader:
+            leader.append(topic, batch(b"before"))
+            filler = fill(small_disk)
+            check_refused(leader, topic)
+            assert broker.partition(topic).leader_id == 3
+            assert leader.values(topic) == [b"before"]
+            filler.unlink()
+            leader.append(topic, batch(b"after"))
+    cluster.stop(3)
+    assert read_all(cluster.bootstrap, topic.name) == [[b"before", b"after"]]
