@@ -81,9 +81,10 @@ def compact(
 
     def passes() -> Steps[None]:
         yield log.flush_job()  # A record may replace another only once it is as safe.
-        while (
-            yield from _pass(log, Sieve(log, below, now_ms, keep_ms, max_slots), discard)
-        ) < below:
+        while log.dirty_offset <= below:  # Meanwhile the start may have moved past it all.
+            reached = yield from _pass(log, Sieve(log, below, now_ms, keep_ms, max_slots), discard)
+            if reached >= below:
+                return
             yield None
 
     original, keep_ms = shape(), min(keep_ms, log.config.delete_retention_ms)

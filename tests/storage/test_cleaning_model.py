@@ -145,6 +145,8 @@ def test_a_log_reads_the_same_however_it_is_cleaned(new_store, seed):
         elif chance < 0.04:
             log.advance_start(rng.randint(0, log.stable_offset(log.end_offset)))
             finish(dropping(log, writer.now))
+        elif chance < 0.05:
+            log.advance_start(rng.randint(0, log.stable_offset(log.end_offset)))
         elif chance < 0.15:
             finish(work)
             work = compacting(log, writer.now, rng.choice([12, 1000]))
@@ -216,7 +218,17 @@ def retain(store, writer):
     return lambda log: log.start_offset == offset and writer.check(log)
 
 
-@pytest.mark.parametrize("interruption", [truncate, recreate, retain])
+def delete_records(store, writer):
+    """The start passes all that was to be compacted, and no segment has gone yet."""
+    for _ in range(5):
+        writer.write(store.log)
+    writer.settle(store.log)
+    offset = store.log.end_offset
+    store.log.advance_start(offset)
+    return lambda log: (log.start_offset, log.end_offset) == (offset, offset)
+
+
+@pytest.mark.parametrize("interruption", [truncate, recreate, retain, delete_records])
 def test_compaction_gives_way_at_each_of_its_jobs(new_store, interruption, tmp_path):
     for stop_at in count():
         store = new_store(**SETTINGS)
