@@ -18,6 +18,6 @@ and `exits` turns what a tool raises into a message and an exit status. A tool l
             names = admin.things()
         out.show(plain=names, tables=[Table(["THING"], [[n] for n in names])], data=names)
 
-It fails by raising `KcliError` (status 1) or `click.UsageError` (status 2). One that has already
-reported its failures with `report_error` ends with `raise SystemExit(1)`.
+It fails by raising `KcliError` (status 1) or `click.UsageError` (status 2). One that goes on past
+its failures ends with `exit_if_any(failures)`.
 """

@@ -1,22 +1,16 @@
-"""Flags and values that several of the admin tools take."""
+"""The kinds of value that flags take, and flags that are only tolerated."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
-from kcli.client.admin import Admin
-from kcli.commands.checks import given
-from kcli.commands.options import client_properties
 from kcli.commands.parsing import Function, flag
 from kcli.commands.render import warn
 from kcli.config.settings import INT_MAX, LONG_MAX
 
 if TYPE_CHECKING:
     from kcli.client.admin.selection import Selection
-
-_CONTROLLERS = f"{__name__}.controllers"
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -106,46 +100,3 @@ def retired(name: str, *, takes_value: bool = False) -> Callable[[Function], Fun
 
     settings = {} if takes_value else {"is_flag": True}
     return flag(name, hidden=True, expose_value=False, callback=say_so, **settings)
-
-
-def controller_option(*aliases: str) -> Callable[[Function], Function]:
-    """Add `--bootstrap-controller`. Like the other connection flags, it is for `connect_admin`."""
-
-    def remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
-        if isinstance(value, str):
-            ctx.meta[_CONTROLLERS] = value
-
-    return flag(
-        "--bootstrap-controller",
-        older=aliases,
-        expose_value=False,
-        callback=remember,
-        metavar="HOST:PORT,...",
-        help="Connect to these controllers instead of to brokers.",
-    )
-
-
-def connect_admin() -> Admin:
-    """The client for the running command's connection flags."""
-    ctx: click.Context | None = click.get_current_context()
-    if ctx is None or _CONTROLLERS not in ctx.meta:
-        return Admin(client_properties())
-    properties = client_properties(overrides={"bootstrap.controllers": ctx.meta[_CONTROLLERS]})
-    while ctx is not None:
-        sources = map(ctx.get_parameter_source, ("bootstrap_server", "zookeeper"))
-        if ParameterSource.COMMANDLINE in sources:
-            raise click.UsageError(
-                "give only one of --bootstrap-server and --bootstrap-controller."
-            )
-        ctx = ctx.parent
-    return Admin(properties)
-
-
-def require_for(action: str, *flags: str) -> None:
-    """Refuse `action` unless every one of `flags` is given."""
-    if given(action) and (missing := [name for name in flags if not given(name)]):
-        raise click.UsageError(f"{action} requires {' and '.join(missing)}.")
-
-
-def commas(things: Iterable[object]) -> str:
-    return ",".join(map(str, things))

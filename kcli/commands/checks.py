@@ -52,6 +52,12 @@ def requires(flag: str, *others: str) -> None:
         raise click.UsageError(f"{flag} requires {_listed(others, 'or')}.")
 
 
+def requires_all(flag: str, *others: str) -> None:
+    """Refuse `flag` unless every one of `others` is given."""
+    if given(flag) and (missing := [name for name in others if not given(name)]):
+        raise click.UsageError(f"{flag} requires {' and '.join(missing)}.")
+
+
 def not_with(flag: str, *others: str) -> None:
     """Refuse `flag` together with any of `others`."""
     if given(flag) and (found := given(*others)):

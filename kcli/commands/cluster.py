@@ -9,6 +9,7 @@ import click
 
 from kcli.cluster.folder import MAX_BROKERS, MAX_CONTROLLERS, ClusterFolder
 from kcli.commands.checks import not_with
+from kcli.commands.exits import FAILED
 from kcli.commands.options import KeyValue, output_option
 from kcli.commands.parsing import Toolbox, flag
 from kcli.commands.render import Renderer, note, warn
@@ -188,7 +189,7 @@ def status(folder: ClusterFolder, out: Renderer) -> None:
     found = status(folder)
     show_status(out, found)
     if any(node.state != "running" for node in found.nodes):
-        raise SystemExit(1)
+        raise SystemExit(FAILED)
 
 
 @command.command(examples=["kcli cluster logs --tail 20", "kcli cluster logs --node 2 --follow"])

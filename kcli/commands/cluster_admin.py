@@ -7,10 +7,11 @@ import click
 from kcli.client.connection import Versions
 from kcli.client.errors import NetworkError
 from kcli.client.types import Node
-from kcli.commands.admin_flags import connect_admin, controller_option, whole
+from kcli.commands.admin_connection import connect_admin, controller_option
+from kcli.commands.admin_flags import whole
 from kcli.commands.checks import not_with
 from kcli.commands.columns import Column, aligned
-from kcli.commands.exits import FAILED, report_error
+from kcli.commands.exits import exit_if_any
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
 from kcli.commands.render import Renderer, Table
@@ -98,10 +99,7 @@ def show_api_versions(out: Renderer) -> None:
             for node in apis
         ],
     )
-    for failure in failures:
-        report_error(failure)
-    if failures:
-        raise SystemExit(FAILED)
+    exit_if_any(failures)
 
 
 @command.command("unregister", examples=["kafka-cluster unregister --id 4 -b localhost:9092"])

@@ -14,12 +14,19 @@ from kcli.commands.admin_flags import (
     Parsed,
     merge_selection,
     parse_topic_and_partitions,
-    require_for,
     retired,
     whole,
 )
-from kcli.commands.checks import at_most_one, exactly_one, given, not_with, only_with, requires
-from kcli.commands.exits import FAILED, report_error
+from kcli.commands.checks import (
+    at_most_one,
+    exactly_one,
+    given,
+    not_with,
+    only_with,
+    requires,
+    requires_all,
+)
+from kcli.commands.exits import exit_if_any
 from kcli.commands.options import client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer
@@ -153,10 +160,7 @@ def command(out: Renderer, **flags: Any) -> None:
     chosen = {} if flags["timeout"] is None else {timeout: str(flags["timeout"])}
     with Admin(client_properties({timeout: str(DEFAULT_TIMEOUT_MS)}, chosen)) as admin:
         failures = _run(action, admin, out, flags)
-    for error in failures:
-        report_error(error)
-    if failures:
-        raise SystemExit(FAILED)
+    exit_if_any(failures)
 
 
 def _check_flags(flags: dict[str, Any]) -> str:
@@ -173,7 +177,7 @@ def _check_flags(flags: dict[str, Any]) -> str:
             "--delete removes whole groups: for a --topic, use --delete-offsets."
         )
     only_with("--topic", "--reset-offsets", "--delete-offsets", "--wait-for-lag")
-    require_for("--delete-offsets", "--group", "--topic")
+    requires_all("--delete-offsets", "--group", "--topic")
     if action == "--delete-offsets" and len(set(flags["groups"])) > 1:
         raise click.UsageError("--delete-offsets takes only one --group.")
     for name in ("--offsets", "--members", "--verbose"):

@@ -12,7 +12,7 @@ from kcli.commands.console_flags import Pairs
 from kcli.commands.console_memory import tune_for_bulk
 from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
-from kcli.commands.perf_reports import MEGABYTE, metric_lines, per_second, say
+from kcli.commands.perf_reports import MEGABYTE, metric_lines, per_second
 from kcli.commands.render import Renderer, warn
 from kcli.commands.stopping import Stop
 from kcli.config.settings import LONG_MAX
@@ -162,12 +162,12 @@ def command(
             consumer.subscribe(topic or (), pattern=matches)
             if not hide_header:
                 times = "time, threadId" if show_detailed_stats else "start.time, end.time"
-                say(out, f"{times}, {_COLUMNS}")
+                out.say(f"{times}, {_COLUMNS}")
             for end in _read(consumer, start, num_records, timeout, stop):
                 is_due = end.at - last.at >= reporting_interval / 1000 or end.records == num_records
                 if show_detailed_stats and is_due and end.records > last.records:
                     intervals.append(_figures(last, end))
-                    say(out, f"{date_format(end.at)}, 0, {intervals[-1]}")
+                    out.say(f"{date_format(end.at)}, 0, {intervals[-1]}")
                     last = end
         whole_run = _figures(start, end)
         row = f"{date_format(start.at)}, {date_format(end.at)}, {whole_run}"

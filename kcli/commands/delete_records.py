@@ -7,15 +7,10 @@ from kcli.client.admin.offsets import LATEST
 from kcli.client.admin.records import Deletion
 from kcli.client.admin.selection import resolve
 from kcli.client.types import TopicPartition
-from kcli.commands.admin_flags import (
-    Parsed,
-    connect_admin,
-    merge_selection,
-    parse_topic_and_partitions,
-    whole,
-)
+from kcli.commands.admin_connection import connect_admin
+from kcli.commands.admin_flags import Parsed, merge_selection, parse_topic_and_partitions, whole
 from kcli.commands.checks import exactly_one, only_with
-from kcli.commands.exits import FAILED, report_error
+from kcli.commands.exits import exit_if_any
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Table, note
@@ -71,10 +66,7 @@ def command(out: Renderer, **flags: Any) -> None:
         starts, failures = admin.records.delete({p: d.new_start for p, d in plan.items()})
     done = {p: Deletion(plan[p].old_start, starts[p] or 0) for p in plan if p in starts}
     _show(out, done, executed=True)
-    for error in failures.values():
-        report_error(error)
-    if failures:
-        raise SystemExit(FAILED)
+    exit_if_any(failures.values())
 
 
 def _offsets(admin: Admin, flags: dict[str, Any]) -> dict[TopicPartition, int]:

@@ -14,7 +14,7 @@ from kcli.commands.admin_flags import NAME, whole
 from kcli.commands.checks import idle_without
 from kcli.commands.options import client_properties, connection_options, output_option
 from kcli.commands.parsing import Tool, flag
-from kcli.commands.perf_reports import Latencies, say
+from kcli.commands.perf_reports import Latencies
 from kcli.commands.render import Renderer
 from kcli.errors import KcliError
 from kcli.formats.numbers import double_text
@@ -96,7 +96,7 @@ def command(
     with Admin(shares.admin) as admin:
         if not admin.topics.find([topic]):
             plan = "Will create topic with 1 partition(s) and replication factor = 1"
-            say(out, f'Topic "{topic}" does not exist. {plan}')
+            out.say(f'Topic "{topic}" does not exist. {plan}')
             admin.topics.create(topic, partitions=1, replication_factor=1)
     source, latencies = random.Random(0), Latencies()
 
@@ -116,7 +116,7 @@ def command(
             latency_ms = _round_trip_ms(producer, consumer, topic, probe)
             latencies.add(latency_ms)
             if number % _REPORT_EVERY == 0:
-                say(out, f"{number}\t{double_text(round(latency_ms, 6))}")
+                out.say(f"{number}\t{double_text(round(latency_ms, 6))}")
     found = latencies.summary()
     ranks = f"50th = {int(found.p50_ms)}, 99th = {int(found.p99_ms)}, 99.9th = {int(found.p999_ms)}"
     lines = [f"Avg latency: {found.avg_ms:.4f} ms", f"Percentiles: {ranks}"]

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NoReturn
 
 import click
@@ -45,6 +45,14 @@ def report_error(error: Exception | str) -> None:
     note(f"error: {_describe_os_error(error) if isinstance(error, OSError) else error}")
     if hint := getattr(error, "hint", None):
         note(hint)
+
+
+def exit_if_any(failures: Collection[Exception]) -> None:
+    """Report the failures that did not stop a tool's other work, and end it if there are any."""
+    for failure in failures:
+        report_error(failure)
+    if failures:
+        raise SystemExit(FAILED)
 
 
 def _load_quickly(load: Callable[[], click.Command]) -> click.Command:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from kcli.client.admin import offsets
 from kcli.client.types import TopicPartition
-from kcli.commands.admin_flags import Parsed, connect_admin, parse_ids, parse_whole, retired
+from kcli.commands.admin_connection import connect_admin
+from kcli.commands.admin_flags import Parsed, parse_ids, parse_whole, retired
 from kcli.commands.checks import not_with
-from kcli.commands.exits import FAILED, report_error
+from kcli.commands.exits import exit_if_any
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Table
@@ -121,7 +122,4 @@ def command(
         tables=[Table(["TOPIC", "PARTITION", "OFFSET"], rows)],
         data=[dict(zip(("topic", "partition", "offset"), row, strict=True)) for row in rows],
     )
-    for partition in sorted(failures):
-        report_error(failures[partition])
-    if failures:
-        raise SystemExit(FAILED)
+    exit_if_any([failures[partition] for partition in sorted(failures)])

@@ -7,9 +7,8 @@ from kcli.client.admin import Admin
 from kcli.client.admin.groups import EMPTY, REBALANCING, STABLE, GroupDescription, Member
 from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.client.types import TopicPartition, by_topic
-from kcli.commands.admin_flags import commas
-from kcli.commands.columns import Column, aligned, java_length
-from kcli.commands.render import Renderer, Styled, Table, note, warn
+from kcli.commands.columns import Column, aligned, commas, java_length
+from kcli.commands.render import Renderer, Styled, Table, facts_table, note, warn
 from kcli.errors import KcliError, nearest
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -232,13 +231,12 @@ def _member_tables(group: GroupDescription, verbose: bool) -> list[Table]:
         }
         if verbose:
             facts |= {"Epoch": member.epoch, "Target": _spell(member.target_assignment)}
-        tables.append(_facts_table(facts))
+        tables.append(_known_facts(facts))
     return tables
 
 
-def _facts_table(facts: dict[str, object], title: str = "") -> Table:
-    rows = [(Styled(name, "dim"), value) for name, value in facts.items() if value is not None]
-    return Table([], rows, title=title)
+def _known_facts(facts: dict[str, object], title: str = "") -> Table:
+    return facts_table(((name, value) for name, value in facts.items() if value is not None), title)
 
 
 def _state_view(group: GroupDescription, verbose: bool) -> _View:
@@ -276,4 +274,4 @@ def _state_view(group: GroupDescription, verbose: bool) -> _View:
         "epoch": group.epoch,
         "target_epoch": group.target_epoch,
     }
-    return _View(lines, [_facts_table(facts, group.group)], document)
+    return _View(lines, [_known_facts(facts, group.group)], document)

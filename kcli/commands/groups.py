@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from kcli.client.admin.groups import AnyGroup
-from kcli.commands.admin_flags import connect_admin
+from kcli.commands.admin_connection import connect_admin
 from kcli.commands.checks import at_most_one, not_with
 from kcli.commands.columns import Column, aligned, java_length
 from kcli.commands.options import connection_options, output_option

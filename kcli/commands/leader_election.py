@@ -6,9 +6,10 @@ import click
 
 from kcli.client.admin.selection import resolve
 from kcli.client.types import TopicPartition, by_topic
-from kcli.commands.admin_flags import NAME, connect_admin, whole
+from kcli.commands.admin_connection import connect_admin
+from kcli.commands.admin_flags import NAME, whole
 from kcli.commands.checks import exactly_one, only_with, requires
-from kcli.commands.exits import FAILED, report_error
+from kcli.commands.exits import exit_if_any
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table
@@ -73,7 +74,4 @@ def command(
         tables=[Table(["TOPIC", "PARTITION", "ELECTION"], rows, empty=empty)],
         data={"elected": elected, "not_needed": not_needed},
     )
-    for error in failures.values():
-        report_error(error)
-    if failures:
-        raise SystemExit(FAILED)
+    exit_if_any(failures.values())

@@ -7,11 +7,12 @@ from typing import NoReturn
 import click
 
 from kcli.client.admin.cluster import Quorum, QuorumReplica
-from kcli.commands.admin_flags import connect_admin, controller_option
+from kcli.commands.admin_connection import connect_admin, controller_option
 from kcli.commands.checks import exactly_one, only_with
+from kcli.commands.columns import tabbed
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, toolbox
-from kcli.commands.render import Renderer, Styled, Table
+from kcli.commands.render import Renderer, Table, facts_table
 from kcli.errors import KcliError
 from kcli.protocol.ids import NO_ID, format_id
 
@@ -71,7 +72,7 @@ def describe(status: bool, replication: bool, human_readable: bool, out: Rendere
     cells = facts | {name: [node.id for node in nodes] or None for name, nodes in members.items()}
     out.show(
         plain=[f"{name + ':':<24}{value}" for name, value in lines.items()],
-        tables=[Table([], [(Styled(name, "dim"), value) for name, value in cells.items()])],
+        tables=[facts_table(cells.items())],
         data=data,
     )
 
@@ -157,14 +158,12 @@ def _replication_lines(quorum: Quorum, human_readable: bool) -> Iterator[str]:
             return -1
         return f"{_ago_ms(timestamp_ms)} ms ago" if human_readable else timestamp_ms
 
-    rows = [list(_HEADINGS)]
+    rows = []
     for node, role, lag in _nodes(quorum):
         times = when(node.last_fetch_ms), when(node.last_caught_up_ms)
         directory_id = node.directory_id or format_id(NO_ID)
-        rows.append(list(map(str, (node.id, directory_id, node.log_end_offset, lag, *times, role))))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "".join(f"{cell:<{width}}\t" for cell, width in zip(row, widths, strict=True))
+        rows.append((node.id, directory_id, node.log_end_offset, lag, *times, role))
+    return tabbed(_HEADINGS, rows)
 
 
 def _table(quorum: Quorum) -> Table:

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from kcli.commands.render import Renderer
-
 MEGABYTE = 1024 * 1024
 
 
@@ -47,12 +45,6 @@ class Latencies:
 
 def per_second(amount: float, seconds: float) -> float:
     return amount / seconds if seconds > 0 else 0.0
-
-
-def say(out: Renderer, line: str) -> None:
-    """Print a line of a run that is under way. JSON has only the result."""
-    if out.mode != "json":
-        out.show(plain=[line], data=None)
 
 
 def metric_lines(group: str, client_id: str, metrics: Mapping[str, float]) -> Iterator[str]:

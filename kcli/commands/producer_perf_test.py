@@ -13,7 +13,7 @@ from kcli.commands.console_memory import tune_for_bulk
 from kcli.commands.load_pacing import RATE
 from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
-from kcli.commands.perf_reports import metric_lines, say
+from kcli.commands.perf_reports import metric_lines
 from kcli.commands.perf_sending import Load, Summary, Tally
 from kcli.commands.render import Renderer
 from kcli.commands.stopping import Stop
@@ -112,15 +112,15 @@ def command(
     samples = None
     if payload_file is not None:
         samples = read_payloads(payload_file, payload_delimiter)
-        say(out, f"Reading payloads from: {os.path.abspath(payload_file)}")  # noqa: PTH100
-        say(out, f"Number of records read: {len(samples)}")
+        out.say(f"Reading payloads from: {os.path.abspath(payload_file)}")  # noqa: PTH100
+        out.say(f"Number of records read: {len(samples)}")
     payloads = Payloads(random_seed, record_size, samples, key_distribution, record_key_range or 0)
     if warmup_records:
         later = "Steady state results will print after the complete test summary."
-        say(out, f"Warmup first {warmup_records} records. {later}")
+        out.say(f"Warmup first {warmup_records} records. {later}")
     tune_for_bulk()
     with Stop() as stop:
-        tally = Tally(warmup_records, reporting_interval / 1000, lambda line: say(out, line))
+        tally = Tally(warmup_records, reporting_interval / 1000, out.say)
         load = Load(topic, num_records, throughput, payloads, transaction_duration_ms)
         load.send(Producer(properties), tally, stop)
         _report(tally, properties["client.id"] if print_metrics else None, out)

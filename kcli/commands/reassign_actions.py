@@ -11,7 +11,7 @@ from kcli.client.admin.placement import propose
 from kcli.client.admin.selection import resolve
 from kcli.client.admin.session import SETTLE_S
 from kcli.client.types import by_topic, name_some
-from kcli.commands.admin_flags import commas
+from kcli.commands.columns import commas
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Styled, Table, note, warn
 from kcli.errors import KcliError
@@ -77,9 +77,9 @@ def execute(admin: Admin, out: Renderer, plan: Plan, start: Start, ending: Endin
     if start.dir_throttle is not None:
         lines.append(f"The replica-alter-dir throttle limit was set to {start.dir_throttle} B/s")
     lines.append(f"Successfully started partition reassignment{_s(plan)} for {commas(plan)}")
-    _say(out, lines)  # At once: the way back must not be lost if what follows is cut short.
+    out.say(*lines)  # At once: the way back must not be lost if what follows is cut short.
     move.start_dir_moves(start.timeout_s)
-    _say(out, list(_dir_move_lines(move.dir_targets)))
+    out.say(*_dir_move_lines(move.dir_targets))
     if ending.wait_s is not None:
         verify(admin, out, plan, ending, data)
         return
@@ -135,9 +135,9 @@ def cancel(admin: Admin, out: Renderer, plan: Plan, ending: Ending, timeout_s: f
     cancelled = [partition for partition in active if partition not in failures]
     if cancelled:
         what = f"reassignment{_s(cancelled)} for: {commas(cancelled)}"
-        _say(out, [f"Successfully cancelled partition {what}"])
+        out.say(f"Successfully cancelled partition {what}")
     else:
-        _say(out, ["None of the specified partition reassignments are active."])
+        out.say("None of the specified partition reassignments are active.")
     # A move between directories is cancelled by a move to where the replica still is.
     staying: moves.DirTargets = {}
     for copy in moves.dir_statuses(admin, plan):
@@ -181,12 +181,6 @@ def _clear_throttles(admin: Admin, plan: Plan) -> list[str]:
         f"Clearing broker-level throttles on broker{_s(brokers)} {commas(brokers)}",
         f"Clearing topic-level throttles on topic{_s(topics)} {commas(topics)}",
     ]
-
-
-def _say(out: Renderer, lines: list[str]) -> None:
-    """Print a step's lines as it ends. JSON has one document, at the very end."""
-    if out.mode != "json":
-        out.show(plain=lines, data=None)
 
 
 def _s(things: Collection[object]) -> str:

@@ -3,16 +3,9 @@
 from typing import Any
 
 from kcli.commands import reassign_actions as actions
-from kcli.commands.admin_flags import (
-    SECONDS,
-    Parsed,
-    connect_admin,
-    controller_option,
-    parse_brokers,
-    require_for,
-    whole,
-)
-from kcli.commands.checks import exactly_one, only_with
+from kcli.commands.admin_connection import connect_admin, controller_option
+from kcli.commands.admin_flags import SECONDS, Parsed, parse_brokers, whole
+from kcli.commands.checks import exactly_one, only_with, requires_all
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer
@@ -107,8 +100,8 @@ def command(out: Renderer, **flags: Any) -> None:
     for name, uses in _USES.items():
         only_with(name, *uses)
     for name in _USES[PLAN_FILE]:
-        require_for(name, PLAN_FILE)
-    require_for("--generate", "--topics-to-move-json-file", "--broker-list")
+        requires_all(name, PLAN_FILE)
+    requires_all("--generate", "--topics-to-move-json-file", "--broker-list")
     plan = {} if flags["plan_file"] is None else read_plan(flags["plan_file"])
     ending = actions.Ending(flags["wait"], flags["preserve_throttles"])
     with connect_admin() as admin:

@@ -32,6 +32,11 @@ class Table(NamedTuple):
     empty: str = ""
 
 
+def facts_table(facts: Iterable[tuple[str, object]], title: str = "") -> Table:
+    """A row for each label and its value."""
+    return Table([], [(Styled(label, "dim"), value) for label, value in facts], title)
+
+
 class Renderer:
     """Prints a result in the form that `--output` asks for. `mode` is plain, table or json."""
 
@@ -57,6 +62,11 @@ class Renderer:
             text = "".join(f"{line}\n" for line in plain)
             sys.stdout.write(printable_lines(text) if sys.stdout.isatty() else text)
         sys.stdout.flush()
+
+    def say(self, *lines: str) -> None:
+        """Print lines of work that is under way. JSON has only the result."""
+        if self.mode != "json":
+            self.show(plain=lines, data=None)
 
 
 def printable(text: str) -> str:

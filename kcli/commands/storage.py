@@ -10,7 +10,7 @@ import click
 from kcli.cluster import formatting
 from kcli.cluster.nodes import directories
 from kcli.commands.checks import at_most_one, given
-from kcli.commands.exits import report_error
+from kcli.commands.exits import exit_if_any
 from kcli.commands.options import output_option
 from kcli.commands.parsing import flag, toolbox
 from kcli.commands.render import Renderer, warn
@@ -128,10 +128,7 @@ def info(file: Path, out: Renderer) -> None:
     if len({(each.cluster_id, each.node_id) for each in found}) > 1:
         problems.append(KcliError("The directories belong to different nodes or clusters."))
     out.show(plain=_info_lines(found), data=found)
-    for each in problems:
-        report_error(each)
-    if problems:
-        raise SystemExit(1)
+    exit_if_any(problems)
 
 
 def _identity(directory: Path) -> Identity:

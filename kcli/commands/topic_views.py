@@ -8,8 +8,8 @@ from kcli.client.admin.configs import Config
 from kcli.client.admin.partitions import Reassignment
 from kcli.client.admin.topics import PartitionDescription, TopicDescription
 from kcli.client.types import TopicPartition
-from kcli.commands.admin_flags import commas
-from kcli.commands.render import Renderer, Styled, Table, warn
+from kcli.commands.columns import commas
+from kcli.commands.render import Renderer, Styled, Table, facts_table, warn
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _CONTROLLER_PATIENCE_S = 3.0
@@ -173,7 +173,7 @@ def _topic_tables(topic: _Topic) -> list[Table]:
         ("Replication factor", topic.replication_factor),
     ]
     facts += [("" if i else "Settings", setting) for i, setting in enumerate(_settings(topic))]
-    summary = Table([], [(Styled(k, "dim"), v) for k, v in facts], title=topic.description.name)
+    summary = facts_table(facts, topic.description.name)
     return [summary, Table(_COLUMNS, [_row(partition) for partition in topic.shown])]
 
 

@@ -6,17 +6,10 @@ import click
 
 from kcli.client.admin import Admin
 from kcli.client.admin.topics import PARTITIONS_PER_RESPONSE, TopicDescription
-from kcli.commands.admin_flags import (
-    NAME,
-    Parsed,
-    connect_admin,
-    parse_brokers,
-    require_for,
-    retired,
-    whole,
-)
-from kcli.commands.checks import exactly_one, given, not_with, only_with, requires
-from kcli.commands.exits import FAILED, report_error
+from kcli.commands.admin_connection import connect_admin
+from kcli.commands.admin_flags import NAME, Parsed, parse_brokers, retired, whole
+from kcli.commands.checks import exactly_one, given, not_with, only_with, requires, requires_all
+from kcli.commands.exits import exit_if_any
 from kcli.commands.options import KeyValue, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.progress import Progress
@@ -115,9 +108,9 @@ def _check_flags() -> str:
     if given("--delete-config") or (given("--config") and action == "--alter"):
         name = given("--delete-config", "--config")[0]
         raise click.UsageError(f"{name} cannot change an existing topic: kafka-configs does that.")
-    require_for("--create", "--topic")
-    require_for("--delete", "--topic")
-    require_for("--alter", "--topic", "--partitions")
+    requires_all("--create", "--topic")
+    requires_all("--delete", "--topic")
+    requires_all("--alter", "--topic", "--partitions")
     for name in ("--config", "--replication-factor", "--if-not-exists"):
         only_with(name, "--create")
     for name in ("--partitions", "--replica-assignment"):
@@ -245,10 +238,7 @@ def _delete(admin: Admin, out: Renderer, topics: list[TopicDescription]) -> None
     out.show(plain=[], data={"deleted": deleted, "matched": [topic.name for topic in topics]})
     for name in deleted:
         note(f"Deleted topic {name}.")
-    for error in failures.values():
-        report_error(error)
-    if failures:
-        raise SystemExit(FAILED)
+    exit_if_any(failures.values())
 
 
 def _confirm(out: Renderer, lines: list[str]) -> None:

@@ -1,7 +1,6 @@
 """kafka-transactions."""
 
 import time
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -10,17 +9,31 @@ from kcli.client.admin import Admin
 from kcli.client.admin.selection import resolve
 from kcli.client.admin.transactions import ProducerState
 from kcli.client.types import TopicPartition
-from kcli.commands.admin_flags import LONG, NAME, commas, connect_admin, require_for, whole
-from kcli.commands.checks import exactly_one, given, only_with
-from kcli.commands.columns import java_length
+from kcli.commands.admin_connection import connect_admin
+from kcli.commands.admin_flags import LONG, NAME, whole
+from kcli.commands.checks import exactly_one, given, only_with, requires_all
+from kcli.commands.columns import commas, tabbed
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
-from kcli.commands.render import Renderer, Styled, Table, note, warn
+from kcli.commands.render import Renderer, Table, facts_table, note, warn
 from kcli.config.settings import LONG_MAX
 from kcli.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _MINUTE_MS = 60_000
+_DESCRIBE_HEADINGS = (
+    *("CoordinatorId", "TransactionalId", "ProducerId", "ProducerEpoch", "TransactionState"),
+    *("TransactionTimeoutMs", "CurrentTransactionStartTimeMs", "TransactionDurationMs"),
+    "TopicPartitions",
+)
+_PRODUCER_HEADINGS = (
+    *("ProducerId", "ProducerEpoch", "LatestCoordinatorEpoch", "LastSequence", "LastTimestamp"),
+    "CurrentTransactionStartOffset",
+)
+_HANGING_HEADINGS = (
+    *("Topic", "Partition", "ProducerId", "ProducerEpoch", "CoordinatorEpoch", "StartOffset"),
+    *("LastTimestamp", "Duration(min)"),
+)
 
 
 def shared_options(function: Function) -> Function:
@@ -61,7 +74,7 @@ def list_(duration_filter: int | None, transactional_id_pattern: str | None, out
         )
     columns = ["TRANSACTIONAL ID", "COORDINATOR", "PRODUCER", "STATE"]
     _chosen(out).show(
-        plain=_tabbed("TransactionalId Coordinator ProducerId TransactionState", found),
+        plain=tabbed(["TransactionalId", "Coordinator", "ProducerId", "TransactionState"], found),
         tables=[Table(columns, found, empty="No transactions.")],
         data=found,
     )
@@ -78,8 +91,6 @@ def describe(transactional_id: str, out: Renderer) -> None:
         message = f"Transactional id {transactional_id!r} does not exist"
         raise KafkaError(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, message)
     age_ms = None if found.start_time_ms is None else _ms_since(found.start_time_ms)
-    headings = "CoordinatorId TransactionalId ProducerId ProducerEpoch TransactionState "
-    headings += "TransactionTimeoutMs CurrentTransactionStartTimeMs TransactionDurationMs "
     row = (found.coordinator, found.transactional_id, found.producer_id, found.producer_epoch)
     progress = (found.state, found.timeout_ms, found.start_time_ms, age_ms)
     facts = {
@@ -91,8 +102,8 @@ def describe(transactional_id: str, out: Renderer) -> None:
         "Partitions": ", ".join(map(str, found.partitions)) or None,
     }
     _chosen(out).show(
-        plain=_tabbed(headings + "TopicPartitions", [(*row, *progress, commas(found.partitions))]),
-        tables=[Table([], [(Styled(k, "dim"), v) for k, v in facts.items()], transactional_id)],
+        plain=tabbed(_DESCRIBE_HEADINGS, [(*row, *progress, commas(found.partitions))]),
+        tables=[facts_table(facts.items(), transactional_id)],
         data=found,
     )
 
@@ -109,13 +120,12 @@ def describe_producers(topic: str, partition: int, broker_id: int | None, out: R
     with connect_admin() as admin:
         partitions = resolve(admin, {topic: [partition]})
         found = admin.transactions.producers(partitions, broker_id=broker_id)
-    headings = "ProducerId ProducerEpoch LatestCoordinatorEpoch LastSequence LastTimestamp "
     rows = [
         (s.producer_id, s.producer_epoch, s.last_sequence, _idle(s), s.start_offset) for s in found
     ]
     columns = ["PRODUCER", "EPOCH", "SEQUENCE", "LAST WRITE", "OPEN FROM OFFSET"]
     _chosen(out).show(
-        plain=_tabbed(headings + "CurrentTransactionStartOffset", [state[2:] for state in found]),
+        plain=tabbed(_PRODUCER_HEADINGS, [state[2:] for state in found]),
         tables=[Table(columns, rows, empty="No producers.")],
         data=found,
     )
@@ -142,7 +152,6 @@ def find_hanging(out: Renderer, broker_id: int | None, **flags: Any) -> None:
     with connect_admin() as admin:
         partitions = _to_search(admin, flags["topic"], flags["partition"], broker_id)
         found = admin.transactions.hanging(partitions, idle_ms, broker_id=broker_id)
-    headings = "Topic Partition ProducerId ProducerEpoch CoordinatorEpoch StartOffset "
     lines = [
         (*s[:5], s.start_offset, s.last_timestamp_ms, _ms_since(s.last_timestamp_ms) // _MINUTE_MS)
         for s in found
@@ -150,7 +159,7 @@ def find_hanging(out: Renderer, broker_id: int | None, **flags: Any) -> None:
     rows = [(s.topic, s.partition, s.producer_id, s.start_offset, _idle(s)) for s in found]
     columns = ["TOPIC", "PARTITION", "PRODUCER", "START OFFSET", "LAST WRITE"]
     _chosen(out).show(
-        plain=_tabbed(headings + "LastTimestamp Duration(min)", lines),
+        plain=tabbed(_HANGING_HEADINGS, lines),
         tables=[Table(columns, rows, empty="No transaction is hanging.")],
         data=found,
     )
@@ -168,7 +177,7 @@ def find_hanging(out: Renderer, broker_id: int | None, **flags: Any) -> None:
 def abort(topic: str, partition: int, out: Renderer, **flags: Any) -> None:
     """Abort a hanging transaction in one partition."""
     exactly_one("--start-offset", "--producer-id")
-    require_for("--producer-id", "--producer-epoch", "--coordinator-epoch")
+    requires_all("--producer-id", "--producer-epoch", "--coordinator-epoch")
     for name in ("--producer-epoch", "--coordinator-epoch"):
         only_with(name, "--producer-id")
     place = TopicPartition(topic, partition)
@@ -237,12 +246,3 @@ def _ms_since(timestamp_ms: int) -> int:
 def _idle(state: ProducerState) -> str | None:
     known = state.last_timestamp_ms >= 0
     return f"{_ms_since(state.last_timestamp_ms) // 1000:,} s ago" if known else None
-
-
-def _tabbed(headings: str, rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    """Every cell is padded to its column's width, and ends in a tab."""
-    table = [headings.split(), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(java_length, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        cells = zip(row, widths, strict=True)
-        yield "".join(f"{cell}{' ' * (width - java_length(cell))}\t" for cell, width in cells)
