@@ -5,11 +5,12 @@ value, header count. These paths know only the usual record, with a value and no
 `kcli_storage.records` knows them all.
 """
 
+import io
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, partial
 from operator import itemgetter
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from kcli_storage.records import encode_varint, read_varint
 
@@ -19,6 +20,28 @@ _MOST_REMEMBERED = 1 << 15
 _WIDER_DELTA_AT = (1 << 6, 1 << 13, 1 << 20, 1 << 27)
 _ZERO = b"\x00"
 _NULL = b"\x01"
+
+
+class Lines(Sequence[bytes]):
+    """The lines of a text that ends in a newline, as values.
+
+    Splitting is more than twice as fast if each line keeps its newline. So they do in `ended`, and
+    `encode_records` leaves the newlines out at no cost.
+    """
+
+    def __init__(self, text: bytes) -> None:
+        self.ended = io.BytesIO(text).readlines()
+
+    def __len__(self) -> int:
+        return len(self.ended)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (line[:-1] for line in self.ended)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [line[:-1] for line in self.ended[index]]
+        return self.ended[index][:-1]
 
 
 class _Table(Generic[K]):
@@ -52,11 +75,13 @@ def encode_records(
     value_sizes: Sequence[int],
     first_delta: int,
     timestamp_delta: int,
+    trim: int = 0,
 ) -> bytes:
     """Encode one or more records whose offset deltas count up from `first_delta`.
 
     A record's lengths depend only on the sizes of its fields. So each size has a template, and
     one `%` fills the templates of all the records with their deltas, keys and values.
+    The last `trim` bytes of each value, which count in `value_sizes`, are left out.
     """
     deltas = _deltas(timestamp_delta, first_delta, first_delta + len(values))
     # Within a span, the deltas are equally wide.
@@ -65,10 +90,10 @@ def encode_records(
     for span in map(slice, (0, *cuts), (*cuts, len(values))):
         width = len(deltas[span.start])
         if keys is None:
-            templates += _unkeyed_templates(width).column(value_sizes[span])
+            templates += _unkeyed_templates(width, trim).column(value_sizes[span])
         else:
             sizes = list(zip(map(len, keys[span]), value_sizes[span], strict=True))
-            templates += _keyed_templates(width).column(sizes)
+            templates += _keyed_templates(width, trim).column(sizes)
     columns = (deltas, values) if keys is None else (deltas, keys, values)
     fields = [b""] * (len(columns) * len(values))
     for index, column in enumerate(columns):
@@ -90,24 +115,27 @@ def _deltas(timestamp_delta: int, start: int, stop: int) -> list[bytes]:
 
 
 @cache
-def _unkeyed_templates(deltas_bytes: int) -> _Table[int]:
-    return _Table(partial(_template, deltas_bytes, None))
+def _unkeyed_templates(deltas_bytes: int, trim: int) -> _Table[int]:
+    return _Table(partial(_template, deltas_bytes, trim, None))
 
 
 @cache
-def _keyed_templates(deltas_bytes: int) -> _Table[tuple[int, int]]:
-    return _Table(lambda sizes: _template(deltas_bytes, *sizes))
+def _keyed_templates(deltas_bytes: int, trim: int) -> _Table[tuple[int, int]]:
+    return _Table(lambda sizes: _template(deltas_bytes, trim, *sizes))
 
 
-def _template(deltas_bytes: int, key_size: int | None, value_size: int) -> bytes:
+def _template(deltas_bytes: int, trim: int, key_size: int | None, value_size: int) -> bytes:
     """The fixed bytes of a record, with `%b` for its deltas, its key if it has one, its value."""
+    value_size -= trim
     if key_size is None:
-        between = [_NULL + encode_varint(value_size), _ZERO]
+        between = [_NULL + encode_varint(value_size)]
     else:
-        between = [encode_varint(key_size), encode_varint(value_size), _ZERO]
-    length = len(_ZERO) + deltas_bytes + sum(map(len, between)) + (key_size or 0) + value_size
+        between = [encode_varint(key_size), encode_varint(value_size)]
+    fixed_bytes = 2 * len(_ZERO) + sum(map(len, between))  # With attributes and header count.
+    length = fixed_bytes + deltas_bytes + (key_size or 0) + value_size
     pieces = (encode_varint(length) + _ZERO, *between)
-    return b"%b".join(piece.replace(b"%", b"%%") for piece in pieces)
+    value = b"%%.%db" % value_size if trim else b"%b"
+    return b"%b".join(piece.replace(b"%", b"%%") for piece in pieces) + value + _ZERO
 
 
 def decode_values(data: bytes, count: int) -> list[bytes] | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from kcli.client.bulk import Lines
 from kcli.config.settings import quote
 from kcli.errors import ConfigError, KcliError
 from kcli.formats.byte_order import without_mark
@@ -68,40 +69,38 @@ class LineReader:
         pieces: list[bytes] = []
         size = 0
         for block in blocks if self._ignore_bom else without_mark(blocks):
-            lines = block.split(b"\n")
-            rest = lines.pop()
-            if lines:
-                if size > longest:
-                    yield self._skip(size + len(lines.pop(0)))
-                else:
-                    lines[0] = b"".join((*pieces, lines[0]))
+            start, end = 0, block.rfind(b"\n") + 1
+            if end and size > longest:
+                start = block.index(b"\n") + 1
+                yield self._skip(size + start - 1)
+                pieces = []
+            if start < end:
+                text = b"".join((*pieces, memoryview(block)[start:end]))
+                yield from self._read_lines(text.replace(b"\r\n", b"\n") if b"\r" in text else text)
+            if end:
                 pieces, size = [], 0
-            if lines:
-                if b"\r" in block or lines[0].endswith(b"\r"):
-                    lines = [line.removesuffix(b"\r") for line in lines]
-                yield from self._read_lines(lines)
-            size += len(rest)
+            size += len(block) - end
             if size <= longest:
-                pieces.append(rest)
+                pieces.append(block[end:])
         if size > longest:
             yield self._skip(size)
         elif size:
-            yield from self._read_lines([b"".join(pieces)])
+            yield from self._read_lines(b"".join((*pieces, b"\n")))
 
     def _skip(self, size: int) -> LongLine:
         self._line_number += 1
         return LongLine(self._line_number, size)
 
-    def _read_lines(self, lines: list[bytes]) -> Iterator[Columns]:
-        if (columns := self._read_plain(lines)) is not None:
-            self._line_number += len(lines)
+    def _read_lines(self, text: bytes) -> Iterator[Columns]:
+        if (columns := self._read_plain(text)) is not None:
+            self._line_number += len(columns.values)
             yield columns
             return
         values: list[bytes | None] = []
         keys: list[bytes | None] = []
         headers: list[Headers] = []
         try:
-            for line in lines:
+            for line in _split(text):
                 self._line_number += 1
                 if not line.strip() and self._is_no_record(line):
                     continue
@@ -125,13 +124,13 @@ class LineReader:
             return True
         return self._has_schema
 
-    def _read_plain(self, lines: list[bytes]) -> Columns | None:
+    def _read_plain(self, text: bytes) -> Columns | None:
         """Read all the lines at once, if none of them needs a closer look."""
         if self._parse_headers or self._null_marker is not None or self._has_schema:
             return None
         if not self._parse_key:
-            return Columns(lines)
-        separator = self._key_separator
+            return Columns(Lines(text))
+        separator, lines = self._key_separator, _split(text)
         keys, found, values = zip(*[line.partition(separator) for line in lines], strict=True)
         return Columns(values, keys) if all(found) else None
 
@@ -194,6 +193,10 @@ class LineReader:
         for name, separator in (of_headers | {"key.separator": self._key_separator}).items():
             if separator == self._null_marker:
                 raise ConfigError(f"null.marker and {name} may not be equal.")
+
+
+def _split(text: bytes) -> list[bytes]:
+    return text.split(b"\n")[:-1]
 
 
 def _separator(options: Options, name: str, default: bytes) -> bytes:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcli.client.bulk import decode_columns, decode_values, encode_records
+from kcli.client.bulk import Lines, decode_columns, decode_values, encode_records
 from kcli_storage.records import encode_record
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -32,6 +32,16 @@ def test_encoding(pairs, keyed, first, timestamp):
     keys = keys if keyed else None
     encoded = encode_records(keys, values, list(map(len, values)), first, timestamp)
     assert encoded == one_by_one(keys, values, first, timestamp)
+
+
+@seeded
+@given(st.lists(data | st.sampled_from([b"\r", b"v" * 2362]), min_size=1))
+def test_lines_are_their_values_without_the_newlines(values):
+    values = [value.replace(b"\n", b"") for value in values]
+    lines = Lines(b"".join(value + b"\n" for value in values))
+    assert (list(lines), lines[1:], lines[-1]) == (values, values[1:], values[-1])
+    sizes = list(map(len, lines.ended))
+    assert encode_records(None, lines.ended, sizes, 0, 0, trim=1) == one_by_one(None, values)
 
 
 def test_sizes_whose_varints_hold_a_percent_sign():

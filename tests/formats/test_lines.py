@@ -41,7 +41,7 @@ def test_a_line_is_yielded_before_more_input_is_asked_for():
         yield b"first\nsec"
         raise AssertionError("read too far")
 
-    assert next(LineReader(Options({})).read(blocks(), 100)).values == [b"first"]
+    assert list(next(LineReader(Options({})).read(blocks(), 100)).values) == [b"first"]
 
 
 def test_a_line_past_the_limit_is_named_and_never_sent_in_part():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, cast
 
 from kcli.client.bell import Bell
 from kcli.client.brokers import Brokers
+from kcli.client.bulk import Lines
 from kcli.client.errors import DeadlineError
 from kcli.client.producer.accumulator import Accumulator
 from kcli.client.producer.batches import Run, record_size
@@ -355,11 +356,12 @@ class Producer(Generic[K, V]):
         self, keys: Sequence[bytes | None] | None, values: Sequence[bytes | None]
     ) -> Run | None:
         """Return the records as a run, unless one of them needs to be looked at."""
-        if any(
-            set(map(type, column)) != {bytes} for column in (keys, values) if column is not None
-        ):
+        if isinstance(values, Lines) and keys is None:
+            run = Run(None, values.ended, trim=len(b"\n"))
+        elif _all_bytes(values) and (keys is None or _all_bytes(keys)):
+            run = Run(cast(Sequence[bytes] | None, keys), cast(Sequence[bytes], values))
+        else:
             return None
-        run = Run(cast(Sequence[bytes] | None, keys), cast(Sequence[bytes], values))
         return None if run.has_record_over(self._largest_record) else run
 
     def _too_large(self, size: int) -> KafkaError:
@@ -370,6 +372,10 @@ class Producer(Generic[K, V]):
         )
         message = f"A record of {size + HEADER_BYTES} bytes is larger than {name} ({limit})"
         return KafkaError(ErrorCode.MESSAGE_TOO_LARGE, message, hint=f"Raise {name}.")
+
+
+def _all_bytes(column: Sequence[object]) -> bool:
+    return set(map(type, column)) == {bytes}
 
 
 def _checked(key: object, value: object, headers: Headers) -> Headers:

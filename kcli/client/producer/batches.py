@@ -27,15 +27,19 @@ def record_size(key: bytes | None, value: bytes | None, headers: Headers) -> int
 
 
 class Run:
-    """Records with a value and no headers, which either all have a key or all have none."""
+    """Records with a value and no headers, which either all have a key or all have none.
+
+    The last `trim` bytes of each value are not sent.
+    """
 
     def __init__(
         self,
         keys: Sequence[bytes] | None,
         values: Sequence[bytes],
         value_sizes: list[int] | None = None,
+        trim: int = 0,
     ) -> None:
-        self.keys, self.values = keys, values
+        self.keys, self.values, self.trim = keys, values, trim
         self.value_sizes = self._sizes = value_sizes or list(map(len, values))
         if keys is not None:
             self._sizes = list(map(add, self.value_sizes, map(len, keys)))
@@ -51,7 +55,8 @@ class Run:
         count = int(_AIM * room * len(self.values) / self.size)
         while True:
             span = slice(start, start + max(count, 1))
-            piece = Run(self.keys and self.keys[span], self.values[span], self.value_sizes[span])
+            keys = self.keys and self.keys[span]
+            piece = Run(keys, self.values[span], self.value_sizes[span], self.trim)
             if piece.size <= room or len(piece.values) == 1:
                 return piece
             count = int(_AIM * room * len(piece.values) / piece.size)
@@ -90,7 +95,7 @@ class Batch:
 
     def add_run(self, timestamp: int, run: Run, outcome: Outcome) -> int:
         delta = timestamp - self.first_timestamp
-        chunk = encode_records(run.keys, run.values, run.value_sizes, self.count, delta)
+        chunk = encode_records(run.keys, run.values, run.value_sizes, self.count, delta, run.trim)
         return self._add(chunk, len(run.values), timestamp, outcome)
 
     def _add(self, chunk: bytes, count: int, timestamp: int, outcome: Outcome) -> int:
