@@ -1,5 +1,6 @@
 """The kinds of value that flags take, and flags that are only tolerated."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ from kcli.config.settings import INT_MAX, LONG_MAX
 
 if TYPE_CHECKING:
     from kcli.client.admin.selection import Selection
+
+# A century. The system refuses to sleep for much longer.
+_LONGEST_WAIT_MS = 100 * 365 * 86_400_000
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -29,10 +33,9 @@ class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 
 def parse_whole(text: str, least: int = 0, most: int = INT_MAX) -> int:
-    digits = text.strip().removeprefix("+").removeprefix("-")
-    if not (digits.isascii() and digits.isdigit()):
+    if not (match := re.fullmatch(r"[+-]?([0-9]+)", text.strip())):
         raise ValueError(f"{text!r} is not a whole number")
-    if len(digits) > 30 or int(text) > most:
+    if len(match[1]) > 30 or int(text) > most:
         raise ValueError(f"{text} is too large: the most is {most}")
     if int(text) < least:
         raise ValueError(f"{text} is too small: the least is {least}")
@@ -83,7 +86,7 @@ def parse_wait_s(text: str) -> float:
 
     if (wait_ms := parse_duration_ms(text)) < 0:
         raise ValueError(f"the duration {text!r} is negative")
-    return wait_ms / 1000
+    return min(wait_ms, _LONGEST_WAIT_MS) / 1000
 
 
 SECONDS = Parsed(parse_wait_s, "duration")

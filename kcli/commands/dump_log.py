@@ -69,8 +69,10 @@ _PAGE = 200
 def command(out: Renderer, files: str, more_files: tuple[str, ...], **flags: Any) -> None:
     """Print and check the files of a partition's log. It needs no broker."""
     choices = _choices(flags)
+    if not (paths := [Path(name) for name in (*files.split(","), *more_files) if name]):
+        raise click.UsageError("--files names no file.")
     documents, failed = [], False
-    for path in (Path(name) for name in (*files.split(","), *more_files) if name):
+    for path in paths:
         dump = Dump(path, choices)
         entries = _until_failure(dump)
         if out.mode == "json":

@@ -18,18 +18,21 @@ from kcli.commands.scripts import script_names
         "bin/kafka-server-start.sh -daemon config/server.properties",
     ]
 )
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-def command(folder: Path) -> None:
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
+def command(folder: str) -> None:
     """Write a folder shaped like a Kafka download, with bin/*.sh and config/*.properties.
 
     Run again, it renews the scripts and keeps your settings. There is no ZooKeeper in it: that
     script starts a kcli controller.
     """
-    for path in write_home(folder.resolve(), script_names()):
+    if not folder:  # Most likely an unset variable, which must not mean the working folder.
+        raise click.UsageError("DIR is empty.")
+    home = Path(folder)
+    for path in write_home(home.resolve(), script_names()):
         note(f"Kept {path}.")
     note(
-        f"Wrote {folder}. To start a broker:\n"
-        f"  cd {shlex.quote(str(folder))}\n"
+        f"Wrote {home}. To start a broker:\n"
+        f"  cd {shlex.quote(str(home))}\n"
         "  bin/zookeeper-server-start.sh -daemon config/zookeeper.properties\n"
         "  bin/kafka-server-start.sh -daemon config/server.properties"
     )

@@ -68,6 +68,20 @@ def test_one_compacted_topic_stops_the_whole_file(tools, topic, tmp_path):
     assert starts(tools, topic, 1) == [0]
 
 
+def test_a_plain_pair_names_a_partition(tools, topic, open_transaction):
+    pair = (topic, 0)
+    with tools.admin() as admin:
+        [state] = admin.transactions.producers([pair], broker_id=1)
+        producer = state.producer_id, state.producer_epoch, state.coordinator_epoch
+        admin.transactions.abort(pair, *producer)
+        assert [each.start_offset for each in admin.transactions.producers([pair])] == [None]
+        assert admin.records.plan_deletion({pair: 1})[pair].new_start == 1
+        assert admin.records.delete({pair: 1}).failures == {}
+        assert admin.offsets.all_at([pair], "earliest") == {pair: 1}
+        assert admin.partitions.elect_leaders("preferred", [pair]).not_needed == [pair]
+        assert list(admin.log_dirs.describe(1, [pair]).current) == [pair]
+
+
 def test_a_transaction_is_aborted_by_its_offset(tools, topic, group, open_transaction, tmp_path):
     place = ("--topic", topic, "--partition", 0)
     described = tools.json("transactions", "describe", "--transactional-id", group)

@@ -8,7 +8,7 @@ from kcli.client.admin.leaders import ask_leaders
 from kcli.client.admin.session import Session, check
 from kcli.client.brokers import TRANSACTION
 from kcli.client.connection import ANY_VERSION
-from kcli.client.types import TopicPartition, by_topic
+from kcli.client.types import TopicPartition, by_topic, checked_partition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import describe_producers, write_txn_markers
 from kcli.protocol.messages.describe_transactions import DescribeTransactionsRequest
@@ -124,10 +124,10 @@ class Transactions:
                 raise failures[min(failures)]
         else:
             self._session.require_broker(broker_id)
-            answers = {}
             asked = self._session.retry(lambda: list(self._ask_producers(broker_id, partitions)))
-            for partition, code, answers[partition] in asked:
+            for partition, code, _ in asked:
                 check(code, None, f"{action} {partition} on broker {broker_id}")
+            answers = {partition: states for partition, _, states in asked}
         return sorted(state for states in answers.values() for state in states)
 
     def hanging(
@@ -153,6 +153,7 @@ class Transactions:
         coordinator_epoch: int,
     ) -> None:
         """Write an abort marker in one partition. The coordinator is not told."""
+        partition = checked_partition(partition)
         topic = write_txn_markers.WritableTxnMarkerTopic(
             name=partition.topic, partition_indexes=[partition.partition]
         )
