@@ -1,7 +1,6 @@
 """`kcli sql`: topics as tables."""
 
 import contextlib
-import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -17,12 +16,12 @@ from kcli.commands.spark_flags import Conf, Spark, spark_options
 from kcli.errors import KcliError
 from kcli.pipeline.errors import explained, secrets_in
 from kcli.pipeline.needs import require_extra, require_java
+from kcli.pipeline.sql_text import split
 
 if TYPE_CHECKING:
     from kcli.pipeline.results import Result
 
 TABLE_ROWS = 1000
-_PART = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|--.*|/\*(?s:.*?)\*/|[;'"`]""")
 
 
 @tool(
@@ -71,23 +70,6 @@ def command(query: str | None, output: str, master: str | None, conf: Conf) -> N
                 raise click.UsageError("the query is empty.")
             for statement in statements:
                 answer(statement)
-
-
-def split(text: str) -> tuple[list[str], str]:
-    """Return the statements that a semicolon ends, and the unfinished one after them."""
-    statements, start = [], 0
-    for match in _PART.finditer(text):
-        if match[0] == ";":
-            statements.append(text[start : match.start()])
-            start = match.end()
-        elif len(match[0]) == 1:
-            break  # A quote is still open.
-    *finished, rest = [_unless_blank(statement) for statement in (*statements, text[start:])]
-    return list(filter(None, finished)), rest
-
-
-def _unless_blank(statement: str) -> str:
-    return statement.lstrip() if re.sub(r"--.*|/\*(?s:.*?)\*/", "", statement).strip() else ""
 
 
 def _prompt(answer: Callable[[str], None], cancel: Callable[[], None]) -> None:

@@ -15,14 +15,14 @@ from kcli.pipeline.inference import infer_schema, take_sample
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.results import Result, collect
 from kcli.pipeline.source import Source
+from kcli.pipeline.sql_text import possible_names, tokens
 
-_WORD = re.compile(r"'(?:[^'\\]|\\.)*'|`([^`]+)`|(\w+)")
-_SHOW_TABLES = re.compile(r"\s*show\s+(tables|topics)[\s;]*", re.IGNORECASE)
+_SHOW_TABLES = re.compile(r"show (tables|topics)[ ;]*", re.IGNORECASE)
 
 
 def query(text: str, kafka: Kafka, launch: Callable[[], SparkSession], limit: int | None) -> Result:
     topics = [name for name in kafka.admin.topics.find() if not name.startswith("__")]
-    if _SHOW_TABLES.fullmatch(text):
+    if _SHOW_TABLES.fullmatch(" ".join(tokens(text))):
         return Result([("topic", "string")], [f'{{"topic":"{name}"}}' for name in topics])
     sources = [described(Source(name, topic=name), kafka) for name in _mentioned(text, topics)]
     spark = launch()
@@ -51,8 +51,7 @@ def described(source: Source, kafka: Kafka, *, or_text: bool = True) -> Source:
 def _mentioned(text: str, topics: Collection[str]) -> list[str]:
     """Any word might be a table. Like SQL, ignore case, unless two topics differ only in it."""
     folded = {name.lower(): name for name in topics}
-    words = [in_backticks or bare for in_backticks, bare in _WORD.findall(text)]
-    named = (word if word in topics else folded.get(word.lower()) for word in words)
+    named = (word if word in topics else folded.get(word.lower()) for word in possible_names(text))
     return list(dict.fromkeys(filter(None, named)))
 
 

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from kcli.commands import query_views
-from kcli.commands.sql import split
+from kcli.pipeline.sql_text import possible_names, split
 from tests.pipeline.support import fill, orders, totals_of, unordered
 
 
@@ -17,11 +17,22 @@ from tests.pipeline.support import fill, orders, totals_of, unordered
         ("a; b;c", ["a", "b"], "c"),
         ("a ';' `;` \";\" -- ;\n /* ; */;", ["a ';' `;` \";\" -- ;\n /* ; */"], ""),
         ("a 'open;\n", [], "a 'open;\n"),
+        ("a /* open;\n", [], "a /* open;\n"),
+        ("a '\\\n;'; b", ["a '\\\n;'"], "b"),
         (";; -- nothing\n", [], ""),
     ],
 )
 def test_statements_end_at_semicolons(text, statements, rest):
     assert split(text) == (statements, rest)
+
+
+@pytest.mark.parametrize("mark", ["'", '"', "`", ";", "--", "/*"])
+@pytest.mark.parametrize("holder", ["-- {}\n", "/* {} */", "'{}'", '"{}"', "`{}`"])
+def test_a_mark_in_a_comment_or_in_quotes_hides_nothing(holder, mark):
+    part = holder.format(mark * 2 if mark == holder[0] else mark)
+    query = f"SELECT 1 {part} FROM orders, `app-logs` WHERE kind = 'refunds' {part}"
+    assert split(f"{query};") == ([query], "")
+    assert {"orders", "app-logs", "refunds"} & {*possible_names(query)} == {"orders", "app-logs"}
 
 
 def test_csv_keeps_every_digit_and_every_column(capsys):
@@ -37,7 +48,7 @@ def test_csv_keeps_every_digit_and_every_column(capsys):
 @pytest.mark.timeout(600)
 def test_topics_are_tables(spark, kcli_here, bootstrap, topic):
     fill(bootstrap, topic, [*orders(0, 40), b"{bad"], partitions=3)
-    query = f"SELECT customer, sum(amount) AS total FROM {topic.upper()} GROUP BY 1"
+    query = f"SELECT customer, sum(amount) AS total -- it's\nFROM {topic.upper()} GROUP BY 1 -- '"
     done = kcli_here("sql", query, "--output", "json")
     assert unordered(json.loads(done.stdout)) == totals_of(orders(0, 40))
     assert "cannot be decoded: 1." in done.stderr
@@ -49,6 +60,8 @@ def test_topics_are_tables(spark, kcli_here, bootstrap, topic):
     assert kcli_here("sql", query).stdout == "id,value\n0,1\n1,[red]\x1b[2J\n"
     assert "[red]\\x1b[2J" in kcli_here("sql", query, "--output", "table").stdout
     assert kcli_here("sql", f"SELECT * FROM {topic} WHERE false", "--output=json").stdout == "[]\n"
+
+    assert topic in kcli_here("sql", "/* Which? */ show  tables;").stdout.split()
 
     for query, wanted in {
         f"SELECT * FROM {topic}x": f"Did you mean '{topic}'?",
