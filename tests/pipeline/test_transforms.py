@@ -90,6 +90,17 @@ def test_a_topic_joined_to_itself_has_each_dead_letter_once(kcli_here, bootstrap
     assert len(dead_letter_files(path)) == 1
 
 
+def test_a_limit_spans_runs_and_passes_over_the_other_records(bootstrap, topic, tmp_path):
+    fill(bootstrap, topic, orders(0, 100))
+    sources = {"o": {"topic": topic, "schema": ORDER}}
+    path = write_file(tmp_path, sources=sources, sql="SELECT id FROM o LIMIT 5", sink=PARQUET)
+    totals = run_once(path, bootstrap)
+    assert (totals.rows_out, totals.lag) == (5, 0)
+    send(bootstrap, topic, orders(100, 200))
+    totals = run_once(path, bootstrap)
+    assert (totals.rows_out, totals.lag) == (0, 0)
+
+
 def test_parquet_holds_the_latest_result_of_an_endless_aggregate(spark, bootstrap, topic, tmp_path):
     """With URIs, which go through Hadoop's file systems as they would on a cluster."""
     from kcli.pipeline import Pipeline
