@@ -57,10 +57,12 @@ class Pipeline:
         source = parse_source(name, Section(options, f"the source '{name}'", Path()))
         with explained(secrets_in(self._properties)), Kafka(self._properties) as kafka:
             checkpoint = Checkpoint(self._settings.checkpoint, self._spark)
-            self._sources[name] = source = with_schema(source, kafka, checkpoint)
-            self._inferred |= checkpoint.state.inferred_schemas
+            source = with_schema(source, kafka, checkpoint)
             limit = self._settings.batch_records or _BATCH_RECORDS
-            return reading.stream(self._spark, kafka, source, limit)
+            rows = reading.stream(self._spark, kafka, source, limit)
+        self._sources[name] = source
+        self._inferred |= checkpoint.state.inferred_schemas
+        return rows
 
     def run(self, rows: DataFrame, sink: Mapping[str, Any], *, once: bool = False) -> Totals:
         """Write `rows` until `stop` is called or, with `once`, until the topics' present ends."""

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import pytest
 
@@ -213,6 +214,21 @@ def test_what_is_missing_is_named(kcli_here, bootstrap, topic, tmp_path):
 
 
 @pytest.mark.usefixtures("java_home")
+@pytest.mark.parametrize("step", ["parse_source", "with_schema", "reading.stream"])
+def test_a_source_that_failed_can_be_given_again(bootstrap, topic, tmp_path, monkeypatch, step):
+    from kcli.pipeline import Pipeline, PipelineError
+
+    fill(bootstrap, topic, [b"x"])
+    pipeline = Pipeline(None, tmp_path, {"bootstrap.servers": bootstrap})
+    monkeypatch.setattr("kcli.pipeline.reading.stream", Mock(return_value="rows"))
+    failure = patch(f"kcli.pipeline.api.{step}", side_effect=PipelineError("It failed."))
+    with failure, pytest.raises(PipelineError, match="It failed"):
+        pipeline.source(topic, format="text")
+    assert pipeline.source(topic, format="text") == "rows"
+    with pytest.raises(PipelineError, match="already"):
+        pipeline.source(topic, format="text")
+
+
 def test_our_client_reads_the_command_config(kcli_here, bootstrap, topic, tmp_path):
     fill(bootstrap, topic, orders(0, 1))
     (config := tmp_path / "client.properties").write_text("request.timeout.ms=soon\n")
