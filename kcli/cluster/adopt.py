@@ -12,6 +12,7 @@ from kcli.cluster.nodes import (
     CONTROLLER_KEYS,
     FOLDER_KEYS,
     ID_KEYS,
+    VOTERS_KEY,
     Plan,
     Values,
     anchored,
@@ -25,8 +26,6 @@ from kcli.config.node import NodeConfig
 from kcli.config.properties import read_properties
 from kcli.errors import ConfigError
 from kcli_storage.identity import read_identity
-
-_VOTERS = "controller.quorum.voters"
 
 
 def adopt(
@@ -104,7 +103,7 @@ def _link(plan: Plan) -> Values:
             return {key: values[key] for key in CONTROLLER_KEYS if key in values}
         if _is_controller(values):
             for listener in parse_node(values, f"node {node_id}").controller_listeners:
-                return {_VOTERS: f"{node_id}@{probes.Address(*reach(listener))}"}
+                return {VOTERS_KEY: f"{node_id}@{probes.Address(*reach(listener))}"}
     return {}
 
 
@@ -112,7 +111,7 @@ def _new_link(plan: Plan) -> Values:
     """Settings that name a controller yet to be made. A lone node can be its own."""
     if len(plan) == 1 and not any("process.roles" in values for values in plan.values()):
         return {}
-    return {_VOTERS: generate.voters_text({_spare_controller_id(plan): ports.pick()})}
+    return {VOTERS_KEY: generate.voters_text({_spare_controller_id(plan): ports.pick()})}
 
 
 def _controllers(folder: ClusterFolder, plan: Plan) -> Plan:

@@ -1,13 +1,12 @@
 """Writes a plan into a cluster's folder, in a way that a failed start can take back."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder, replace_text
-from kcli.cluster.nodes import Plan, bootstrap_servers, directories, edited, main_directory
-from kcli.config.node import NodeConfig
+from kcli.cluster.nodes import Configs, Plan, bootstrap_servers, directories, edited, main_directory
 from kcli.config.text import read_text
 from kcli_storage.identity import lock_holder
 
@@ -17,9 +16,7 @@ _HEADER = "# A node of a local kcli cluster. Changes take effect when it next st
 class Changes:
     """Made while the folder is locked. Raises if a new node's names are taken by others' files."""
 
-    def __init__(
-        self, folder: ClusterFolder, current: Plan, plan: Plan, configs: Mapping[int, NodeConfig]
-    ) -> None:
+    def __init__(self, folder: ClusterFolder, current: Plan, plan: Plan, configs: Configs) -> None:
         self._folder, self._plan, self._configs = folder, plan, configs
         self._before = folder.manifest()
         self._new = [node_id for node_id in plan if node_id not in current]

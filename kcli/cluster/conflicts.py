@@ -5,11 +5,9 @@ from collections.abc import Hashable, Iterable, Mapping
 
 from kcli.cluster import ports
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.nodes import directories, listeners
+from kcli.cluster.nodes import Configs, directories, listeners
 from kcli.config.node import NodeConfig
 from kcli_storage.identity import lock_holder
-
-Configs = Mapping[int, NodeConfig]
 
 
 def check_together(configs: Configs) -> None:

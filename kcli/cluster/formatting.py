@@ -4,7 +4,14 @@ from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import replace_text
-from kcli.cluster.nodes import CONTROLLER_KEYS, FOLDER_KEYS, Values, directories, parse_node
+from kcli.cluster.nodes import (
+    CONTROLLER_KEYS,
+    FOLDER_KEYS,
+    VOTERS_KEY,
+    Values,
+    directories,
+    parse_node,
+)
 from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, read_properties
 from kcli.config.settings import split_list
@@ -13,12 +20,11 @@ from kcli_storage.identity import format_directory, read_identity
 # Kafka's `format` may choose the quorum, which the node's file then does not name. kcli keeps
 # that choice in the first of log.dirs, as settings that override the file's.
 QUORUM_FILE = "quorum.properties"
-_VOTERS = "controller.quorum.voters"
 
 
 def with_formatted_quorum(values: Values) -> Values:
     """Add to a node's settings the quorum that its directory was formatted with, if any."""
-    if "dataDir" in values or _VOTERS in values or not values.keys() & CONTROLLER_KEYS:
+    if "dataDir" in values or VOTERS_KEY in values or not values.keys() & CONTROLLER_KEYS:
         return values
     folders = NodeConfig({key: values[key] for key in FOLDER_KEYS if key in values})
     file = folders.log_dirs[0] / QUORUM_FILE
@@ -32,28 +38,28 @@ def standalone_quorum(values: Values) -> Values:
         return {"process.roles": "broker,controller", "zookeeper.connect": ""}
     if "controller" not in roles:
         raise ClusterError("--standalone is for a controller, and process.roles lacks that role.")
-    if len(split_list(values.get(_VOTERS, ""))) > 1:
-        raise ClusterError(f"--standalone is for a quorum of one, and {_VOTERS} has several.")
+    if len(split_list(values.get(VOTERS_KEY, ""))) > 1:
+        raise ClusterError(f"--standalone is for a quorum of one, and {VOTERS_KEY} has several.")
     several = len(split_list(values.get("controller.quorum.bootstrap.servers", ""))) > 1
     return {"controller.quorum.bootstrap.servers": ""} if several else {}
 
 
 def initial_quorum(values: Values, controllers: str) -> Values:
     """The settings for a quorum given as ID@HOST:PORT:DIRECTORY_ID, separated by commas."""
-    if _VOTERS in values:
-        raise ClusterError(f"--initial-controllers cannot be used with {_VOTERS} in the file.")
+    if VOTERS_KEY in values:
+        raise ClusterError(f"--initial-controllers cannot be used with {VOTERS_KEY} in the file.")
     members = [member.rpartition(":")[0] for member in split_list(controllers)]
     if not members or not all("@" in member and ":" in member for member in members):
         raise ClusterError("--initial-controllers must be a list of ID@HOST:PORT:DIRECTORY_ID.")
-    return {_VOTERS: ",".join(members)}
+    return {VOTERS_KEY: ",".join(members)}
 
 
 def check_static_quorum(values: Values) -> None:
     """Refuse a controller that expects to be added to a running quorum."""
-    if "controller" in values.get("process.roles", "") and _VOTERS not in values:
+    if "controller" in values.get("process.roles", "") and VOTERS_KEY not in values:
         raise ClusterError(
             "A controller cannot join a quorum later: kcli's quorums are static.",
-            hint=f"List them all in {_VOTERS}, or with --initial-controllers.",
+            hint=f"List them all in {VOTERS_KEY}, or with --initial-controllers.",
         )
 
 

@@ -7,11 +7,9 @@ from typing import Literal
 from kcli.cluster import ports
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.nodes import Plan, Values, listeners, shared_settings
-from kcli.config.node import NodeConfig
+from kcli.cluster.nodes import VOTERS_KEY, Configs, Plan, Values, listeners, shared_settings
 
 Port = int | Literal["auto"] | None
-Configs = Mapping[int, NodeConfig]
 
 DEFAULT_PORT = 9092
 FIRST_CONTROLLER_ID = 1001
@@ -21,8 +19,7 @@ REPLICATION_KEYS = (
     "offsets.topic.replication.factor",
     "transaction.state.log.replication.factor",
 )
-_VOTERS = "controller.quorum.voters"
-_ADDRESS_KEYS = ("listeners", "advertised.listeners", _VOTERS)
+_ADDRESS_KEYS = ("listeners", "advertised.listeners", VOTERS_KEY)
 
 
 def create(folder: ClusterFolder, brokers: int, controllers: int | None, port: Port) -> Plan:
@@ -35,7 +32,7 @@ def create(folder: ClusterFolder, brokers: int, controllers: int | None, port: P
         return {1: _broker(folder, 1, first) | {"process.roles": "broker,controller"} | common}
     first_voter = ports.pick(controllers, avoid=broker_ports)
     voters = {FIRST_CONTROLLER_ID + n: first_voter + n for n in range(controllers)}
-    common = {_VOTERS: voters_text(voters)} | FAST_FAILOVER | common
+    common = {VOTERS_KEY: voters_text(voters)} | FAST_FAILOVER | common
     plan = {n: _broker(folder, n, each) for n, each in enumerate(broker_ports, 1)}
     plan |= {n: controller(folder, n, f"127.0.0.1:{each}") for n, each in voters.items()}
     return {node_id: values | common for node_id, values in plan.items()}
@@ -109,7 +106,7 @@ def _opened_to_brokers(values: Values, node_id: int, port: int) -> Values:
     own = values.get("listeners", f"PLAINTEXT://:{DEFAULT_PORT}")
     opened = {
         "listeners": f"{own},CONTROLLER://127.0.0.1:{port}",
-        _VOTERS: voters_text({node_id: port}),
+        VOTERS_KEY: voters_text({node_id: port}),
     }
     return values | opened | ({} if values.keys() & FAST_FAILOVER.keys() else FAST_FAILOVER)
 

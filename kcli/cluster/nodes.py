@@ -12,14 +12,12 @@ from kcli.errors import ConfigError
 Values = dict[str, str]
 Plan = dict[int, Values]
 """The settings of each node of a cluster, by id."""
+Configs = Mapping[int, NodeConfig]
 
 FOLDER_KEYS = ("log.dir", "log.dirs", "metadata.log.dir")
 ID_KEYS = ("node.id", "broker.id")
-CONTROLLER_KEYS = (
-    "controller.quorum.voters",
-    "controller.quorum.bootstrap.servers",
-    "zookeeper.connect",
-)
+VOTERS_KEY = "controller.quorum.voters"
+CONTROLLER_KEYS = (VOTERS_KEY, "controller.quorum.bootstrap.servers", "zookeeper.connect")
 # What one node cannot take over from another.
 OWN_KEYS = (
     *ID_KEYS,
@@ -52,6 +50,10 @@ def shared_settings(values: Values) -> Values:
     return {key: value for key, value in values.items() if key not in OWN_KEYS}
 
 
+def roles(config: NodeConfig) -> list[str]:
+    return ["broker"] * config.is_broker + ["controller"] * config.is_controller
+
+
 def listeners(config: NodeConfig) -> list[Listener]:
     return config.broker_listeners + config.controller_listeners
 
@@ -76,7 +78,7 @@ def public_address(config: NodeConfig) -> str:
     return str(shown[0]).partition("://")[2] if shown else ""
 
 
-def bootstrap_servers(configs: Mapping[int, NodeConfig]) -> str:
+def bootstrap_servers(configs: Configs) -> str:
     return ",".join(public_address(config) for config in configs.values() if config.is_broker)
 
 

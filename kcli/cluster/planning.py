@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kcli.cluster import generate
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.generate import Configs, Port
+from kcli.cluster.generate import Port
 from kcli.cluster.nodes import CONTROLLER_KEYS, ID_KEYS, Plan, anchored, parse_node, public_address
 from kcli.config.node import NodeConfig
 
@@ -106,7 +106,7 @@ def _refuse_changes_while_running(
 
 
 def _resized(folder: ClusterFolder, plan: Plan, wanted: int, port: Port) -> Plan:
-    configs: Configs = parse_plan(folder, plan)
+    configs = parse_plan(folder, plan)
     brokers = [node_id for node_id, config in configs.items() if config.is_broker]
     if wanted == len(brokers):
         return plan

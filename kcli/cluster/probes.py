@@ -6,6 +6,7 @@ from kcli.client.connection import connect
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.errors import KcliError
+from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.metadata import MetadataRequest, MetadataResponse
 from kcli.protocol.schema import Request, S
@@ -35,9 +36,7 @@ def metadata(addresses: Addresses, wait_s: float, *, topics: bool) -> MetadataRe
 def active_controller(addresses: Addresses, wait_s: float) -> int | None:
     from kcli.protocol.messages import describe_quorum as quorum
 
-    log = quorum.RequestedTopic(
-        topic_name="__cluster_metadata", partitions=[quorum.RequestedPartition()]
-    )
+    log = quorum.RequestedTopic(topic_name=METADATA_TOPIC, partitions=[quorum.RequestedPartition()])
     for address in addresses:
         response = _ask([address], quorum.DescribeQuorumRequest(topics=[log]), wait_s)
         for topic in response.topics if response and not response.error_code else ():

@@ -2,12 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from kcli.cluster import ports, probes
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.nodes import listeners, main_directory, reach
+from kcli.cluster.nodes import Configs, listeners, main_directory, reach
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.metadata import MetadataResponse
 from kcli_storage.identity import lock_holder, read_identity
@@ -25,7 +25,7 @@ class Missing(NamedTuple):
 
 
 def wait_until_ready(
-    configs: Mapping[int, NodeConfig], awake: Collection[int], check_alive: Callable[[], None]
+    configs: Configs, awake: Collection[int], check_alive: Callable[[], None]
 ) -> list[str]:
     """Wait for the `awake` nodes, and return warnings about what is still missing.
 
@@ -65,7 +65,7 @@ def _wait(
 
 
 class _Probe:
-    def __init__(self, configs: Mapping[int, NodeConfig], awake: Collection[int]) -> None:
+    def __init__(self, configs: Configs, awake: Collection[int]) -> None:
         self._awake = {node_id: configs[node_id] for node_id in awake}
         self._brokers = {
             n: reach(c.broker_listeners[0]) for n, c in self._awake.items() if c.is_broker

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from kcli.cluster.nodes import roles
 from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, parse_properties
 
@@ -29,11 +30,10 @@ class Roster:
         self._folder.mkdir(exist_ok=True)
         entry = self._folder / f"{self._kind}-{os.getpid()}"
         draft = entry.with_name(f".{entry.name}")
-        roles = ["broker"] * config.is_broker + ["controller"] * config.is_controller
         node_id = "" if config.node_id is None else config.node_id
         with draft.open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            file.write(format_properties({"node.id": node_id, "roles": " ".join(roles)}))
+            file.write(format_properties({"node.id": node_id, "roles": " ".join(roles(config))}))
             file.flush()
             draft.replace(entry)  # Only now, so that nobody takes it for a dead node's.
             try:

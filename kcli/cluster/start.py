@@ -1,7 +1,7 @@
 """Starts a local cluster: a new one, a stopped one, or the missing part of one."""
 
 import contextlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -9,9 +9,9 @@ from kcli.cluster import conflicts, processes
 from kcli.cluster.changes import Changes
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.nodes import Configs
 from kcli.cluster.planning import StartOptions, parse_plan, plan_start
 from kcli.cluster.processes import Launch
-from kcli.config.node import NodeConfig
 
 _RETRIES = 5
 
@@ -106,7 +106,7 @@ class _Attempt:
             file, log = self._folder.file(node_id), self._folder.log(node_id)
             self._launches[node_id] = Launch("kcli.server", [str(file)], log, self._folder.path)
 
-    def _wait(self, configs: Mapping[int, NodeConfig]) -> list[str]:
+    def _wait(self, configs: Configs) -> list[str]:
         from kcli.cluster.readiness import wait_until_ready  # Loaded while the nodes boot.
 
         others = {n for n, p in self._running.items() if n in self._chosen or not p.paused}

@@ -1,11 +1,17 @@
 """What a local cluster is doing. The fields' names are those of `--output json`."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from kcli.cluster import probes
 from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.nodes import bootstrap_servers, main_directory, public_address, reach
+from kcli.cluster.nodes import (
+    Configs,
+    bootstrap_servers,
+    main_directory,
+    public_address,
+    reach,
+    roles,
+)
 from kcli.cluster.planning import parse_plan
 from kcli.cluster.processes import Process, running_nodes
 from kcli.config.node import NodeConfig
@@ -69,7 +75,7 @@ def _node(
             leads[topic.name or ""] = led
     return NodeStatus(
         node_id,
-        ["broker"] * config.is_broker + ["controller"] * config.is_controller,
+        roles(config),
         "stopped" if process is None else "paused" if process.paused else "running",
         process.pid if process else None,
         public_address(config),
@@ -91,9 +97,7 @@ def _short_partitions(view: MetadataResponse, down: set[int]) -> list[ShortParti
     return sorted(short, key=lambda each: (each.topic, each.partition))
 
 
-def _active_controller(
-    configs: Mapping[int, NodeConfig], awake: Mapping[int, NodeConfig]
-) -> int | None:
+def _active_controller(configs: Configs, awake: Configs) -> int | None:
     quorum = {n: config for n, config in configs.items() if config.is_controller}
     if not quorum:
         elsewhere = next(iter(configs.values())).controller_addresses
@@ -107,7 +111,7 @@ def _active_controller(
     return probes.active_controller(addresses, _PROBE_S)
 
 
-def _stored_cluster_id(configs: Mapping[int, NodeConfig]) -> str | None:
+def _stored_cluster_id(configs: Configs) -> str | None:
     for config in sorted(configs.values(), key=lambda config: not config.is_controller):
         try:
             if identity := read_identity(main_directory(config)):

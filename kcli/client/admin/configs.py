@@ -189,11 +189,9 @@ def _is_per_node(kind: Kind) -> bool:
 
 
 def _own_source(kind: Kind, name: str) -> str:
-    return (
-        "DYNAMIC_DEFAULT_BROKER_CONFIG"
-        if name == "" and kind == Kind.BROKER
-        else f"DYNAMIC_{kind.name}_CONFIG"
-    )
+    if name == "" and kind == Kind.BROKER:
+        return "DYNAMIC_DEFAULT_BROKER_CONFIG"
+    return f"DYNAMIC_{kind.name}_CONFIG"
 
 
 def _config(config: DescribeConfigsResourceResult, own_source: str) -> Config:

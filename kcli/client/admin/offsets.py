@@ -100,11 +100,8 @@ class Offsets:
         )
         for topic in response.topics:
             for result in topic.partitions:
-                partition, code = (
-                    TopicPartition(topic.name, result.partition_index),
-                    result.error_code,
-                )
-                if not code:
+                partition = TopicPartition(topic.name, result.partition_index)
+                if not (code := result.error_code):
                     lookup.offsets[partition] = result.offset if result.offset >= 0 else None
                 elif not ErrorCode(code).retriable:
                     lookup.failures[partition] = refusal(code, None, f"read partition {partition}")

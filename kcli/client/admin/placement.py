@@ -15,15 +15,14 @@ def propose(
     A partition keeps its number of replicas. The same input always gives the same proposal, and
     among equally good brokers one that already has the partition wins.
     """
-    load: Counter[int] = Counter()
-    proposal = {}
     for partition, replicas in sorted(current.items()):
         if len(replicas) > len(racks):
             message = f"{partition} has a replication factor of {len(replicas)}, "
             message += f"which is more than the {len(racks)} listed to hold it"
             raise KafkaError(ErrorCode.INVALID_REPLICATION_FACTOR, message)
     leaders = _leaders(current, sorted(racks))
-    load.update(leaders.values())
+    load = Counter(leaders.values())
+    proposal = {}
     for partition, replicas in sorted(current.items()):
         chosen = proposal[partition] = [leaders[partition]]
         while len(chosen) < len(replicas):
