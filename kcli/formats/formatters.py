@@ -1,6 +1,7 @@
 """Records to text, as Kafka's message formatters print them."""
 
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import cast
 
 from kcli.client.records import ConsumerBatch, ConsumerRecord
@@ -36,23 +37,17 @@ def formatter_for(class_name: str, options: Options, log: Callable[[str], None])
         "DefaultMessageFormatter": lambda: DefaultFormatter(options),
         "NoOpMessageFormatter": NoOpFormatter,
         "LoggingMessageFormatter": lambda: LoggingFormatter(options, log),
-        "OffsetsMessageFormatter": lambda: _group_records(offsets=True),
-        "GroupMetadataMessageFormatter": lambda: _group_records(offsets=False),
-        "TransactionLogMessageFormatter": _transaction_log,
+        "OffsetsMessageFormatter": lambda: _internal().OffsetsFormatter(),
+        "GroupMetadataMessageFormatter": lambda: _internal().GroupMetadataFormatter(),
+        "TransactionLogMessageFormatter": lambda: _internal().TransactionLogFormatter(),
     }
     return find_class("formatter", class_name, builders, _PACKAGES)()
 
 
-def _group_records(*, offsets: bool) -> Formatter:
-    from kcli.formats.group_records import GroupMetadataFormatter, OffsetsFormatter
+def _internal() -> ModuleType:
+    from kcli.formats import internal_formatters  # Few runs need its record formats.
 
-    return OffsetsFormatter() if offsets else GroupMetadataFormatter()
-
-
-def _transaction_log() -> Formatter:
-    from kcli.formats.transaction_log import TransactionLogFormatter
-
-    return TransactionLogFormatter()
+    return internal_formatters
 
 
 class DefaultFormatter(Formatter):

@@ -2,15 +2,14 @@
 
 import json
 import re
-from binascii import b2a_base64
 from collections.abc import Callable
 
+from kcli.formats.internal_records import json_fields, transaction_fields
 from kcli.formats.options import find_class
 from kcli.protocol import codec, consumer, group_records, transaction_records
 from kcli.protocol import consumer_group_records as modern
 from kcli.protocol.errors import ProtocolError
-from kcli.protocol.ids import format_id
-from kcli.protocol.schema import Struct, fields_of
+from kcli.protocol.schema import Struct
 
 # Takes a key and a value. It raises ValueError or ProtocolError for bytes that are not its kind.
 Decoder = Callable[[bytes | None, bytes | None], tuple[str | None, str | None]]
@@ -18,10 +17,6 @@ Decoder = Callable[[bytes | None, bytes | None], tuple[str | None, str | None]]
 _TOMBSTONE = "<DELETE>"
 _CLASSIC_MEMBER = "classicMemberMetadata"
 _RETIRED = 4  # Kafka 4.1 and later only delete records of this kind.
-_STATUSES = (
-    *("Empty", "Ongoing", "PrepareCommit", "PrepareAbort"),
-    *("CompleteCommit", "CompleteAbort", "Dead", "PrepareEpochFence"),
-)
 # By the number that starts a key: its class, its value's, and Kafka's word for a key's `name`.
 _MODERN: dict[int, tuple[type[Struct], type[Struct], str]] = {
     3: (modern.GroupKey, modern.GroupValue, ""),
@@ -30,19 +25,6 @@ _MODERN: dict[int, tuple[type[Struct], type[Struct], str]] = {
     7: (modern.PartKey, modern.TargetValue, "memberId"),
     8: (modern.PartKey, modern.CurrentValue, "memberId"),
     16: (modern.PartKey, modern.RegexValue, "regularExpression"),
-}
-# Kafka's name and place for each field of a transaction's record.
-_TRANSACTION_FIELDS = {
-    "producerId": "producerId",
-    "previousProducerId": "previousProducerId",
-    "nextProducerId": "nextProducerId",
-    "producerEpoch": "producerEpoch",
-    "timeoutMs": "transactionTimeoutMs",
-    "status": "transactionStatus",
-    "partitions": "transactionPartitions",
-    "lastUpdateTimestampMs": "transactionLastUpdateTimestampMs",
-    "startTimestampMs": "transactionStartTimestampMs",
-    "clientTransactionVersion": "clientTransactionVersion",
 }
 
 
@@ -65,23 +47,25 @@ def class_decoder(key_class: str, value_class: str) -> Decoder:
 def decode_group_record(key: bytes | None, value: bytes | None) -> tuple[str, str | None]:
     kind = codec.read_int16(key := key or b"", "group record key")
     if classic := group_records.decode_key(key):
-        named = _fields(classic, 0)
+        named = json_fields(classic, 0)
     elif kind == _RETIRED and value is None:
-        named = _fields(codec.decode(modern.GroupKey, key, 0, start=2), 0)
+        named = json_fields(codec.decode(modern.GroupKey, key, 0, start=2), 0)
     elif kind in _MODERN:
-        named = _fields(codec.decode(_MODERN[kind][0], key, 0, start=2), 0, name=_MODERN[kind][2])
+        key_class, _, word = _MODERN[kind]
+        named = json_fields(codec.decode(key_class, key, 0, start=2), 0, name=word)
     else:
         return f"Unknown record type {kind}, skipping.", None
     if value is None:
         return _json("type", kind, named), _TOMBSTONE
     version = codec.read_int16(value, "group record value")
     if isinstance(classic, group_records.OffsetCommitKey):
-        data = _fields(group_records.decode_value(group_records.OffsetCommitValue, value), version)
+        commit = group_records.decode_value(group_records.OffsetCommitValue, value)
+        data = json_fields(commit, version)
     elif classic:
         data = _classic_group(value, version)
     else:
         decoded = codec.decode(_MODERN[kind][1], value, version, True, start=2)
-        data = _fields(decoded, version, classic=_CLASSIC_MEMBER)
+        data = json_fields(decoded, version, classic=_CLASSIC_MEMBER)
         if isinstance(decoded, modern.MemberValue):
             data.setdefault(_CLASSIC_MEMBER, None)
     return _json("type", kind, named), _json("version", version, data)
@@ -94,8 +78,7 @@ def decode_transaction_record(key: bytes | None, value: bytes | None) -> tuple[s
     if value is None:
         return named, _TOMBSTONE
     version, decoded = int.from_bytes(value[:2]), transaction_records.decode_value(value)
-    fields = _fields(decoded, version) | {"status": dict(enumerate(_STATUSES)).get(decoded.status)}
-    data = {theirs: fields[ours] for ours, theirs in _TRANSACTION_FIELDS.items() if ours in fields}
+    data = transaction_fields(decoded, version, unknown_status=None)
     return named, _json("version", version, data)
 
 
@@ -116,38 +99,18 @@ def _json(label: str, number: int, data: dict[str, object]) -> str:
 
 def _classic_group(value: bytes, version: int) -> dict[str, object]:
     group = group_records.decode_value(group_records.GroupMetadataValue, value)
-    members = [_fields(member, version) for member in group.members]
+    members = [json_fields(member, version) for member in group.members]
     if group.protocol_type == consumer.PROTOCOL_TYPE:
         for shown, member in zip(members, group.members, strict=True):
             shown |= _blob("subscription", consumer.decode_subscription, member.subscription)
             shown |= _blob("assignment", consumer.decode_assignment, member.assignment)
-    return _fields(group, version) | {"members": members}
+    return json_fields(group, version) | {"members": members}
 
 
 def _blob(name: str, decode: Callable[[bytes], Struct], data: bytes) -> dict[str, object]:
     """Members may exchange any bytes, and those that are not a consumer's stay in base64."""
     try:
         version = codec.read_int16(data, name)
-        return {name: _fields(decode(data), version)}
+        return {name: json_fields(decode(data), version)}
     except ProtocolError:
         return {}
-
-
-def _fields(struct: Struct, version: int, **renamed: str) -> dict[str, object]:
-    """A struct as Kafka's JSON, which leaves out the tagged fields that have their default."""
-    document = {}
-    for field in fields_of(type(struct)):
-        value = getattr(struct, field.name)
-        if field.since <= version <= field.until and (field.tag is None or value != field.default):
-            first, *others = field.name.split("_")
-            name = renamed.get(field.name, first + "".join(map(str.title, others)))
-            document[name] = format_id(value) if field.kind == "16s" else _plain(value, version)
-    return document
-
-
-def _plain(value: object, version: int) -> object:
-    if isinstance(value, Struct):
-        return _fields(value, version)
-    if isinstance(value, list):
-        return [_plain(item, version) for item in value]
-    return b2a_base64(value, newline=False).decode() if isinstance(value, bytes) else value
