@@ -72,24 +72,28 @@ class AvroJson:
             self._learn_names([schema.get("items"), schema.get("values")])
             self._learn_names([field["type"] for field in schema.get("fields", ())])
 
-    def _fit(self, value: Any, schema: Any, path: str, *, strict: bool = False) -> Any:
+    def _fit(self, value: Any, schema: Any, path: str, strict: bool = False) -> Any:
         """Return a JSON value as fastavro wants it. Unless `strict`, a string may be a number."""
         if isinstance(schema, list):
-            return self._fit_union(value, schema, path)
+            return self._fit_union(value, schema, path, strict)
         if isinstance(schema, str):
             schema = self._named.get(schema) or {"type": schema}
         kind = schema["type"]
         if kind == "record" and isinstance(value, dict):
-            return self._fit_record(value, schema["fields"], path)
+            return self._fit_record(value, schema["fields"], path, strict)
         if kind == "array" and isinstance(value, list):
-            return [self._fit(v, schema["items"], f"{path}[{i}]") for i, v in enumerate(value)]
+            items = schema["items"]
+            return [self._fit(v, items, f"{path}[{i}]", strict) for i, v in enumerate(value)]
         if kind == "map" and isinstance(value, dict):
-            return {k: self._fit(v, schema["values"], f"{path}.{k}") for k, v in value.items()}
+            values = schema["values"]
+            return {k: self._fit(v, values, f"{path}.{k}", strict) for k, v in value.items()}
         with contextlib.suppress(ValueError, ArithmeticError):
             return _fit_scalar(value, schema, strict)
         raise _misfit(value, schema.get("logicalType") or schema.get("name", kind), path)
 
-    def _fit_record(self, value: dict[str, Any], fields: list[Any], path: str) -> dict[str, Any]:
+    def _fit_record(
+        self, value: dict[str, Any], fields: list[Any], path: str, strict: bool
+    ) -> dict[str, Any]:
         if extra := value.keys() - {field["name"] for field in fields}:
             raise ValueError(f"the schema has no field {f'{path}.{min(extra)}'.lstrip('.')}")
         record = {}
@@ -98,23 +102,29 @@ class AvroJson:
             place = f"{path}.{name}"
             if name not in value and "default" not in field and "null" not in _branches(kind):
                 raise ValueError(f"the field {place.lstrip('.')} is missing")
-            record[name] = self._fit(value.get(name, field.get("default")), kind, place)
+            record[name] = self._fit(value.get(name, field.get("default")), kind, place, strict)
         return record
 
-    def _fit_union(self, value: Any, branches: list[Any], path: str) -> Any:
+    def _fit_union(self, value: Any, branches: list[Any], path: str, strict: bool) -> Any:
         names = [b if isinstance(b, str) else b.get("name", b["type"]) for b in branches]
         if self._from_cells and value == "" and "null" in names:
             return None
         failure = None
-        for strict in (True, False):
-            for branch in branches:
+        choices = list(zip(names, branches, strict=True))
+        if type(value) is int:  # A float would take it too, and might round it.
+            choices.sort(key=lambda choice: choice[0] not in _INTEGER_BITS)
+        for is_strict in (True,) if strict else (True, False):
+            for name, branch in choices:
                 try:
-                    return self._fit(value, branch, path, strict=strict)
+                    datum = self._fit(value, branch, path, is_strict)
                 except ValueError as error:
                     failure = failure if branch == "null" else error
+                else:
+                    # Unless the branch is named, fastavro chooses again.
+                    return (name, datum) if name in _INTEGER_BITS else datum
         if isinstance(value, dict) and len(value) == 1 and (name := min(value)) in names:
             # Avro's own JSON names the branch.
-            return name, self._fit(value[name], branches[names.index(name)], path)
+            return name, self._fit(value[name], branches[names.index(name)], path, strict)
         if failure is not None and len(set(names) - {"null"}) == 1:
             raise failure
         raise _misfit(value, " or ".join(names), path)
