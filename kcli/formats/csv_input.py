@@ -6,6 +6,7 @@ The `csv` module cannot say whether a cell was in quotes, and only outside them 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from json.encoder import encode_basestring as quoted
 
 from kcli.errors import nearest
@@ -15,7 +16,6 @@ from kcli.formats.schemas import encoder_for
 from kcli.formats.text_stream import TextLines
 
 _DELIMITERS = ",;\t|"
-_QUOTED = re.compile(r'[^\S\t]*"((?:[^"]++|"")*+)("?)[^\S\t]*')
 # Above the header. A column may be called "#" or "#id", so a remark has a space and a word.
 _REMARK = re.compile(r"# +\w[^,;\t|]*[,;\t|]*$|```")
 _MOST_CELL_CHARACTERS = 64 * 1024 * 1024
@@ -81,9 +81,9 @@ class CsvReader(RowReader):
         delimiter = self._delimiter
         if '"' not in line:
             return [cell.strip() for cell in line.strip("\x1a").split(delimiter)]
-        cells, at = [], 0
+        cells, at, quoted_cell = [], 0, _quoted_cell(delimiter)
         while at <= len(line):
-            if match := _QUOTED.match(line, at):
+            if match := quoted_cell.match(line, at):
                 if not match[2]:
                     line, at = _with_rest_of_cell(line[at:], lines), 0
                     continue
@@ -96,6 +96,13 @@ class CsvReader(RowReader):
                 cells.append(line[at:end].strip())
             at = end + len(delimiter)
         return cells
+
+
+@cache
+def _quoted_cell(delimiter: str) -> re.Pattern[str]:
+    """Its groups are the text in the quotes, and the closing quote if the line has it."""
+    padding = rf"(?:(?!{re.escape(delimiter)})\s)*+"
+    return re.compile(rf'{padding}"((?:[^"]++|"")*+)("?){padding}')
 
 
 def _with_rest_of_cell(start: str, lines: TextLines) -> str:

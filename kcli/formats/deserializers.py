@@ -16,6 +16,10 @@ Deserializer = Callable[[bytes], bytes]
 
 _PACKAGE = "org.apache.kafka.common.serialization."
 _ITEM_SIZES = {"Short": 2, "Integer": 4, "Float": 4, "Long": 8, "Double": 8, "UUID": 36}
+_MARKS = {
+    "utf-16": (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE),
+    "utf-32": (codecs.BOM_UTF32_BE, codecs.BOM_UTF32_LE),
+}
 
 
 def deserializer_for(field: str, options: Options) -> Deserializer | None:
@@ -97,9 +101,9 @@ def _string(field: str, options: Options) -> Deserializer:
         return bytes  # Bytes that are not UTF-8 pass unchanged.
 
     def deserialize(data: bytes) -> bytes:
-        # With no byte order mark, Java reads UTF-16 as big-endian.
-        unmarked = encoding == "utf-16" and data[:2] not in (b"\xfe\xff", b"\xff\xfe")
-        return data.decode("utf-16-be" if unmarked else encoding).encode()
+        # With no byte order mark, Java reads big-endian, and Python the machine's order.
+        unmarked = encoding in _MARKS and not data.startswith(_MARKS[encoding])
+        return data.decode(f"{encoding}-be" if unmarked else encoding).encode()
 
     return deserialize
 

@@ -85,6 +85,12 @@ def test_strings_in_other_encodings():
             show("String", b"", encoding=name)
 
 
+@pytest.mark.parametrize("encoding", ["UTF-16", "UTF-32"])
+def test_the_byte_order_is_big_endian_unless_marked(encoding):
+    for text, order in (("é", "BE"), ("\ufeffé", "BE"), ("\ufeffé", "LE")):
+        assert show("String", text.encode(encoding + order), encoding=encoding) == "é".encode()
+
+
 def test_lists():
     def show_list(item, data):
         return show("List", data, **{"default.list.value.serde.inner": f"{PACKAGE}Serdes${item}"})

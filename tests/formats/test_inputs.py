@@ -70,6 +70,21 @@ def test_dialects_of_csv(text):
     assert read_csv(text.encode()) == [(b"1", {"id": "1", "name": "a,b"})]
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t", " ", " | ", "\xa0"])
+def test_padding_around_quotes_is_never_the_delimiter(delimiter):
+    rows = (["id", '"a"', "b"], ['"1"', "", '"x y"'], ['"2"', '"z"', '""'])
+    text = "".join(delimiter.join(row) + "\n" for row in rows)
+    found = read(CsvReader(Options({"delimiter": delimiter}), None), text.encode())
+    expected = [{"id": "1", "a": "", "b": "x y"}, {"id": "2", "a": "z", "b": ""}]
+    assert [json.loads(value) for _, value in found] == expected
+
+
+@pytest.mark.parametrize("padding", [" ", "\t", " \t "])
+def test_a_quoted_cell_may_be_padded_as_a_bare_one_may(padding):
+    text = f'id,name\n{padding}1{padding},{padding}"a,b"{padding}\n'
+    assert read_csv(text.encode()) == [(b"1", {"id": "1", "name": "a,b"})]
+
+
 def test_a_windows_encoding_is_read_with_a_warning():
     with pytest.warns(UserWarning, match="Line 2 is not UTF-8"):
         assert read_csv(CSV.encode("cp1252")) == ROWS
@@ -133,6 +148,33 @@ def test_every_kind_of_avro_field_returns(tmp_path):
     for change, cause in (({"size": "L"}, "size must be x.Size"), ({"other": 1}, "no field other")):
         with pytest.raises(ValueError, match=cause):
             codec.encode(json.dumps(datum | change))
+
+
+def holding(name, kind):
+    return {"type": "record", "name": name, "fields": [{"name": "x", "type": kind}]}
+
+
+@pytest.mark.parametrize(
+    ("branches", "datum"),
+    [
+        ([holding("A", "int"), holding("B", "string")], {"x": "007"}),
+        ([holding("A", "boolean"), holding("B", "string")], {"x": "TRUE"}),
+        ([holding("A", ["null", "int"]), holding("B", "string")], {"x": "007"}),
+        ([{"type": "map", "values": "int"}, holding("B", "string")], {"x": "007"}),
+        (
+            [holding(n, {"type": "array", "items": k}) for n, k in (("A", "int"), ("B", "string"))],
+            {"x": ["007"]},
+        ),
+        (["double", "long"], 2**53 + 1),
+        (["float", {"type": "int"}], 2**24 + 1),
+        (["null", holding("A", ["float", "int", "long"])], {"x": 2**53 + 1}),
+        (["float", "double"], 0.1),
+    ],
+)
+def test_a_union_takes_the_branch_that_changes_nothing(tmp_path, branches, datum):
+    for order in (branches, branches[::-1]):
+        codec = avro(tmp_path, order)
+        assert json.loads(codec.decode(codec.encode(json.dumps(datum)), False, "")) == datum
 
 
 def test_a_prefix_is_not_guessed_when_both_readings_fit(tmp_path):
