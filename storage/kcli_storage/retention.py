@@ -18,9 +18,10 @@ def expired_below(log: Log, high_watermark: int, now_ms: int) -> int:
     below = log.segments[0].base_offset
     for segment in log.segments:
         size = segment.file.size
-        if not size or segment.end_offset > max(high_watermark, log.start_offset):
+        if segment.end_offset > max(high_watermark, log.start_offset):
             break
-        if not (
+        # A sealed segment is empty if another program made it so, and must not hold up the rest.
+        if size and not (
             segment.end_offset <= log.start_offset
             or size <= excess
             or 0 <= config.retention_ms < now_ms - segment.last_written_ms()

@@ -97,6 +97,25 @@ def test_an_idle_log_empties_but_keeps_its_end_producers_and_epochs(new_store, c
     assert log.aborted(2, 4) == [(2, 1)]
 
 
+@pytest.mark.parametrize("clean", [True, False])
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b""), Path.unlink])
+def test_retention_passes_a_segment_that_was_emptied_to_free_the_disk(
+    new_store, damage, place, clean
+):
+    store = new_store(retention_ms=100)
+    for _ in range(3):
+        write(store.log, (b"k", b"old"))
+    write(store.log, (b"k", b"new"), at=NOW + DAY)
+    store.log.flush_job()()
+    path = segment_files(store.log)[place]
+    store.stop(clean)
+    damage(path)
+    log = store.open()
+    retain(log, NOW + DAY)
+    assert (log.start_offset, values(log)) == (3, [b"new"])
+
+
 def test_a_flush_that_is_out_outlasts_retention(new_store):
     log = new_store(retention_bytes=1).log
     write(log, (b"k", b"old"))
