@@ -2,6 +2,7 @@
 
 import pytest
 
+from kcli.client.admin.leaders import reusing_leaders
 from kcli.client.admin.offsets import LATEST
 from kcli.client.types import TopicPartition
 from tests.admin.support import Tools, write_plan
@@ -30,6 +31,19 @@ def test_admin_rides_through_the_loss_of_the_broker_that_it_uses(new_cluster, fa
         fetched = admin.group_offsets.fetch(groups)
         assert [fetched[group][partition].offset for group in groups] == [3] * 6
         admin.topics.create("u", replication_factor=2)
+
+
+def test_a_topic_whose_known_leader_has_left_is_not_taken_for_missing(new_cluster):
+    cluster = new_cluster(brokers=2)
+    tools = Tools(cluster.node(1)["address"])
+    tools.create("known", [4], assignment=[[2, 1]])
+    tools.create("new", [5], assignment=[[1]])
+    known, new = TopicPartition("known", 0), TopicPartition("new", 0)
+    with tools.admin() as admin, reusing_leaders(admin):
+        assert admin.offsets.all_at([known], LATEST) == {known: 4}
+        cluster.stop(2)
+        wait_for(lambda: state(tools, "known").leader == 1)
+        assert admin.offsets.all_at([known, new], LATEST) == {known: 4, new: 5}
 
 
 def test_admin_rides_through_a_restart_of_the_whole_cluster(new_cluster):

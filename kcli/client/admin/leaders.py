@@ -65,9 +65,9 @@ def by_leader(
 ) -> dict[int, list[TopicPartition]]:
     """Group partitions by their leaders of now. Those that have none are added to `failures`."""
     batches: dict[int, list[TopicPartition]] = {}
-    known = session.brokers.topics if session.reuses_leaders else {}
-    if unknown := {name for name, _ in partitions}.difference(known):
-        session.brokers.refresh(unknown)
+    names = {name for name, _ in partitions}
+    if names.difference(session.brokers.topics if session.reuses_leaders else ()):
+        session.brokers.refresh(names)  # All: news that a broker has left drops what it led.
     for partition in partitions:
         name, index = partition
         topic = session.brokers.topics.get(name)
