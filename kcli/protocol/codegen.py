@@ -254,6 +254,10 @@ class _WriterSource(_Source):
     def _length(self, kind: Any, length: str) -> None:
         if self.flexible:
             self.line(f"n = {length} + 1", "if n < 128: out.append(n)")
+            if kind is str:
+                self.line(
+                    f"elif n > {MAX_STRING_BYTES + 1}: {self.constant(_refuse_string)}(n - 1)"
+                )
             self.line("else: write_varint(out, n)")
         else:
             self._fixed("h" if kind is str else "i", length)
@@ -279,6 +283,10 @@ class _WriterSource(_Source):
                 self._value(kind[0], item)
         else:
             self.line(f"out += {value}")
+
+
+def _refuse_string(size: int) -> None:
+    raise struct.error(f"a string has {size} bytes, and may have {MAX_STRING_BYTES}")
 
 
 def _is_struct(kind: Any) -> bool:

@@ -19,6 +19,8 @@ ADMIN_MISTAKES = {
     "negative commit": (lambda a: a.group_offsets.commit("g", {P: -5}), "not an offset"),
     "count as text": (lambda a: a.topics.create("t", partitions="3"), "wrong type or size"),
     "count too large": (lambda a: a.topics.create("t", partitions=2**31), "wrong type or size"),
+    "topic too long": (lambda a: a.topics.find(["t" * 32_768]), "a string has 32768 bytes"),
+    "group too long": (lambda a: a.groups.describe(["é" * 16_384]), "a string has 32768 bytes"),
     "broker as a number": (lambda a: a.configs.alter("broker", 1, {}), "A name is a str"),
     "settings of no broker": (lambda a: a.configs.describe("broker", ["99"]), "Broker 99 does not"),
     "folders of no broker": (lambda a: a.log_dirs.usage(99), "Broker 99 does not"),
