@@ -19,6 +19,10 @@ from tests.pipeline.support import fill, orders, totals_of, unordered
         ("a 'open;\n", [], "a 'open;\n"),
         ("a /* open;\n", [], "a /* open;\n"),
         ("a '\\\n;'; b", ["a '\\\n;'"], "b"),
+        ("a /* /* */ ; */; b", ["a /* /* */ ; */"], "b"),
+        ("a /* /* */ ;", [], "a /* /* */ ;"),
+        ("a r'\\'; b", ["a r'\\'"], "b"),
+        ("a or'\\';'; b", ["a or'\\';'"], "b"),
         (";; -- nothing\n", [], ""),
     ],
 )
@@ -29,7 +33,8 @@ def test_statements_end_at_semicolons(text, statements, rest):
 @pytest.mark.parametrize("mark", ["'", '"', "`", ";", "--", "/*"])
 @pytest.mark.parametrize("holder", ["-- {}\n", "/* {} */", "'{}'", '"{}"', "`{}`"])
 def test_a_mark_in_a_comment_or_in_quotes_hides_nothing(holder, mark):
-    part = holder.format(mark * 2 if mark == holder[0] else mark)
+    inner = holder.format("") if holder.startswith(mark) and mark != "--" else mark
+    part = holder.format(inner)
     query = f"SELECT 1 {part} FROM orders, `app-logs` WHERE kind = 'refunds' {part}"
     assert split(f"{query};") == ([query], "")
     assert {"orders", "app-logs", "refunds"} & {*possible_names(query)} == {"orders", "app-logs"}
