@@ -8,12 +8,11 @@ from typing import NamedTuple
 from kcli.client.brokers import Brokers
 from kcli.client.consumer import Consumer
 from kcli.client.consumer.cursor import EARLIEST, LATEST
-from kcli.client.consumer.lookups import look_up
+from kcli.client.consumer.lookups import look_up_all
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeadlineError
 from kcli.client.records import ConsumerBatch, ConsumerRecord
 from kcli.client.types import TopicPartition, name_some
-from kcli.errors import KcliError
 
 Offsets = dict[TopicPartition, int]
 
@@ -55,17 +54,8 @@ class Landmarks:
         return {p: end if found[p] < 0 else min(found[p], end) for p, end in ends.items()}
 
     def _look_up(self, partitions: Collection[TopicPartition], at: int) -> Offsets:
-        def attempt() -> Offsets:
-            offsets = {}
-            found = look_up(self._brokers, dict.fromkeys(partitions, at), self._settings)
-            for partition, result in found.items():
-                if isinstance(result, KcliError):
-                    self._brokers.forget_topic(partition.topic)
-                    raise result
-                offsets[partition] = result
-            return offsets
-
-        return self._brokers.retry(attempt)
+        times = dict.fromkeys(partitions, at)
+        return self._brokers.retry(lambda: look_up_all(self._brokers, times, self._settings))
 
 
 class Picked(ConsumerBatch):

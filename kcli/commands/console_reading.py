@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kcli.client.admin import Admin
 from kcli.client.consumer import Consumer
-from kcli.client.records import ConsumerBatch, ConsumerRecord
+from kcli.client.records import ConsumerBatch
 from kcli.client.routing import no_such_partition
 from kcli.client.sharing import share_properties
 from kcli.client.spans import (
@@ -23,8 +23,7 @@ from kcli.client.spans import (
 from kcli.client.types import TopicPartition
 from kcli.commands.render import warn
 from kcli.errors import KcliError, nearest
-
-Test = Callable[[ConsumerRecord], object]
+from kcli.formats.filters import Test
 
 # A partition may end in a marker, which wakes no poll.
 _END_CHECK_S = 0.02

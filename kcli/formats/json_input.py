@@ -10,8 +10,8 @@ from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.errors import nearest
 from kcli.formats.moments import parse_moment
 from kcli.formats.options import Options
-from kcli.formats.rows import Encoder, Row, RowReader
-from kcli.formats.schemas import encoder_for
+from kcli.formats.rows import Row, RowReader
+from kcli.formats.schemas import Encoder, encoder_for
 from kcli.formats.text_stream import TextLines
 from kcli_storage.records import Headers
 

@@ -1,6 +1,6 @@
 """Lines of text to records, as Kafka's LineMessageReader reads them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from kcli.config.settings import quote
 from kcli.errors import ConfigError, KcliError
 from kcli.formats.byte_order import without_mark
 from kcli.formats.options import Options, find_class
-from kcli.formats.schemas import encoder_for
+from kcli.formats.schemas import Encoder, encoder_for
 from kcli_storage.records import Headers
 
 _PACKAGES = ("org.apache.kafka.tools.", "kafka.tools.ConsoleProducer$")
@@ -143,7 +143,7 @@ class LineReader:
             key, rest = self._cut(rest, self._key_separator, "key separator", line)
         return self._split_headers(self._or_null(headers)), self._or_null(key), self._or_null(rest)
 
-    def _encoded(self, field: bytes | None, encode: Callable[[str], bytes] | None) -> bytes | None:
+    def _encoded(self, field: bytes | None, encode: Encoder | None) -> bytes | None:
         try:
             return field if field is None or encode is None else encode(field.decode("utf-8-sig"))
         except ValueError as error:

@@ -1,6 +1,6 @@
 """Read records from text one at a time, and hand them on in runs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kcli.formats.lines import BadLineError, Columns
@@ -61,7 +61,3 @@ def _columns(run: list[Row]) -> Columns:
         None if partitions == absent else partitions,
         None if timestamps == absent else timestamps,
     )
-
-
-# From a field's text to its bytes. Raises ValueError.
-Encoder = Callable[[str], bytes]

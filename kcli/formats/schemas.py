@@ -5,10 +5,11 @@ from collections.abc import Callable
 from kcli.errors import ConfigError
 from kcli.formats.options import Options
 
+# From a field's text to its bytes. Raises ValueError.
+Encoder = Callable[[str], bytes]
 
-def encoder_for(
-    field: str, options: Options, *, from_cells: bool = False
-) -> Callable[[str], bytes] | None:
+
+def encoder_for(field: str, options: Options, *, from_cells: bool = False) -> Encoder | None:
     """From JSON text to Avro. `from_cells` reads an empty string as null, where null may be."""
     if (path := options.text(f"{field}.schema")) is None:
         return None

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from kcli.client.brokers import Brokers
 from kcli.client.consumer.cursor import EARLIEST, LATEST, Cursor
 from kcli.client.consumer.settings import ConsumerSettings
+from kcli.client.errors import is_retriable
 from kcli.client.routing import route
 from kcli.client.types import TopicPartition, by_topic
 from kcli.errors import KcliError
@@ -65,6 +66,16 @@ def look_up(
         if isinstance(result, KcliError):
             brokers.forget_topic(partition.topic)
     return found
+
+
+def look_up_all(
+    brokers: Brokers, times: Mapping[TopicPartition, int], settings: ConsumerSettings
+) -> dict[TopicPartition, int]:
+    """Like `look_up`, but raise a failure: one that is not worth retrying, if there is one."""
+    found = look_up(brokers, times, settings)
+    if failures := [result for result in found.values() if isinstance(result, KcliError)]:
+        raise min(failures, key=is_retriable)
+    return {p: result for p, result in found.items() if isinstance(result, int)}
 
 
 def epoch_ends(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from kcli.client.brokers import Brokers
 from kcli.client.consumer.cursor import LATEST, Cursor
-from kcli.client.consumer.lookups import look_up, reset_cursor
+from kcli.client.consumer.lookups import look_up, look_up_all, reset_cursor
 from kcli.client.consumer.offsets import fetch_commits
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import NetworkError, is_retriable
@@ -86,14 +86,7 @@ class Positions:
             count = partition_count(self._brokers, topic, create=False, timeout_s=timeout_s)
             if missing := [index for index in indexes if not 0 <= index < count]:
                 raise no_such_partition(TopicPartition(topic, missing[0]), count)
-
-        def attempt() -> dict[TopicPartition, int]:
-            found = look_up(self._brokers, times, self._settings)
-            if failures := [result for result in found.values() if isinstance(result, KcliError)]:
-                raise min(failures, key=is_retriable)
-            return {p: result for p, result in found.items() if isinstance(result, int)}
-
-        return self._brokers.retry(attempt)
+        return self._brokers.retry(lambda: look_up_all(self._brokers, times, self._settings))
 
     def _look_up(self, times: dict[TopicPartition, int]) -> None:
         found = look_up(self._brokers, times, self._settings)
