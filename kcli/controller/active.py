@@ -157,6 +157,12 @@ class ActiveController:
         self.feed.close()
         for alarm in (self._next_decision, self._session_check, self._rebalance):
             alarm.cancel()
+        # These refer back to it, and would keep it, with the brokers' connections, until a full
+        # collection, which is rare in a controller.
+        idle = Alarm(self._clock, lambda: None)
+        self._next_decision = self._session_check = self._rebalance = idle
+        self._admin.clear()
+        self._queue.clear()
 
     def _answer_all(self, response: ControlResponse) -> None:
         for *_, reply in [*self._queue, *([self._committing] if self._committing else [])]:

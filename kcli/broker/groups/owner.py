@@ -57,6 +57,8 @@ class Owner:
         self.ledger.close()
         classic = [group for group in self.shard.groups.values() if isinstance(group, Group)]
         self.turn_away(classic, ErrorCode.NOT_COORDINATOR)
+        # It refers back, and would keep the whole shard until a full collection.
+        vars(self).pop("consumers", None)
 
     def turn_away(self, groups: list[Group], error: ErrorCode) -> None:
         """Answer all that the members of these groups have parked."""

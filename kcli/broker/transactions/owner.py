@@ -59,6 +59,8 @@ class Owner:
     def close(self) -> None:
         self.is_closed = True
         self._alarm.cancel()
+        # The old one refers back, and would keep every transaction until a full collection.
+        self._alarm = Alarm(self._clock, lambda: None)
 
     async def decide(self, name: str, rule: Rule) -> Decision:
         await self.ended(name)
