@@ -52,7 +52,8 @@ class Churn(Worker):
         values = [b"%d.%d" % (self.rounds, each) for each in range(10)]
         create(self._admin, name, {"min.insync.replicas": 2})
         self._write(name, values)
-        stored = [[each.value() for each in part] for part in read_whole(self._address, name)]
+        parts = read_whole(self._address, name, least_end=len(values))
+        stored = [[each.value() for each in part] for part in parts]
         assert stored == [values for _ in PARTITIONS], (name, stored)
         self._commit(unique, name)
         self._clean_up(unique, name)

@@ -37,8 +37,12 @@ def insist(call, passing=lambda error: True):
             time.sleep(0.2)
 
 
-def read_whole(bootstrap, topic):
-    """Each partition's committed records, from its start to its end."""
+def read_whole(bootstrap, topic, least_end=0):
+    """Each partition's committed records, from its start to its end.
+
+    A new leader's high watermark may be behind what was acknowledged, and stays there while too
+    few replicas are in sync. So an end below `least_end` is not taken for the end.
+    """
     reader = consumer(bootstrap, "unused", enable_partition_eof=True, fetch_wait_max_ms=50)
     reader.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for each in PARTITIONS])
     found, ended = [[] for _ in PARTITIONS], set()
@@ -49,7 +53,10 @@ def read_whole(bootstrap, topic):
             for message in reader.consume(10_000, 0.1):
                 if not message.error():
                     found[message.partition()].append(message)
-                elif message.error().code() == KafkaError._PARTITION_EOF:
+                elif (
+                    message.error().code() == KafkaError._PARTITION_EOF
+                    and message.offset() >= least_end
+                ):
                     ended.add(message.partition())
         return found
     finally:
