@@ -64,14 +64,6 @@ class _Table(Generic[K]):
             results = look_up(known)
         return results
 
-    def by_length(self: "_Table[int]", fields: Sequence[bytes]) -> list[bytes]:
-        """The column for the fields' lengths, in one pass."""
-        known = self._known
-        try:
-            return [known[len(field)] for field in fields]
-        except KeyError:
-            return list(self.column(list(map(len, fields))))
-
 
 _VARINTS = _Table(encode_varint)
 _deltas_at_first_timestamp: list[bytes] = []
@@ -180,8 +172,8 @@ def _split(data: bytes, count: int, *, every_field: bool) -> list[list[bytes]] |
         if (pattern := _between_values(keyed, every_field)).match(data):
             parts, width = pattern.split(data), pattern.groups + 1
             columns = [parts[1 + index :: width] for index in range(width)]
-            lengths, values = columns[-2:]
-            is_right = len(values) == count and lengths == _VARINTS.by_length(values)
+            lengths, values = tuple(columns[-2]), columns[-1]
+            is_right = len(values) == count and lengths == _VARINTS.column(list(map(len, values)))
             return columns if is_right else None
     return None
 
