@@ -35,12 +35,15 @@ _PROPERTY_FLAGS = {
     "--max-memory-bytes": ("buffer.memory", "BYTES"),
     "--socket-buffer-size": ("send.buffer.bytes", "BYTES"),
 }
+# Twice the library's, since a file fills batches at once, and each request has a fixed cost.
+_BATCH_BYTES = 524_288
 
 
 def _property_flags(function: Callable[..., None]) -> Callable[..., None]:
     for name, (property_name, metavar) in reversed(_PROPERTY_FLAGS.items()):
         setting = ProducerSettings.declared[property_name]
-        help = f"{setting.help} Sets {property_name}; by default {setting.default}."
+        default = _BATCH_BYTES if property_name == "batch.size" else setting.default
+        help = f"{setting.help} Sets {property_name}; by default {default}."
         function = flag(name, property_name.replace(".", "_"), metavar=metavar, help=help)(function)
     return function
 
@@ -130,17 +133,8 @@ def command(
     warn_of_unused(options)
     if max_partition_memory_bytes is not None:
         property_flags["batch_size"] = max_partition_memory_bytes
-    flagged = {k.replace("_", "."): v for k, v in property_flags.items() if v is not None}
-    if flagged.get("compression.type") == "":
-        flagged["compression.type"] = "gzip"
-    defaults = {"client.id": "console-producer"}
-    properties = client_properties(defaults, dict(command_property) | flagged)
-    if not properties.keys() & {"retries", "delivery.timeout.ms"}:
-        # A failover ends by itself, but a full disk or a lack of replicas needs a person.
-        properties.setdefault("internal.refusal.timeout.ms", "5000")
+    properties = _properties(dict(command_property), property_flags)
     tune_for_bulk()
-    if "transactional.id" in properties:
-        raise ConfigError("transactional.id is not supported: this tool makes no transactions.")
     with Stop() as stop, Producer(properties) as producer:
         common = {k: text for k, text in properties.items() if k in ClientSettings.declared}
         _check_reachable(common)
@@ -158,6 +152,21 @@ def command(
         if sending.failed:
             total = sending.failed + sending.delivered
             raise KcliError(f"{sending.failed} of {total} records were not delivered.")
+
+
+def _properties(overrides: dict[str, str], flags: dict[str, str | None]) -> dict[str, str]:
+    flagged = {k.replace("_", "."): v for k, v in flags.items() if v is not None}
+    if flagged.get("compression.type") == "":
+        flagged["compression.type"] = "gzip"
+    properties = client_properties({"client.id": "console-producer"}, overrides | flagged)
+    if "transactional.id" in properties:
+        raise ConfigError("transactional.id is not supported: this tool makes no transactions.")
+    if not properties.keys() & {"retries", "delivery.timeout.ms"}:
+        # A failover ends by itself, but a full disk or a lack of replicas needs a person.
+        properties.setdefault("internal.refusal.timeout.ms", "5000")
+    if properties.get("acks", "").strip() != "0":  # With acks=0, the library keeps them small.
+        properties.setdefault("batch.size", str(_BATCH_BYTES))
+    return properties
 
 
 def _reader(kind: str, class_name: str, options: Options, key_field: str | None) -> Reader:

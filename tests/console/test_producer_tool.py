@@ -49,6 +49,14 @@ def test_undelivered_records_are_counted_and_the_rest_arrive(console, ours, topi
     assert ours.values(topic) == [b"a", b"b"]
 
 
+@pytest.mark.parametrize("acks", ["all", "0"])
+def test_a_file_arrives_in_a_topic_that_takes_only_small_batches(console, ours, topic, acks):
+    ours.create(topic, **{"max.message.bytes": "20000"})
+    values = [b"%d" % number * (number % 40) for number in range(10_000)]
+    console.produce(lines(values), "--request-required-acks", acks)
+    assert wait_for(lambda: ours.values(topic) == values)
+
+
 def test_sync_stops_at_the_first_failure(console, ours, topic):
     ours.create(topic, **{"max.message.bytes": "2000"})
     done = console.produce(lines([b"a", b"x" * 3000, b"b"]), "--sync", status=1)
