@@ -8,10 +8,10 @@ from kcli.client.connection import Versions
 from kcli.client.errors import NetworkError
 from kcli.client.types import Node
 from kcli.commands.admin_connection import connect_admin, controller_option
-from kcli.commands.admin_flags import whole
 from kcli.commands.checks import not_with
 from kcli.commands.columns import Column, aligned
 from kcli.commands.exits import exit_if_any
+from kcli.commands.flag_values import whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
 from kcli.commands.render import Renderer, Table

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import click
 
-from kcli.commands.admin_flags import NAME, parse_whole
 from kcli.commands.checks import given
+from kcli.commands.flag_values import NAME, parse_whole
 from kcli.commands.options import read_settings_file
 from kcli.commands.parsing import Function, flag
 from kcli.config.settings import quote

@@ -10,9 +10,9 @@ from kcli.client.admin.configs import Changes, Config, Kind
 from kcli.client.admin.session import no_such_broker
 from kcli.client.errors import UnsupportedError
 from kcli.commands.admin_connection import connect_admin, controller_option
-from kcli.commands.admin_flags import retired
 from kcli.commands.checks import at_most_one, exactly_one, given, only_with
 from kcli.commands.config_entities import DEFAULT, Entity, changes, entities, entity_options
+from kcli.commands.flag_values import retired
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table, warn

@@ -12,11 +12,11 @@ from kcli.client.consumer import Consumer
 from kcli.client.routing import no_such_partition
 from kcli.client.settings import ClientSettings
 from kcli.client.types import TopicPartition
-from kcli.commands.admin_flags import LONG, NAME, Parsed, parse_whole, retired, whole
 from kcli.commands.checks import at_most_one, exactly_one, given, not_with, requires
 from kcli.commands.console_flags import Pairs, format_options, property_flag, warn_of_unused
 from kcli.commands.console_memory import tune_for_bulk
 from kcli.commands.console_printing import Printing
+from kcli.commands.flag_values import LONG, NAME, Parsed, parse_whole, retired, whole
 from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, note, warn

@@ -8,12 +8,12 @@ from kcli.client.brokers import Brokers
 from kcli.client.producer import Producer
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.settings import ClientSettings
-from kcli.commands.admin_flags import NAME, retired, whole
 from kcli.commands.checks import given
 from kcli.commands.console_flags import Pairs, format_options, property_flag, warn_of_unused
 from kcli.commands.console_memory import tune_for_bulk
 from kcli.commands.console_placing import Room
 from kcli.commands.console_sending import Destination, Reader, Sending
+from kcli.commands.flag_values import NAME, retired, whole
 from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer

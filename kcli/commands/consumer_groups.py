@@ -7,16 +7,6 @@ import click
 
 from kcli.client.admin import Admin
 from kcli.client.admin.groups import STATES, TYPES
-from kcli.commands.admin_flags import (
-    LONG,
-    NAME,
-    SECONDS,
-    Parsed,
-    merge_selection,
-    parse_topic_and_partitions,
-    retired,
-    whole,
-)
 from kcli.commands.checks import (
     at_most_one,
     exactly_one,
@@ -27,6 +17,16 @@ from kcli.commands.checks import (
     requires_all,
 )
 from kcli.commands.exits import exit_if_any
+from kcli.commands.flag_values import (
+    LONG,
+    NAME,
+    SECONDS,
+    Parsed,
+    merge_selection,
+    parse_topic_and_partitions,
+    retired,
+    whole,
+)
 from kcli.commands.options import client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer

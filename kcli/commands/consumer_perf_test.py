@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kcli.client.consumer import Consumer
-from kcli.commands.admin_flags import NAME, Parsed, retired, whole
 from kcli.commands.checks import exactly_one, idle_without
 from kcli.commands.console_flags import Pairs
 from kcli.commands.console_memory import tune_for_bulk
+from kcli.commands.flag_values import NAME, Parsed, retired, whole
 from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.perf_reports import MEGABYTE, metric_lines, per_second

@@ -4,10 +4,10 @@ import click
 
 from kcli.client.copying import Copied, Copy
 from kcli.client.spans import Window
-from kcli.commands.admin_flags import NAME, whole
 from kcli.commands.checks import exactly_one, given
 from kcli.commands.client_files import read_client_file
 from kcli.commands.console_memory import tune_for_bulk
+from kcli.commands.flag_values import NAME, whole
 from kcli.commands.options import client_properties, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.progress import Progress

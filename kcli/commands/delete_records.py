@@ -8,9 +8,9 @@ from kcli.client.admin.records import Deletion
 from kcli.client.admin.selection import resolve
 from kcli.client.types import TopicPartition
 from kcli.commands.admin_connection import connect_admin
-from kcli.commands.admin_flags import Parsed, merge_selection, parse_topic_and_partitions, whole
 from kcli.commands.checks import exactly_one, only_with
 from kcli.commands.exits import exit_if_any
+from kcli.commands.flag_values import Parsed, merge_selection, parse_topic_and_partitions, whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Table, note

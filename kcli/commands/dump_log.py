@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from kcli.client.types import name_some
-from kcli.commands.admin_flags import whole
 from kcli.commands.checks import at_most_one, given, not_with
 from kcli.commands.exits import FAILED, report_error
+from kcli.commands.flag_values import whole
 from kcli.commands.options import output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table

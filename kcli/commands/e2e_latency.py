@@ -10,8 +10,8 @@ from kcli.client.admin import Admin
 from kcli.client.consumer import Consumer
 from kcli.client.producer import Producer
 from kcli.client.sharing import share_properties
-from kcli.commands.admin_flags import NAME, whole
 from kcli.commands.checks import idle_without
+from kcli.commands.flag_values import NAME, whole
 from kcli.commands.options import client_properties, connection_options, output_option
 from kcli.commands.parsing import Tool, flag
 from kcli.commands.perf_reports import Latencies

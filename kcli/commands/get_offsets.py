@@ -7,9 +7,9 @@ from typing import NamedTuple
 from kcli.client.admin import offsets
 from kcli.client.types import TopicPartition
 from kcli.commands.admin_connection import connect_admin
-from kcli.commands.admin_flags import Parsed, parse_ids, parse_whole, retired
 from kcli.commands.checks import not_with
 from kcli.commands.exits import exit_if_any
+from kcli.commands.flag_values import Parsed, parse_ids, parse_whole, retired
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Table

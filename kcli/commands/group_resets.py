@@ -10,9 +10,9 @@ from kcli.client.admin import Admin, resets
 from kcli.client.admin.groups import GroupDescription
 from kcli.client.admin.resets import GroupReset, Move, Strategy
 from kcli.client.types import TopicPartition, name_some
-from kcli.commands.admin_flags import merge_selection
 from kcli.commands.checks import given
 from kcli.commands.columns import Column, aligned
+from kcli.commands.flag_values import merge_selection
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Styled, Table, note, warn
 from kcli.errors import KcliError

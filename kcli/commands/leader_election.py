@@ -7,9 +7,9 @@ import click
 from kcli.client.admin.selection import resolve
 from kcli.client.types import TopicPartition, by_topic
 from kcli.commands.admin_connection import connect_admin
-from kcli.commands.admin_flags import NAME, whole
 from kcli.commands.checks import exactly_one, only_with, requires
 from kcli.commands.exits import exit_if_any
+from kcli.commands.flag_values import NAME, whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table

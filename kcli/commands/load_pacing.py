@@ -9,7 +9,7 @@ from typing import Self
 
 from kcli.client.errors import DeadlineError
 from kcli.client.producer import BulkDelivery, Delivery, Producer
-from kcli.commands.admin_flags import Parsed
+from kcli.commands.flag_values import Parsed
 from kcli.commands.stopping import WRAP_UP_S, Stop
 from kcli.errors import KcliError
 

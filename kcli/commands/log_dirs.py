@@ -9,8 +9,8 @@ from kcli.client.admin.log_dirs import LogDir, Replica
 from kcli.client.admin.session import no_such_broker
 from kcli.client.types import name_some
 from kcli.commands.admin_connection import connect_admin
-from kcli.commands.admin_flags import Parsed, parse_ids
 from kcli.commands.columns import commas
+from kcli.commands.flag_values import Parsed, parse_ids
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Table, warn

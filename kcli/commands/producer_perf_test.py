@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import click
 
 from kcli.client.producer import Producer
-from kcli.commands.admin_flags import LONG, NAME, whole
 from kcli.commands.checks import exactly_one, given, requires
 from kcli.commands.console_flags import Pairs, property_flag
 from kcli.commands.console_memory import tune_for_bulk
+from kcli.commands.flag_values import LONG, NAME, whole
 from kcli.commands.load_pacing import RATE
 from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool

@@ -4,8 +4,8 @@ from typing import Any
 
 from kcli.commands import reassign_actions as actions
 from kcli.commands.admin_connection import connect_admin, controller_option
-from kcli.commands.admin_flags import SECONDS, Parsed, parse_brokers, whole
 from kcli.commands.checks import exactly_one, only_with, requires_all
+from kcli.commands.flag_values import SECONDS, Parsed, parse_brokers, whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer

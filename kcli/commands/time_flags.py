@@ -2,7 +2,7 @@
 
 import click
 
-from kcli.commands.admin_flags import Parsed
+from kcli.commands.flag_values import Parsed
 from kcli.commands.parsing import Function, flag
 from kcli.commands.render import note
 

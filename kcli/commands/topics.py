@@ -7,9 +7,9 @@ import click
 from kcli.client.admin import Admin
 from kcli.client.admin.topics import PARTITIONS_PER_RESPONSE, TopicDescription
 from kcli.commands.admin_connection import connect_admin
-from kcli.commands.admin_flags import NAME, Parsed, parse_brokers, retired, whole
 from kcli.commands.checks import exactly_one, given, not_with, only_with, requires, requires_all
 from kcli.commands.exits import exit_if_any
+from kcli.commands.flag_values import NAME, Parsed, parse_brokers, retired, whole
 from kcli.commands.options import KeyValue, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.progress import Progress

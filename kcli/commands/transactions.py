@@ -10,9 +10,9 @@ from kcli.client.admin.selection import resolve
 from kcli.client.admin.transactions import ProducerState
 from kcli.client.types import TopicPartition
 from kcli.commands.admin_connection import connect_admin
-from kcli.commands.admin_flags import LONG, NAME, whole
 from kcli.commands.checks import exactly_one, given, only_with, requires_all
 from kcli.commands.columns import commas, tabbed
+from kcli.commands.flag_values import LONG, NAME, whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
 from kcli.commands.render import Renderer, Table, facts_table, note, warn

@@ -7,7 +7,7 @@ import click
 from kcli.client.consumer import Consumer
 from kcli.client.records import ConsumerBatch
 from kcli.client.types import TopicPartition
-from kcli.commands.admin_flags import LONG, NAME, whole
+from kcli.commands.flag_values import LONG, NAME, whole
 from kcli.commands.options import client_properties, connection_options
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import warn

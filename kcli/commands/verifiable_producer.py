@@ -6,7 +6,7 @@ from functools import partial
 import click
 
 from kcli.client.producer import Delivery, Producer
-from kcli.commands.admin_flags import LONG, NAME, whole
+from kcli.commands.flag_values import LONG, NAME, whole
 from kcli.commands.load_pacing import Throttle, Watcher
 from kcli.commands.options import client_properties, connection_options
 from kcli.commands.parsing import flag, tool
