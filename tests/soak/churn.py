@@ -1,6 +1,6 @@
 """Topics, groups and producers that come and go."""
 
-from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.soak.clients import (
@@ -76,8 +76,14 @@ class Churn(Worker):
     def _commit(self, group, name):
         protocol = ("classic", "consumer")[self.rounds % 2]
         member = consumer(self._address, group, group_protocol=protocol)
+        assign = member.assign if protocol == "classic" else member.incremental_assign
+
+        def from_the_start(_, partitions):
+            """Given no offsets, librdkafka never starts if the coordinator has just moved."""
+            assign([TopicPartition(name, each.partition, OFFSET_BEGINNING) for each in partitions])
+
         try:
-            member.subscribe([name])
+            member.subscribe([name], on_assign=from_the_start)
             wait_for(lambda: (first := member.poll(0.2)) and not first.error(), PATIENCE_S)
 
             def commit():

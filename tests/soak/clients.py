@@ -37,6 +37,25 @@ def insist(call, passing=lambda error: True):
             time.sleep(0.2)
 
 
+def starting_points(member, partitions):
+    """The group's offsets, to assign with.
+
+    Left to fetch them itself, librdkafka never starts if the coordinator has just moved.
+    """
+
+    def fetch():
+        found = member.committed(partitions, 10)
+        for each in found:
+            if each.error:
+                raise KafkaException(each.error)
+        return found
+
+    return [
+        TopicPartition(each.topic, each.partition, max(each.offset, OFFSET_BEGINNING))
+        for each in insist(fetch)
+    ]
+
+
 def read_whole(bootstrap, topic, least_end=0):
     """Each partition's committed records, from its start to its end.
 

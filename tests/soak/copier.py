@@ -16,7 +16,15 @@ from random import Random
 
 from confluent_kafka import KafkaException, Producer, TopicPartition
 
-from tests.soak.clients import PARTITIONS, PATIENCE_S, Worker, consumer, insist, settings
+from tests.soak.clients import (
+    PARTITIONS,
+    PATIENCE_S,
+    Worker,
+    consumer,
+    insist,
+    settings,
+    starting_points,
+)
 from tests.soak.ledger import COPY, SMALL_BATCHES, SOURCE, TABLE, table_changes
 
 NEVER_COMMITTED = b"-1"
@@ -48,7 +56,8 @@ class Copier:
         if self._consumer:
             self._consumer.close()
         self._consumer = consumer(self._bootstrap, "copier")
-        self._consumer.assign([TopicPartition(SOURCE, each) for each in PARTITIONS])
+        partitions = [TopicPartition(SOURCE, each) for each in PARTITIONS]
+        self._consumer.assign(starting_points(self._consumer, partitions))
 
     def _copy(self, messages):
         fate = self._random.choices(["committed", "aborted", "abandoned"], [85, 13, 2])[0]
