@@ -1,6 +1,7 @@
 """A result that comes later, for code that runs on any clock: the daemon's or a simulation's."""
 
 from collections.abc import Callable, Coroutine, Generator, Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -70,14 +71,15 @@ class Pending(Generic[T]):
 def start(coroutine: Coroutine[Any, Any, T]) -> Pending[T]:
     """Run a coroutine that awaits only Pendings: at once, and again as each is resolved."""
     result: Pending[T] = Pending()
-
-    def step(_: object) -> None:
-        try:
-            awaited = coroutine.send(None)
-        except StopIteration as end:
-            result.resolve(end.value)
-        else:
-            awaited.then(step)
-
-    step(None)
+    _resume(coroutine, result, None)
     return result
+
+
+def _resume(coroutine: Coroutine[Any, Any, T], result: Pending[T], _: object) -> None:
+    # A closure that passed itself on would be a cycle, and keep each result until a collection.
+    try:
+        awaited = coroutine.send(None)
+    except StopIteration as end:
+        result.resolve(end.value)
+    else:
+        awaited.then(partial(_resume, coroutine, result))

@@ -1,6 +1,7 @@
 """Frames over one non-blocking socket."""
 
 import errno
+import mmap
 import os
 import socket
 from collections import deque
@@ -33,7 +34,7 @@ class Stream:
         self.was_active = True  # Set by traffic, and cleared by whoever checks for idleness.
         self._socket, self._fd = sock, sock.fileno()
         self._max_frame_bytes = max_frame_bytes
-        self._buffer = memoryview(bytearray(SMALL_BUFFER_BYTES))
+        self._buffer = _new_buffer(SMALL_BUFFER_BYTES)
         self._start = self._end = 0
         self._frame_bytes = 0  # With its size, of the frame that is arriving.
         self._outbox: deque[Any] = deque()
@@ -103,7 +104,7 @@ class Stream:
     def shrink(self) -> None:
         """Give back a large buffer that holds nothing."""
         if self._start == self._end and len(self._buffer) > SMALL_BUFFER_BYTES:
-            self._buffer = memoryview(bytearray(SMALL_BUFFER_BYTES))
+            self._buffer = _new_buffer(SMALL_BUFFER_BYTES)
             self._start = self._end = 0
 
     def close(self) -> None:
@@ -146,7 +147,7 @@ class Stream:
         held, old = self._end - self._start, self._buffer
         needed = min(self._frame_bytes, max(TRUSTED_FRAME_BYTES, 2 * held))
         if len(old) < needed and (len(old) < TRUSTED_FRAME_BYTES or held == len(old)):
-            self._buffer = memoryview(bytearray(needed + SMALL_BUFFER_BYTES))
+            self._buffer = _new_buffer(needed + SMALL_BUFFER_BYTES)
         elif not self._start:
             return
         self._buffer[:held] = old[self._start : self._end]
@@ -227,3 +228,8 @@ def _gathered(parts: list[Any]) -> list[Any]:
 
 def _is_buffer(part: object) -> bool:
     return type(part) is not FileSlice
+
+
+def _new_buffer(size: int) -> memoryview:
+    """A map costs only the pages in use, and goes back to the system. The heap keeps its peak."""
+    return memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE))

@@ -161,6 +161,7 @@ class Segment:
 
     def unload_index(self) -> None:
         """Free the index of a sealed segment."""
+        self._bookmarks.clear()
         if self._index is not None:
             self._max_timestamp, self._index = self._index.max_timestamp, None
 

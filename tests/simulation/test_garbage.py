@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from kcli.pending import start
+from kcli.pending import Pending, start
 from kcli.protocol.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest
 from kcli.protocol.messages.find_coordinator import FindCoordinatorRequest
 from tests.simulation.clients import Client
@@ -65,3 +65,23 @@ def test_a_deposed_node_frees_what_its_role_held(cluster, find):
     process.resume()
     cluster.world.run(SETTLING_MS)
     assert held() is None
+
+
+def test_a_coroutine_leaves_nothing_behind():
+    class Result:
+        pass
+
+    async def work():
+        await awaited
+        return Result()
+
+    awaited = Pending()
+    gc.disable()
+    try:
+        finished = start(work())
+        awaited.resolve(None)
+        result = weakref.ref(finished.value)
+        del finished
+        assert result() is None
+    finally:
+        gc.enable()
