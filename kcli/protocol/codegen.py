@@ -38,7 +38,7 @@ def build_writer(cls: type[Struct], version: int, flexible: bool) -> Writer:
     with source.block("def run(message, out):"):
         source.line("parts = []")
         source.struct(cls, "message")
-        source.line("return [*parts, out] if out or not parts else parts")
+        source.line("if out or not parts: parts.append(out)", "return parts")
     writer: Writer = source.compile(cls)
     return writer
 
@@ -243,6 +243,8 @@ class _WriterSource(_Source):
         with self.block(f"if {value} is None:"):
             if _is_struct(field.kind):
                 self.line("out.append(255)")
+            elif self.flexible:
+                self.line("out.append(0)")
             else:
                 self._length(field.kind, "-1")
         with self.block("else:"):
@@ -266,9 +268,11 @@ class _WriterSource(_Source):
         if _is_fixed(kind):
             self._fixed(kind, expression)
             return
-        value = self.variable()
-        encode = ".encode('utf-8', 'surrogateescape')" if kind is str else ""
-        self.line(f"{value} = ({expression}){encode}")
+        if kind is str:
+            expression = f"({expression}).encode('utf-8', 'surrogateescape')"
+        value = expression if expression.isidentifier() else self.variable()
+        if value != expression:
+            self.line(f"{value} = {expression}")
         if _is_struct(kind):
             self.struct(kind, value)
             return
