@@ -64,7 +64,9 @@ class AvroJson:
 
     def _learn_names(self, schema: Any) -> None:
         if isinstance(schema, list):
-            for branch in schema:
+            for index, branch in enumerate(schema):
+                if isinstance(branch, dict) and branch["type"] in _INTEGER_BITS:
+                    schema[index] = branch["type"]  # In a nested union, fastavro knows only these.
                 self._learn_names(branch)
         elif isinstance(schema, dict):
             if "name" in schema:

@@ -1,5 +1,6 @@
 """JSON lines, CSV, Avro and times, as people give them."""
 
+import itertools
 import json
 import time
 
@@ -174,6 +175,32 @@ def holding(name, kind):
 def test_a_union_takes_the_branch_that_changes_nothing(tmp_path, branches, datum):
     for order in (branches, branches[::-1]):
         codec = avro(tmp_path, order)
+        assert json.loads(codec.decode(codec.encode(json.dumps(datum)), False, "")) == datum
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("long", 5),
+        ({"type": "long", "logicalType": "timestamp-millis"}, 5),
+        ({"type": "int", "connect.type": "int16"}, 5),
+        ({"type": "double"}, 0.5),
+        ({"type": "string", "logicalType": "uuid"}, "5"),
+        ({"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}, "5.00"),
+        ({"type": "enum", "name": "E", "symbols": ["A"]}, "A"),
+    ],
+)
+def test_optional_values_nest_in_optional_holders(tmp_path, kind, value):
+    holders = (
+        lambda inner, item, name: (holding(name, inner), {"x": item}),
+        lambda inner, item, _: ({"type": "array", "items": inner}, [item, None]),
+        lambda inner, item, _: ({"type": "map", "values": inner}, {"k": item}),
+    )
+    for nesting in itertools.product(holders, repeat=2):
+        schema, datum = kind, value
+        for hold, name in zip(nesting, "AB", strict=True):
+            schema, datum = hold(["null", schema], datum, name)
+        codec = avro(tmp_path, ["null", schema])
         assert json.loads(codec.decode(codec.encode(json.dumps(datum)), False, "")) == datum
 
 
