@@ -17,6 +17,7 @@ from kcli.controller.topics import find_topic
 from kcli.errors import ConfigError
 from kcli.metadata.image import Image
 from kcli.metadata.records import ClusterRecord, ConfigRecord, PartitionRecord, Resource
+from kcli.protocol.codegen import MAX_STRING_BYTES
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import alter_configs as whole
 from kcli.protocol.messages.incremental_alter_configs import (
@@ -103,6 +104,9 @@ def _altered(image: Image, resource: AlterConfigsResource) -> dict[str, str]:
             raise ConfigError(f"The cluster's {MIN_ISR.name} can be changed, but not removed.")
     else:
         raise KafkaError(ErrorCode.INVALID_REQUEST, "Only topics and brokers have settings here.")
+    for key, value in values.items():  # Appends can add up to more than a record holds.
+        if len(value.encode(errors="surrogateescape")) > MAX_STRING_BYTES:
+            raise ConfigError(f"{key} would be longer than {MAX_STRING_BYTES} bytes.")
     return values
 
 

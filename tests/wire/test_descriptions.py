@@ -76,6 +76,16 @@ def test_a_list_config_can_be_added_to_and_taken_from(broker):
     wait_for(lambda: broker.topic_config(topic, key) == "compact")
 
 
+def test_appends_cannot_add_up_to_more_than_a_string_holds(kcli):
+    topic, key = kcli.create(), "leader.replication.throttled.replicas"
+    first, second = (",".join(f"{10_000 + n}:{broker}" for n in range(3000)) for broker in (1, 2))
+    assert not kcli.alter_config(topic, key, first, operation=APPEND).error_code
+    refused = kcli.alter_config(topic, key, second, operation=APPEND)
+    assert refused.error_code == ErrorCode.invalid_config
+    assert "longer than 32767 bytes" in refused.error_message
+    wait_for(lambda: kcli.topic_config(topic, key) == first)
+
+
 def test_a_refused_or_only_validated_alteration_changes_nothing(broker):
     topic, key = broker.create(configs={"segment.ms": 99999}), "segment.ms"
     assert broker.alter_config(topic, key, "soon").error_code == ErrorCode.invalid_config

@@ -1,4 +1,4 @@
-"""DeleteRecords: Moves the starts of partitions."""
+"""DeleteRecords: move the starts of partitions."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, wire
