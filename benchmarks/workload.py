@@ -83,8 +83,15 @@ class Topic:
         return int(described.partitions[0].leader)
 
     def commit(self, offset: int) -> None:
+        def is_committed() -> bool:
+            try:
+                consumer.commit(offsets=[TopicPartition(self.name, 0, offset)], asynchronous=False)
+            except KafkaException:  # A new Kafka names its coordinator before that is ready.
+                return False
+            return True
+
         with self._consumer() as consumer:
-            consumer.commit(offsets=[TopicPartition(self.name, 0, offset)], asynchronous=False)
+            wait_until(is_committed, f"a commit to {self.name}")
 
     def committed(self) -> int:
         with self._consumer() as consumer:
