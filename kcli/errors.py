@@ -32,3 +32,9 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
     matches = difflib.get_close_matches(word, list(known), n=1)
     return matches[0] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str], *, quote: str = "") -> str | None:
+    """Return a hint that names the known word that `word` is a slip for, if there is one."""
+    guess = nearest(word, known)
+    return guess and f"Did you mean {quote}{guess}{quote}?"

@@ -10,7 +10,7 @@ from kcli.commands.flag_values import NAME, parse_whole
 from kcli.commands.options import read_settings_file
 from kcli.commands.parsing import Function, flag
 from kcli.config.settings import quote
-from kcli.errors import KcliError, nearest
+from kcli.errors import KcliError, did_you_mean
 
 DEFAULT = ""
 # Each type's flag and its help, in the order in which Kafka pairs them up.
@@ -108,8 +108,7 @@ def _remember_names(ctx: click.Context, param: click.Parameter, value: Any) -> N
 def _paired(types: tuple[str, ...], names: list[str]) -> list[Entity]:
     for kind in types:
         if kind not in TYPES:
-            guess = nearest(kind, TYPES)
-            advice = f"Did you mean {guess}?" if guess else f"Use one of {', '.join(TYPES)}."
+            advice = did_you_mean(kind, TYPES) or f"Use one of {', '.join(TYPES)}."
             raise click.UsageError(f"there is no entity type {quote(kind)}. {advice}")
     if len(names) > len(types):
         raise click.UsageError("each --entity-name or --entity-default needs an --entity-type.")

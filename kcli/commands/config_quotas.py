@@ -14,7 +14,7 @@ from kcli.client.admin.quotas import Quota
 from kcli.client.errors import UnsupportedError
 from kcli.commands.config_entities import DEFAULT, Entity
 from kcli.commands.render import Renderer, Table
-from kcli.errors import KcliError, nearest
+from kcli.errors import KcliError, did_you_mean
 from kcli.formats.numbers import double_text
 
 _ON_THE_WIRE = {"users": "user", "clients": "client-id", "ips": "ip"}
@@ -62,8 +62,7 @@ def alter(admin: Admin, chosen: list[Entity], wanted: Changes) -> None:
     known = (*quotas, *(MECHANISMS if types == ["users"] else ()))
     for key in wanted:
         if key not in known:
-            guess = nearest(key, known)
-            hint = f"Did you mean {guess}?" if guess else f"They have {', '.join(known)}."
+            hint = did_you_mean(key, known) or f"They have {', '.join(known)}."
             raise KcliError(
                 f"{' with '.join(types).capitalize()} have no setting {key!r}.", hint=hint
             )

@@ -16,7 +16,7 @@ from kcli.commands.flag_values import retired
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table, warn
-from kcli.errors import KcliError, nearest
+from kcli.errors import KcliError, did_you_mean
 
 # The other types have quotas, not settings.
 _KINDS = {
@@ -106,15 +106,13 @@ def _alter_settings(admin: Admin, entity: Entity, wanted: Changes) -> None:
         current = admin.configs.describe(kind, [name]).get(name, {})
         for key, value in wanted.items():
             if kind == Kind.BROKER_LOGGER and key not in current:
-                raise KcliError(f"Broker {name} has no logger {key!r}.", hint=_guess(key, current))
+                raise KcliError(
+                    f"Broker {name} has no logger {key!r}.", hint=did_you_mean(key, current)
+                )
             if value is None and not (key in current and current[key].is_own):
                 own = {other: config for other, config in current.items() if config.is_own}
-                warn(f"{key} was not set there. {_guess(key, own) or ''}".rstrip())
+                warn(f"{key} was not set there. {did_you_mean(key, own) or ''}".rstrip())
     admin.configs.alter(kind, name, wanted)
-
-
-def _guess(key: str, known: dict[str, Config]) -> str | None:
-    return (guess := nearest(key, known)) and f"Did you mean {guess}?"
 
 
 def _require(admin: Admin, kind: Kind, name: str) -> None:

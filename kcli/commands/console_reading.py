@@ -22,7 +22,7 @@ from kcli.client.spans import (
 )
 from kcli.client.types import TopicPartition
 from kcli.commands.render import warn
-from kcli.errors import KcliError, nearest
+from kcli.errors import KcliError, did_you_mean
 from kcli.formats.filters import Test
 
 # A partition may end in a marker, which wakes no poll.
@@ -74,8 +74,7 @@ class Reading:
                 if not found:
                     raise KcliError("No topic matches --include.")
             elif not found:
-                guess = nearest(topic or "", admin.topics.find())
-                hint = f"Did you mean {guess}?" if guess else None
+                hint = did_you_mean(topic or "", admin.topics.find())
                 raise KcliError(f"Topic {topic!r} does not exist.", hint=hint)
         every = [TopicPartition(t.name, p.partition) for t in found.values() for p in t.partitions]
         if partition is None:

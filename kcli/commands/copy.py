@@ -14,7 +14,7 @@ from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Table, note
 from kcli.commands.stopping import Stop
 from kcli.commands.time_flags import check_order, time_options
-from kcli.errors import KcliError, nearest
+from kcli.errors import KcliError, did_you_mean
 from kcli.formats.topic_patterns import topic_matcher
 
 
@@ -122,8 +122,7 @@ def _choose(copy: Copy, topics: tuple[str, ...], include: str | None) -> list[st
         return names
     for name in topics:
         if name not in found:
-            guess = nearest(name, found)
-            hint = f"Did you mean {guess}?" if guess else None
+            hint = did_you_mean(name, found)
             raise KcliError(f"The source has no topic {name!r}.", hint=hint)
     return list(dict.fromkeys(topics))
 

@@ -9,7 +9,7 @@ from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.client.types import TopicPartition, by_topic
 from kcli.commands.columns import Column, aligned, commas, java_length
 from kcli.commands.render import Renderer, Styled, Table, facts_table, note, warn
-from kcli.errors import KcliError, nearest
+from kcli.errors import KcliError, did_you_mean
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _GROUP = Column("GROUP", 15, grows=True)
@@ -75,8 +75,7 @@ def describe(
 
 def _no_such_group(admin: Admin, name: str) -> KafkaError:
     error = KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"Consumer group {name!r} does not exist")
-    if guess := nearest(name, (listing.group for listing in admin.groups.find())):
-        error.hint = f"Did you mean {guess}?"
+    error.hint = did_you_mean(name, (listing.group for listing in admin.groups.find()))
     return error
 
 

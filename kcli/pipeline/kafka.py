@@ -14,7 +14,7 @@ from kcli.client.errors import ClientWarning
 from kcli.client.producer import Producer
 from kcli.client.records import ConsumerRecord
 from kcli.client.types import TopicPartition
-from kcli.errors import nearest
+from kcli.errors import did_you_mean
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.source import Source
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -67,11 +67,10 @@ class Kafka:
         if not topics and source.pattern:
             raise PipelineError(f"{source.place}no topic matches '{source.pattern}'.")
         if not topics:
-            guess = nearest(source.topic, self.admin.topics.find())
             raise PipelineError(
                 f"{source.place}the topic '{source.topic}' does not exist at "
                 f"{self.properties['bootstrap.servers']}.",
-                hint=f"Did you mean '{guess}'?" if guess else None,
+                hint=did_you_mean(source.topic, self.admin.topics.find(), quote="'"),
             )
         partitions = [TopicPartition(n, p.partition) for n in topics for p in topics[n].partitions]
         for number in source.start if isinstance(source.start, Mapping) else ():

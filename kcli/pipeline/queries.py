@@ -7,7 +7,7 @@ from dataclasses import replace
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
-from kcli.errors import nearest
+from kcli.errors import did_you_mean
 from kcli.pipeline import reading
 from kcli.pipeline.ddl import quoted
 from kcli.pipeline.errors import PipelineError
@@ -61,6 +61,5 @@ def _explain_missing_topic(error: Exception, text: str, topics: Collection[str])
             raise PipelineError(f"The topic '{name}' needs backticks in SQL: `{name}`.") from None
     if isinstance(error, AnalysisException) and error.getCondition() == "TABLE_OR_VIEW_NOT_FOUND":
         name = (error.getMessageParameters() or {}).get("relationName", "").replace("`", "")
-        guess = nearest(name, topics)
-        hint = f"Did you mean '{guess}'?" if guess else "SHOW TABLES lists the topics."
+        hint = did_you_mean(name, topics, quote="'") or "SHOW TABLES lists the topics."
         raise PipelineError(f"There is no topic '{name}'.", hint=hint) from None

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import yaml
 
 from kcli.config.text import read_text
-from kcli.errors import ConfigError, nearest
+from kcli.errors import ConfigError, did_you_mean
 
 MAX_FILE_CHARACTERS = 1_000_000
 MAX_VALUES = 100_000
@@ -48,8 +48,9 @@ class Section:
     def allow(self, *names: str) -> None:
         for name in self.values:
             if name not in names:
-                guess = nearest(str(name), names)
-                advice = f"Did you mean '{guess}'?" if guess else f"It takes {', '.join(names)}."
+                advice = (
+                    did_you_mean(str(name), names, quote="'") or f"It takes {', '.join(names)}."
+                )
                 self.fail(name, f"{self.title} has no option '{name}'. {advice}")
 
     def text(self, name: str, default: str | None = None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib import import_module
 
 from kcli.broker.handlers.api import DECLARED, Api
-from kcli.errors import ConfigError, nearest
+from kcli.errors import ConfigError, did_you_mean
 from kcli.protocol.apis import ApiKey
 
 # Only our client knows these, for use with Apache Kafka.
@@ -25,8 +25,7 @@ def served_apis(caps: Mapping[str, int]) -> dict[int, Api]:
         if key not in _NOT_SERVED and not ApiKey.RAFT <= key <= ApiKey.FORWARD:
             import_module(f"kcli.broker.handlers.{key.name.lower()}")
     for name in caps.keys() - ApiKey.__members__.keys():
-        guess = nearest(name, ApiKey.__members__)
-        hint = f"Did you mean {guess}?" if guess else None
+        hint = did_you_mean(name, ApiKey.__members__)
         raise ConfigError(f"kcli.api.version.caps names an unknown API, {name}.", hint=hint)
     capped = (
         each._replace(max_version=min(each.max_version, caps.get(each.request.API.name, 99)))

@@ -6,7 +6,7 @@ from kcli.client.admin import Admin
 from kcli.client.admin.topics import PartitionDescription
 from kcli.client.brokers import topic_error
 from kcli.client.types import TopicPartition, name_some
-from kcli.errors import nearest
+from kcli.errors import did_you_mean
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # Partitions by topic; None is all of the topic's.
@@ -32,6 +32,5 @@ def resolve(admin: Admin, selection: Selection) -> dict[TopicPartition, Partitio
 
 def no_such_topic(name: str, existing: Collection[str]) -> KafkaError:
     error = topic_error(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, name)
-    if guess := nearest(name, existing):
-        error.hint = f"Did you mean {guess}?"
+    error.hint = did_you_mean(name, existing)
     return error

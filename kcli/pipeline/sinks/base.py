@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from kcli.errors import nearest
+from kcli.errors import did_you_mean
 from kcli.pipeline.ddl import quoted
 from kcli.pipeline.dead_letters import Letter
 from kcli.pipeline.errors import PipelineError
@@ -73,10 +73,10 @@ class Sink:
         known = {column.lower(): column for column in rows.columns}
         for name in names:
             if name.lower() not in known:
-                guess = nearest(name, rows.columns)
+                hint = did_you_mean(name, rows.columns, quote="'")
                 raise PipelineError(
                     f"{self.place}the key '{name}' is not one of the query's columns.",
-                    hint=f"Did you mean '{guess}'?" if guess else f"It has {', '.join(known)}.",
+                    hint=hint or f"It has {', '.join(known)}.",
                 )
         return [known[name.lower()] for name in names]
 
