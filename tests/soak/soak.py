@@ -30,8 +30,9 @@ SETTINGS = {
     "producer.id.expiration.ms": 180_000,
     "transaction.state.log.num.partitions": 3,
 }
-# The share of a run after which the survivors are no longer ended.
-SPARED_FROM = 1 / 3
+# The survivors are not ended after this, or after a third of a short run. It is early because
+# a broker's memory takes a quarter of an hour to settle.
+SPARED_AFTER_S = 300
 
 
 class Soak:
@@ -63,7 +64,7 @@ class Soak:
     def _torment(self, seconds):
         began = time.monotonic()
         while (elapsed := time.monotonic() - began) < seconds:
-            if self.gauges is None and elapsed > seconds * SPARED_FROM:
+            if self.gauges is None and elapsed > min(seconds / 3, SPARED_AFTER_S):
                 self.gauges = Gauges(self._cluster)
             self.faults.strike(spared=SURVIVORS if self.gauges else ())
             time.sleep(self._random.choice([0, 0.5, 2, 5, 8]) * min(1, seconds / 60))
