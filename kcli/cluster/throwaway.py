@@ -49,7 +49,9 @@ class Throwaway:
         from kcli.cluster.start import start  # The sweeper does without.
 
         started = start(self.folder, options)
-        self._launches += started.launches
+        # Polling collects the nodes that have ended, which would otherwise pile up as zombies.
+        running = [launch for launch in self._launches if launch.process.poll() is None]
+        self._launches = running + started.launches
         return started.warnings
 
     def recent_log(self, lines: int) -> str:

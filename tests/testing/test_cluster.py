@@ -37,6 +37,16 @@ def test_faults_by_node_id(kafka_cluster):
         cluster.kill(7)
 
 
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_restarts_leave_no_zombies(kafka_cluster, ending):
+    cluster = kafka_cluster()
+    (pid,) = nodes_in(cluster.folder)
+    getattr(cluster, ending)(1)
+    cluster.start(1)
+    with pytest.raises(ChildProcessError):
+        os.waitpid(pid, os.WNOHANG)
+
+
 def test_an_exception_in_the_block_carries_the_log_and_ends_the_cluster():
     with pytest.raises(ZeroDivisionError) as raised, KafkaCluster() as cluster:
         folder = cluster.folder
