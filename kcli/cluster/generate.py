@@ -13,7 +13,8 @@ Port = int | Literal["auto"] | None
 
 DEFAULT_PORT = 9092
 FIRST_CONTROLLER_ID = 1001
-FAST_FAILOVER = {"broker.session.timeout.ms": "3000", "broker.heartbeat.interval.ms": "500"}
+# Four beats to a session, about as in Kafka. They are most of what an idle cluster costs.
+FAST_FAILOVER = {"broker.session.timeout.ms": "3000", "broker.heartbeat.interval.ms": "750"}
 REPLICATION_KEYS = (
     "default.replication.factor",
     "offsets.topic.replication.factor",
