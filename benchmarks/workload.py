@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
@@ -14,6 +14,13 @@ from benchmarks.systems import BenchmarkError, Cluster
 
 RECORD_BYTES = 100
 PATIENCE_S = 60
+# A new Kafka names its coordinator before that is ready.
+_COORDINATOR_NOT_READY = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError._WAIT_COORD,
+)
 
 
 def expect(found: object, wanted: object, what: str) -> None:
@@ -86,7 +93,9 @@ class Topic:
         def is_committed() -> bool:
             try:
                 consumer.commit(offsets=[TopicPartition(self.name, 0, offset)], asynchronous=False)
-            except KafkaException:  # A new Kafka names its coordinator before that is ready.
+            except KafkaException as error:
+                if error.args[0].code() not in _COORDINATOR_NOT_READY:
+                    raise
                 return False
             return True
 
