@@ -1,6 +1,6 @@
 """A broker's parts, joined."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from random import Random
 from typing import TYPE_CHECKING
@@ -13,13 +13,15 @@ from kcli.broker.journal import PartitionJournal
 from kcli.broker.logs import Logs
 from kcli.broker.membership import Membership
 from kcli.broker.network import Address, Connect
+from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.replication.replicas import Replicas
+from kcli.broker.replication.replicas import OPEN_RETRY_MS, Replicas
 from kcli.clock import Clock
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Changes
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
+from kcli_storage.errors import DiskError
 
 if TYPE_CHECKING:
     from kcli.broker.throttle import Throttle
@@ -44,6 +46,7 @@ class Broker:
         self.image, self.controllers = self.membership.image, self.membership.controllers
         self.replicas = Replicas(config, clock, connect, logs, self.membership, self._on_epoch)
         self.groups = GroupCoordinator(config, clock, self.image)
+        self.groups.on_missing = partial(self.replicas.open_now, OFFSETS_TOPIC)
         self.auto_creator = AutoCreator(config, clock, self.image, self.controllers)
         self._cleaner = Cleaner(config, clock, self.replicas)
         self._producer_ids = count()
@@ -78,15 +81,25 @@ class Broker:
         self._cleaner.topics_changed()
         if any(topic_id not in self.image.topics_by_id for topic_id in changes.topics):
             self.groups.topics_deleted()
-        self.logs.metadata_offset = self.image.offset
+        self.logs.metadata_offset = max(self.logs.metadata_offset, self.image.offset)
         self.logs.changed()
 
     def _on_epoch(self, partition: Partition) -> None:
+        self._cleaner.topics_changed()  # A replica can open or close with no change of metadata.
         if partition.topic not in (OFFSETS_TOPIC, TRANSACTIONS_TOPIC):
             return
         is_groups = partition.topic == OFFSETS_TOPIC
-        coordinator = self.groups if is_groups else self.transactions.coordinator
+        try:
+            coordinator = self.groups if is_groups else self.transactions.coordinator
+        except DiskError as error:  # Its import found no descriptor.
+            refusal_for(error)
+            self.clock.call_later(OPEN_RETRY_MS, partial(self._on_epoch_if_open, partition))
+            return
         if partition.leadership:
             coordinator.elect(partition.state.index, PartitionJournal(partition))
         else:
             coordinator.resign(partition.state.index)
+
+    def _on_epoch_if_open(self, partition: Partition) -> None:
+        if not partition.log.closed:
+            self._on_epoch(partition)

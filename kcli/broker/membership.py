@@ -11,6 +11,7 @@ from kcli.clock import Clock, sleep
 from kcli.config.node import NodeConfig
 from kcli.errors import KcliError
 from kcli.metadata.image import Changes, Image
+from kcli.metadata.names import DISK_IGNORES_CASE
 from kcli.metadata.records import BrokerRecord
 from kcli.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
@@ -127,10 +128,12 @@ class Membership:
                 raise KcliError(str(reply.error_message))
             await sleep(self._clock, LONGEST_PAUSE_MS)
         self.id, self.epoch = reply.broker_id, reply.offset
-        self._logs.registered(reply.cluster_id, self.id)
+        self._logs.registered(reply.cluster_id, self.id, self.epoch)
 
     def _registration(self) -> RegisterRequest:
         config, logs = self._config, self._logs
+        settings = {name: config.given[name] for name in CLUSTER_SETTINGS if name in config.given}
+        settings |= {DISK_IGNORES_CASE: "true"} if logs.ignores_case else {}
         return RegisterRequest(
             cluster_id=logs.cluster_id,
             broker_id=self.id,
@@ -138,16 +141,14 @@ class Membership:
             directories=logs.directory_ids,
             tail=logs.tail,
             metadata_offset=max(logs.metadata_offset, self.image.offset),
+            last_epoch=logs.broker_epoch,
+            has_logs=any(each.logs for each in logs.directories),
             endpoints=[
                 Endpoint(listener=name, host=host, port=port)
                 for name, host, port in config.advertised_listeners
             ],
             rack=config.rack,
-            settings=[
-                FileSetting(name=name, value=config.given[name])
-                for name in CLUSTER_SETTINGS
-                if name in config.given
-            ],
+            settings=[FileSetting(name=name, value=value) for name, value in settings.items()],
         )
 
     async def _heartbeat_until_refused(self, log_ends: Callable[[], list[LogEnd]]) -> None:

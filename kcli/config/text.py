@@ -2,51 +2,82 @@
 
 import codecs
 import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from kcli.errors import ConfigError
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
+# What `decoded` leaves for a byte that is no character.
+UNDECODED = "[\udc80-\udcff]"
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_PLAIN_LINES = rb"(?:[^\0\x80-\xff\r\n]*+[\r\n](?!\0))*+"
+_LINE_END = rb"(?<!\0)[\r\n](?!\0)"
+_MOST_SAMPLE_BYTES = 4 * 1024 * 1024
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    """Return a file's text with no byte-order mark, and with every line ending as `\\n`.
+    """Return a file's text with no byte-order mark, and with every line ending as `\\n`."""
+    return _read(path, path)
 
-    It may be UTF-8, UTF-16, UTF-32 or, as Java's properties files are, Latin-1.
+
+def read_standard_input() -> str:
+    """Like `read_text`."""
+    return _read(0, "standard input")
+
+
+def decoded(blocks: Iterable[bytes], on_encoding: Callable[[str], None]) -> Iterator[str]:
+    """Yield text as it arrives. Raises UnicodeError.
+
+    ASCII tells nothing, so chardet is asked once, about the first line that is not.
     """
+    rest, plain, head = iter(blocks), "", b""
+    for block in rest:
+        if not head and block.isascii() and b"\0" not in block:
+            yield block.decode()
+            continue
+        if not head and (lines := re.match(_PLAIN_LINES, block)):
+            plain, block = lines[0].decode(), block[lines.end() :]
+        head += block
+        if b"\n" in block or b"\r" in block or len(head) > _MOST_SAMPLE_BYTES:
+            break
+        yield plain
+        plain = ""
+    if head:
+        on_encoding(encoding := _encoding_of(re.split(_LINE_END, head, maxsplit=1)[0]))
+        texts = codecs.iterdecode(chain([head], rest), encoding, "surrogateescape")
+        yield plain + next(texts, "")  # What arrived together stays together.
+        yield from texts
+
+
+def _encoding_of(line: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(
+        line, max_bytes=len(line), include_encodings=_ENCODINGS, compat_names=False
+    )
+    return found["encoding"] or "utf-8"
+
+
+def _read(source: str | os.PathLike[str] | int, name: object) -> str:
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
+        with open(source, "rb", closefd=source != 0) as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from error
+        raise ConfigError(f"Cannot read {name}: {error.strerror}.") from error
     if len(data) > MAX_FILE_BYTES:
-        raise ConfigError(f"Cannot read {path}: it is larger than {MAX_FILE_BYTES >> 20} MiB.")
+        raise ConfigError(f"Cannot read {name}: it is larger than {MAX_FILE_BYTES >> 20} MiB.")
+    encodings: list[str] = []
     try:
-        text = _decode(data)
-    except UnicodeDecodeError as error:
-        cause = f"byte {error.start} is not valid {error.encoding.upper()}"
-        raise ConfigError(f"Cannot read {path}: {cause}.") from error
+        text = "".join(decoded([data], encodings.append))
+    except UnicodeError as error:
+        raise ConfigError(f"Cannot read {name}: it is not valid {encodings[0].upper()}.") from error
     if "\0" in text:
-        raise ConfigError(f"Cannot read {path}: it is not a text file.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
-    # Without a mark, UTF-16 shows in the zero half of its first character.
-    if len(data) % 2 == 0 and data[:2].count(0) == 1:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("latin-1")
+        raise ConfigError(f"Cannot read {name}: it is not a text file.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if encodings and (bad := re.search(UNDECODED, text)):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise ConfigError(f"Cannot read {name}: line {line} is not valid {encodings[0].upper()}.")
+    return text

@@ -37,6 +37,7 @@ from kcli.protocol.messages.elect_leaders import ElectLeadersRequest
 from kcli.protocol.messages.incremental_alter_configs import IncrementalAlterConfigsRequest
 from kcli.protocol.messages.unregister_broker import UnregisterBrokerRequest
 from kcli.protocol.schema import Request, Struct
+from kcli_storage.errors import DiskError
 
 logger = logging.getLogger(__name__)
 
@@ -113,7 +114,10 @@ class ActiveController:
         request = codec.decode(cls, forward.body, version, flexible)
 
         def decide() -> Decision[ControlResponse]:
-            records, response = decide_admin(request)
+            try:
+                records, response = decide_admin(request)
+            except DiskError as error:  # An import found no descriptor.
+                return Decision([], refusal(KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error))))
             body = codec.encode(response, version, flexible)
             return Decision(records, ControlResponse(body=body))
 
@@ -205,7 +209,8 @@ class ActiveController:
     def _adopt_files(self) -> None:
         def adopt() -> list[Struct]:
             self._schedule_rebalance()
-            return configs.adopt_files(self._policy, self._new_cluster_id)
+            known = self._quorum.cluster_id or self._quorum.image.cluster.cluster_id
+            return configs.adopt_files(self._policy, known or self._new_cluster_id)
 
         self._write(adopt)
 

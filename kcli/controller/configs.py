@@ -74,17 +74,22 @@ def replace_configs(
     return Decision(records, whole.AlterConfigsResponse(responses=results))
 
 
-def adopt_files(policy: Policy, new_cluster_id: str) -> list[Struct]:
-    """Name a new cluster, and make the files' min.insync.replicas the cluster's default."""
+def adopt_files(policy: Policy, cluster_id: str) -> list[Struct]:
+    """Name a new or a copied cluster, and make the files' min.insync.replicas its default."""
     image, min_isr = policy.image, policy.from_files(MIN_ISR)
-    if image.cluster.cluster_id and image.cluster.file_min_isr == min_isr:
+    cluster = ClusterRecord(cluster_id=cluster_id, file_min_isr=min_isr)
+    records: list[Struct] = []
+    if image.cluster.cluster_id != cluster_id:
+        # A copy's brokers are registered at the original's ports, where nobody must be sent.
+        for broker in image.brokers.values():
+            nowhere = [replace(endpoint, port=0) for endpoint in broker.endpoints]
+            records.append(replace(broker, endpoints=nowhere))
+    elif image.cluster.file_min_isr == min_isr:
         return []
-    cluster_id = image.cluster.cluster_id or new_cluster_id
-    defaults = {**image.configs(Resource.BROKER, ""), MIN_ISR.name: str(min_isr)}
-    return [
-        ClusterRecord(cluster_id=cluster_id, file_min_isr=min_isr),
-        *_replace_settings(image, Resource.BROKER, "", defaults),
-    ]
+    if image.cluster.file_min_isr != min_isr:
+        defaults = {**image.configs(Resource.BROKER, ""), MIN_ISR.name: str(min_isr)}
+        records += _replace_settings(image, Resource.BROKER, "", defaults)
+    return [cluster, *records]
 
 
 def _altered(image: Image, resource: AlterConfigsResource) -> dict[str, str]:

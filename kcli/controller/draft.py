@@ -27,13 +27,20 @@ class Draft:
         self.new.isr = isr
 
     def distrust(self, broker: int, tail: Tail) -> None:
-        """A broker is back from an unclean stop."""
+        """A broker is back from an unclean stop, or its log is damaged."""
         new = self.new
         was_complete = broker in (*new.isr, *new.elr, *new.last_known_elr)
         new.isr, new.elr = without(new.isr, [broker]), without(new.elr, [broker])
         new.last_known_elr = without(new.last_known_elr, [broker])
         if was_complete and tail is Tail.KILLED:
             new.last_known_elr.append(broker)
+        if tail is Tail.UNKNOWN:
+            new.damaged = [*without(new.damaged, [broker]), broker]
+
+    def exclude(self, broker: int) -> None:
+        """A replica is damaged. A new epoch makes the leader forget how far it had reached."""
+        self.distrust(broker, Tail.UNKNOWN)
+        self.new.leader_epoch = self.old.leader_epoch + 1
 
     def restart_under(self, leader: int) -> None:
         """Make a replica from outside the ISR lead. Its log is now the truth."""
@@ -56,12 +63,13 @@ class Draft:
         outside = [] if self._is_enough(new.isr, new.replicas) else without(new.replicas, new.isr)
         new.elr = [broker for broker in new.elr if broker in outside]
         new.last_known_elr = [broker for broker in new.last_known_elr if broker in outside]
+        new.damaged = [b for b in without(new.damaged, new.isr) if b in new.replicas]
         if new == old:
             return []
         new.partition_epoch += 1
         # A removed replica deletes its log, so the leader must forget how far that reached.
         if new.leader != old.leader or without(old.replicas, new.replicas):
-            new.leader_epoch += 1
+            new.leader_epoch = old.leader_epoch + 1
         return [new]
 
     def _is_enough(self, isr: list[int], replicas: list[int]) -> bool:
@@ -84,7 +92,7 @@ class Draft:
         elif eligible:
             self.set_isr(eligible[:1])
             new.leader = eligible[0]
-        elif live and len(new.replicas) == 1:
+        elif live and len(new.replicas) == 1 and not new.damaged:
             self.restart_under(live[0])  # No other can have more.
         else:
             new.leader = NO_LEADER

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from kcli.controller.draft import Draft
+from kcli.controller.draft import Draft, without
 from kcli.controller.policy import Decision, Policy
 from kcli.controller.topics import find_partition
 from kcli.metadata.records import NO_LEADER, PartitionRecord
@@ -53,12 +53,31 @@ def recover(
     policy: Policy, old: PartitionRecord, ends: Mapping[int, LogEnd], has_waited: bool
 ) -> list[PartitionRecord]:
     """Elect the longest log of a partition with no leader, once no other can hold more."""
-    is_safe = len(ends) == len(old.replicas) or (
-        has_waited and any(broker in ends for broker in old.last_known_elr)
-    )
-    if ends and (is_safe or policy.allows_unclean_election(old.topic_id)):
-        return _elect_longest(policy, old, ends)
+    sound = {broker: end for broker, end in ends.items() if not end.condition}
+    if sound:
+        longest = max(filter(sound.__contains__, old.replicas), key=lambda b: _length(sound[b]))
+        # A replica that had only begun to be refilled is no match for a lost one.
+        is_safe = len(ends) == len(old.replicas) and all(
+            _covers(sound[longest], end) and (end.end_offset or longest not in old.damaged)
+            for end in ends.values()
+            if end.condition
+        )
+        if is_safe or (has_waited and any(broker in sound for broker in old.last_known_elr)):
+            return _restart_under(policy, old, longest)
+    if policy.allows_unclean_election(old.topic_id) and (has_waited or sound == ends):
+        return _elect_unclean(policy, old, ends)
     return []
+
+
+def _length(end: LogEnd) -> tuple[int, int]:
+    return end.last_epoch, end.end_offset
+
+
+def _covers(sound: LogEnd, damaged: LogEnd) -> bool:
+    """Whether a log is known to reach as far as a damaged one had."""
+    if damaged.last_epoch < 0:
+        return 0 <= damaged.end_offset <= sound.end_offset
+    return damaged.end_offset >= 0 and _length(damaged) <= _length(sound)
 
 
 def rebalance(policy: Policy) -> list[PartitionRecord]:
@@ -105,7 +124,7 @@ def _elect(
         return _elect_preferred(policy, old)
     if not any(map(policy.image.is_live, old.replicas)):
         raise KafkaError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, "Every replica is down.")
-    return _elect_longest(policy, old, log_ends(old))
+    return _elect_unclean(policy, old, log_ends(old))
 
 
 def _preferred_can_lead(policy: Policy, old: PartitionRecord) -> bool:
@@ -119,12 +138,19 @@ def _elect_preferred(policy: Policy, old: PartitionRecord) -> list[PartitionReco
     return draft.finish()
 
 
-def _elect_longest(
+def _elect_unclean(
     policy: Policy, old: PartitionRecord, ends: Mapping[int, LogEnd]
 ) -> list[PartitionRecord]:
-    def length(broker: int) -> tuple[int, int]:
-        return (ends[broker].last_epoch, ends[broker].end_offset) if broker in ends else (-1, -1)
+    """Elect the longest sound log, unless more is left of a damaged one."""
+    live = list(filter(policy.image.is_live, old.replicas))
+    damaged = [broker for broker in live if broker in ends and ends[broker].condition]
+    sound = without(live, damaged)
+    longest = sorted(sound, key=lambda b: _length(ends[b]) if b in ends else (-1, -1), reverse=True)
+    leader = max(longest[:1] + damaged, key=lambda b: ends[b].size_bytes if b in ends else 0)
+    return _restart_under(policy, old, leader)
 
+
+def _restart_under(policy: Policy, old: PartitionRecord, leader: int) -> list[PartitionRecord]:
     draft = Draft(old, policy)
-    draft.restart_under(max(filter(policy.image.is_live, old.replicas), key=length))
+    draft.restart_under(leader)
     return draft.finish()

@@ -11,6 +11,7 @@ from kcli.metadata.records import NO_LEADER, BrokerRecord, PartitionRecord, Remo
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.control import (
     BrokerHeartbeatRequest,
+    Condition,
     ControlResponse,
     LogEnd,
     RegisterRequest,
@@ -87,7 +88,7 @@ class Membership:
                 rack=request.rack,
                 settings=request.settings,
             )
-            records = [known, *self._distrust(known, Tail(request.tail))]
+            records = [known, *self._distrust(known, self._tail_of(known, request))]
             self._sessions.pop(broker_id, None)
         self._renew(known, peer, now)
         cluster_id = self._image.cluster.cluster_id
@@ -118,7 +119,9 @@ class Membership:
                 session.deadline_ms = min(session.deadline_ms, now + RECONNECT_GRACE_MS)
 
     def review(self, now: int) -> list[Struct]:
-        """Fence the silent and the stopping, unfence those that are back, or else recover."""
+        """Exclude damaged replicas, or else fence and unfence brokers, or else recover."""
+        if excluded := self._exclude_damaged():
+            return list(excluded)
         leaving, changed = [], {}
         for broker_id, session in list(self._sessions.items()):
             broker = self._image.brokers.get(broker_id)
@@ -177,12 +180,22 @@ class Membership:
                 f"This broker's data directory belongs to another cluster, {request.cluster_id}; "
                 f"the controller's cluster is {cluster_id}.",
             )
-        if request.metadata_offset > self._image.offset:
+        if self._has_forgotten(request):
             raise KafkaError(
                 ErrorCode.INVALID_REGISTRATION,
-                f"The controller's metadata log has gone backwards: it ends at {self._image.offset}"
-                f", and this broker has seen {request.metadata_offset}. Restore its directory.",
+                "The controller's metadata log has gone backwards: it lacks records that this "
+                f"broker has seen, up to offset {request.metadata_offset}. Restore its directory.",
             )
+
+    def _has_forgotten(self, request: RegisterRequest) -> bool:
+        """The log's length cannot tell alone, since each start of a controller adds to it."""
+        image = self._image
+        if request.metadata_offset > image.offset:
+            return True
+        if before := image.brokers.get(request.broker_id):
+            return request.last_epoch > before.epoch
+        is_blank = not (image.topics or image.deleted_topics)
+        return is_blank and request.has_logs and request.metadata_offset > 0
 
     def _free_id(self) -> int:
         taken = {*self._image.brokers, *self._policy.config.voters, self._policy.config.node_id}
@@ -201,10 +214,15 @@ class Membership:
             message = f"Waiting for the session of the last broker {broker_id} to end."
             raise KafkaError(ErrorCode.REQUEST_TIMED_OUT, message)
 
-    def _distrust(self, broker: BrokerRecord, tail: Tail) -> list[PartitionRecord]:
+    def _tail_of(self, broker: BrokerRecord, request: RegisterRequest) -> Tail:
         before = self._image.brokers.get(broker.id)
         if before is None or not set(before.directories) <= set(broker.directories):
-            tail = Tail.DOUBTFUL
+            return Tail.UNKNOWN
+        if request.tail == Tail.WHOLE and request.metadata_offset < before.epoch:
+            return Tail.DOUBTFUL  # Its directory is a backup from before its last run.
+        return Tail(request.tail)
+
+    def _distrust(self, broker: BrokerRecord, tail: Tail) -> list[PartitionRecord]:
         if tail is Tail.WHOLE:
             return []  # It keeps its places, so a whole cluster restarts with no elections.
         records = []
@@ -216,6 +234,15 @@ class Membership:
                 draft.distrust(broker.id, tail)
                 records += draft.finish()
         return records
+
+    def _exclude_damaged(self) -> list[PartitionRecord]:
+        drafts: dict[tuple[bytes, int], Draft] = {}
+        for broker, session in self._sessions.items():
+            for key, end in session.log_ends.items():
+                old = self._image.partition(*key) if end.condition == Condition.DAMAGED else None
+                if old and old.leader_epoch == end.leader_epoch:
+                    drafts.setdefault(key, Draft(old, self._policy)).exclude(broker)
+        return [record for draft in drafts.values() for record in draft.finish()]
 
     def _move_leaderships(
         self, leaving: Collection[int], joining: Collection[int]

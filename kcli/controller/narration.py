@@ -45,4 +45,5 @@ def _describe(image: Image, record: Struct) -> Iterator[str]:
             yield (
                 f"{image.topics_by_id[record.topic_id].name}-{record.index}: leader {leader} in "
                 f"epoch {record.leader_epoch}, replicas {record.replicas}, in sync {record.isr}"
+                + (f", damaged {record.damaged}" if record.damaged else "")
             )

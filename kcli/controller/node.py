@@ -1,7 +1,7 @@
 """A controller node: always a voter, and the active controller while it leads."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from random import Random
 
 from kcli.clock import Clock, sleep
@@ -37,7 +37,10 @@ ControlRequest = (
 
 
 class ControllerNode:
-    """`cluster_id` names the cluster if it is new. `named` resolves with the id that it has."""
+    """`cluster_id` names the cluster if it is new. `named` resolves with the id that it has.
+
+    It also renames a copy, whose log has one of `former_ids`.
+    """
 
     def __init__(
         self,
@@ -47,10 +50,12 @@ class ControllerNode:
         disk: Disk,
         send: Callable[[int, RaftMessage], None],
         cluster_id: str | None,
+        former_ids: Collection[str] = (),
     ) -> None:
         self.named: Pending[str] = Pending()
         self.active: ActiveController | None = None
-        self.quorum = Quorum(config, clock, random, disk, send, self._on_change)
+        renames = dict.fromkeys(former_ids, cluster_id or "")
+        self.quorum = Quorum(config, clock, random, disk, send, self._on_change, renames)
         self.config, self._clock, self._random = config, clock, random
         self._new_cluster_id = cluster_id or format_id(id_from(random.randbytes(16)))
         self._voter_peers: dict[int, Peer] = {}
@@ -108,8 +113,8 @@ class ControllerNode:
             self.active = ActiveController(
                 self.config, quorum, self._clock, self._random, self._new_cluster_id
             )
-        if quorum.image.cluster.cluster_id:
-            self.named.resolve(quorum.image.cluster.cluster_id)
+        if quorum.cluster_id:
+            self.named.resolve(quorum.cluster_id)
         if self.active:
             self.active.advance()
         if self._election and not self._is_electing:

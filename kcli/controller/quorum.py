@@ -1,7 +1,7 @@
 """One voter: carries out Raft's writes and sends, and replays what is committed."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from random import Random
 from typing import Protocol
 
@@ -28,7 +28,11 @@ class Disk(Protocol):
 
 
 class Quorum:
-    """Calls `on_change` whenever the image, the leadership or `disk_error` may have changed."""
+    """Calls `on_change` whenever the image, the leadership or `disk_error` may have changed.
+
+    `cluster_id` is empty until the log has named the cluster. In a copy of a cluster, `renames`
+    maps the ids that the log may still have to the one that it is to have.
+    """
 
     def __init__(
         self,
@@ -38,9 +42,11 @@ class Quorum:
         disk: Disk,
         send: Callable[[int, RaftMessage], None],
         on_change: Callable[[], None],
+        renames: Mapping[str, str],
     ) -> None:
         assert config.node_id is not None
         self.image = Image()
+        self.cluster_id = ""
         self.disk_error: Exception | None = None
         self.raft = Raft(
             config.node_id,
@@ -55,6 +61,8 @@ class Quorum:
         self._bytes_since_snapshot = 0
         self._is_saving = False
         self._strangers: set[int] = set()
+        self._renames = renames
+        self._began_empty, self._heard_id = self.raft.log.last_index == 0, ""
         self._tick = Alarm(clock, self._on_tick)
         self._tick.set()
 
@@ -70,8 +78,8 @@ class Quorum:
         return index
 
     def receive(self, message: RaftMessage) -> None:
-        ours = self.image.cluster.cluster_id
-        if ours and message.cluster_id not in ("", ours):
+        self._heard_id = message.cluster_id or self._heard_id
+        if self.cluster_id and message.cluster_id not in ("", self.cluster_id):
             if message.sender not in self._strangers:
                 logger.error("Controller %d is of another cluster; ignoring it", message.sender)
                 self._strangers.add(message.sender)
@@ -90,6 +98,7 @@ class Quorum:
     def _advance(self) -> None:
         raft = self.raft
         self._replay()
+        self._learn_id()
         self._on_change()
         self._compact()
         # A leader's entries need not wait for its own disk: it counts itself only once saved.
@@ -124,7 +133,7 @@ class Quorum:
 
     def _post(self, outbox: Outbox) -> None:
         for voter, message in outbox:
-            message.cluster_id = self.image.cluster.cluster_id
+            message.cluster_id = self.cluster_id
             self._send(voter, message)
 
     def _replay(self) -> None:
@@ -134,6 +143,13 @@ class Quorum:
         for entry in log.between(self.image.offset, self.raft.commit):
             self.image.replay(entry.data, changes)
             self._bytes_since_snapshot += len(entry.data)
+
+    def _learn_id(self) -> None:
+        logged = self.image.cluster.cluster_id
+        found = self._renames.get(logged, logged)
+        # A voter that catches up from nothing passes through the ids that the cluster once had.
+        if not self._began_empty or self._heard_id in ("", found):
+            self.cluster_id = found
 
     def _compact(self) -> None:
         log, offset = self.raft.log, self.image.offset

@@ -10,7 +10,7 @@ from kcli.controller.placement import Placer, check_replicas
 from kcli.controller.policy import Decision, Policy
 from kcli.errors import ConfigError
 from kcli.metadata.image import INTERNAL_TOPICS, Image, Topic
-from kcli.metadata.names import name_fault
+from kcli.metadata.names import DISK_IGNORES_CASE, METADATA_TOPIC, name_fault
 from kcli.metadata.records import (
     ConfigRecord,
     PartitionRecord,
@@ -138,6 +138,8 @@ class _Plan:
         self._policy, self._image = policy, policy.image
         self._placer = Placer(self._image)
         self._names = {_metric_name(name): name for name in self._image.topics}
+        reserved = (METADATA_TOPIC, *INTERNAL_TOPICS)
+        self._folded = {name.lower(): name for name in (*self._image.topics, *reserved)}
         self._partitions = sum(len(topic.partitions) for topic in self._image.topics.values())
 
     def create(self, topic: CreatableTopic, topic_id: bytes) -> list[list[int]]:
@@ -149,6 +151,7 @@ class _Plan:
             raise KafkaError(ErrorCode.INVALID_CONFIG, str(error)) from None
         placed = self._given_replicas(topic) if topic.assignments else self._chosen_replicas(topic)
         self._names[_metric_name(topic.name)] = topic.name
+        self._folded[topic.name.lower()] = topic.name
         self.records.append(TopicRecord(name=topic.name, id=topic_id))
         self.records += [
             ConfigRecord(resource=Resource.TOPIC, name=topic.name, key=key, value=value)
@@ -194,6 +197,20 @@ class _Plan:
                 ErrorCode.INVALID_TOPIC_EXCEPTION,
                 f"Topic '{name}' collides with '{twin}': Kafka's metrics read '.' as '_'.",
             )
+        twin = self._folded.get(name.lower(), name)
+        if twin != name and (broker := self._broker_that_ignores_case()) is not None:
+            raise KafkaError(
+                ErrorCode.INVALID_TOPIC_EXCEPTION,
+                f"Topic '{name}' collides with '{twin}': "
+                f"the disk of broker {broker} does not tell upper case from lower.",
+            )
+
+    def _broker_that_ignores_case(self) -> int | None:
+        """Any broker counts, since a reassignment can bring two topics together on it."""
+        for broker_id, broker in sorted(self._image.brokers.items()):
+            if any(each.name == DISK_IGNORES_CASE for each in broker.settings):
+                return broker_id
+        return None
 
     def _check_room(self, count: int) -> None:
         limit = self._policy.from_files(NodeConfig.max_partitions)

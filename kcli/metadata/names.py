@@ -2,6 +2,8 @@
 
 MAX_NAME_LENGTH = 249
 METADATA_TOPIC = "__cluster_metadata"
+# A broker registers with this setting if `Orders-0` and `orders-0` are one folder to it.
+DISK_IGNORES_CASE = "kcli.disk.ignores.case"
 _ALLOWED = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")
 
 

@@ -1,7 +1,7 @@
 """The records of the metadata log. Once replayed, a record is shared and never changed."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from enum import IntEnum
 
 from kcli.protocol import codec
@@ -70,12 +70,19 @@ class PartitionRecord(Struct):
     # During a reassignment: the replicas before it, and those that go when it ends.
     original: list[Int32] = wire()
     removing: list[Int32] = wire()
+    # Replicas that have lost records, or cannot tell. Each is listed until it is back in the ISR.
+    damaged: list[Int32] = wire(tag=0)
 
     @property
     def adding(self) -> list[int]:
         if not self.original:
             return []
         return [r for r in self.replicas if r not in self.original and r not in self.removing]
+
+    def offline(self, live: Container[int]) -> list[int]:
+        """The replicas whose brokers are down, and damaged ones that have no leader to copy."""
+        stopped = self.damaged if self.leader == NO_LEADER else ()
+        return [r for r in self.replicas if r not in live or r in stopped]
 
 
 class ConfigRecord(Struct):

@@ -1,7 +1,7 @@
 """What a controller listener serves: kcli's own messages, and enough of Kafka's for the tools."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from kcli.broker.handlers.api import Api
 from kcli.broker.handlers.api_versions import advertise
@@ -23,14 +23,26 @@ from kcli.protocol.messages.metadata import (
 )
 from kcli.protocol.schema import Request
 from kcli.server.connection import Connection, Service
+from kcli.server.link import is_stranger
+
+
+class _Caller(NamedTuple):
+    peer: Connection
+    client_id: str
 
 
 def controller_service(node: ControllerNode) -> Service:
-    def from_broker(peer: Connection, request: Any) -> object:
-        return node.request(request, peer)
+    def from_broker(caller: _Caller, request: Any) -> object:
+        is_joining = isinstance(request, control.RegisterRequest)  # Its own refusal says more.
+        if not is_joining and is_stranger(caller.client_id, node.quorum.cluster_id):
+            return control.ControlResponse(
+                error_code=ErrorCode.INCONSISTENT_CLUSTER_ID,
+                error_message="Another cluster's controller has the port of this one's.",
+            )
+        return node.request(request, caller.peer)
 
-    handlers: dict[type[Request[Any]], Callable[[Connection, Any], object]] = {
-        control.RaftMessage: lambda peer, message: node.receive(message, peer),
+    handlers: dict[type[Request[Any]], Callable[[_Caller, Any], object]] = {
+        control.RaftMessage: lambda caller, message: node.receive(message, caller.peer),
         control.RegisterRequest: from_broker,
         control.BrokerHeartbeatRequest: from_broker,
         control.FetchMetadataRequest: from_broker,
@@ -44,19 +56,20 @@ def controller_service(node: ControllerNode) -> Service:
     apis: dict[int, Api] = {
         cls.API: Api(cls, *cls.VERSIONS, each) for cls, each in handlers.items()
     }
-    return Service(apis, lambda connection, _: connection, node.disconnected)
+    return Service(apis, lambda peer, header: _Caller(peer, header.client_id), node.disconnected)
 
 
 def _list_brokers(node: ControllerNode) -> MetadataResponse:
     """This is how a tool's --zookeeper finds the brokers."""
-    image = node.quorum.image
+    image, cluster_id = node.quorum.image, node.quorum.cluster_id
     brokers = []
-    for each in image.live_brokers():
+    # Until a copy's log is renamed, the brokers in it are the original's.
+    for each in image.live_brokers() if image.cluster.cluster_id == cluster_id else ():
         at = each.endpoint("PLAINTEXT") or each.endpoints[0]
         brokers.append(
             MetadataResponseBroker(node_id=each.id, host=at.host, port=at.port, rack=each.rack)
         )
-    return MetadataResponse(brokers=brokers, cluster_id=image.cluster.cluster_id or None)
+    return MetadataResponse(brokers=brokers, cluster_id=cluster_id or None)
 
 
 def _describe_cluster(
@@ -76,7 +89,7 @@ def _describe_cluster(
         ]
     return DescribeClusterResponse(
         endpoint_type=request.endpoint_type,
-        cluster_id=node.quorum.image.cluster.cluster_id,
+        cluster_id=node.quorum.cluster_id,
         controller_id=node.quorum.raft.leader,
         brokers=nodes,
     )

@@ -16,15 +16,28 @@ from kcli.server.loop import Loop
 from kcli.server.stream import Stream
 
 _ANY_SIZE = 2**31 - 1
-_CLIENT_ID = "kcli-node"
+_CLIENT_ID = "kcli-node:"
 # One-way messages to a frozen peer are dropped past this many; Raft sends them again.
 MAX_UNSENT = 256
 
 
+def is_stranger(client_id: str, cluster_id: str) -> bool:
+    """Whether a request is from a node of another cluster, one of whose ports we now have.
+
+    Nothing else in it may tell: a copy of a cluster has the same topic ids and epochs.
+    """
+    theirs = client_id.startswith(_CLIENT_ID) and client_id.removeprefix(_CLIENT_ID)
+    return bool(theirs and cluster_id) and theirs != cluster_id
+
+
 class TcpLink:
-    def __init__(self, loop: Loop, address: Address) -> None:
+    """Its requests carry `cluster_id()`, if that is known yet, in their client id."""
+
+    def __init__(
+        self, loop: Loop, address: Address, cluster_id: Callable[[], str | None] = lambda: None
+    ) -> None:
         self.on_close: Callable[[], object] | None = None
-        self._loop, self._address = loop, address
+        self._loop, self._address, self._cluster_id = loop, address, cluster_id
         self._stream: _Calls | None = None
         self._failed_attempts = 0
 
@@ -32,7 +45,7 @@ class TcpLink:
         reply: Pending[S | None] = Pending()
         if stream := self._open():
             stream.expect(type(request), reply, timeout_ms)
-            stream.post(request)
+            stream.post(request, self._cluster_id())
         else:
             reply.resolve(None)
         return reply
@@ -40,7 +53,7 @@ class TcpLink:
     def send(self, message: Request[Any]) -> None:
         """Send a message that has no response, if the peer is there."""
         if (stream := self._open()) and stream.unsent < MAX_UNSENT:
-            stream.post(message)
+            stream.post(message, self._cluster_id())
 
     def close(self) -> None:
         if self._stream:
@@ -88,8 +101,9 @@ class _Calls(Stream):
     def expect(self, cls: type[Request[Any]], reply: Pending[Any], timeout_ms: int) -> None:
         self._calls.append((cls, reply, self.loop.call_later(timeout_ms, self.close)))
 
-    def post(self, request: Request[Any]) -> None:
-        self.send(framing.encode_request(request, request.VERSIONS[1], 0, _CLIENT_ID))
+    def post(self, request: Request[Any], cluster_id: str | None) -> None:
+        client_id = _CLIENT_ID + (cluster_id or "")
+        self.send(framing.encode_request(request, request.VERSIONS[1], 0, client_id))
         self.flush_and_pump_soon()
 
     def on_frame(self, frame: memoryview) -> None:

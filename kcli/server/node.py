@@ -8,13 +8,13 @@ from functools import cache, partial
 from random import Random
 from typing import TYPE_CHECKING
 
-from kcli.broker.handlers.api import Context
+from kcli.broker.handlers.api import CloseConnection, Context
 from kcli.broker.network import Address, Link
 from kcli.config.node import NodeConfig
 from kcli.pending import Pending
 from kcli.protocol.framing import RequestHeader
 from kcli.server.connection import Connection, Service
-from kcli.server.link import TcpLink
+from kcli.server.link import TcpLink, is_stranger
 from kcli.server.listener import Port, sweep_idle
 from kcli.server.loop import Loop
 from kcli_storage.directory import DataDirectory
@@ -105,6 +105,7 @@ class Node:
             RaftFile(directory.path, loop.in_thread),
             lambda voter, message: link_to(voter).send(message),
             directory.cluster_id,
+            directory.former_ids,
         )
         controller.named.then(partial(self._claim, directory, controller.quorum.raft.id))
         for port in self._controller_ports:
@@ -143,7 +144,10 @@ class Node:
             from kcli.server.local_link import LocalLink
 
             return LocalLink(self._loop, self._controller)
-        return TcpLink(self._loop, address)
+        return TcpLink(self._loop, address, self._cluster_id)
+
+    def _cluster_id(self) -> str | None:
+        return self._broker.logs.cluster_id if self._broker else None
 
     def _serve_clients(self, broker: "Broker") -> None:
         for port in self._client_ports:
@@ -157,9 +161,12 @@ class Node:
 
 
 def _contexts(broker: "Broker", listener: str) -> Callable[[Connection, RequestHeader], Context]:
-    return lambda connection, header: Context(
-        broker, header.version, header.client_id, f"/{connection.host}", listener
-    )
+    def context(connection: Connection, header: RequestHeader) -> Context:
+        if is_stranger(header.client_id, broker.image.cluster.cluster_id):
+            raise CloseConnection("it is from a node of another cluster")
+        return Context(broker, header.version, header.client_id, f"/{connection.host}", listener)
+
+    return context
 
 
 def _raise_descriptor_limit() -> int:

@@ -1,4 +1,4 @@
-"""A controller's Raft state on disk: one file of checksummed writes, then zeros."""
+"""A controller's Raft state on disk: a file of checksummed writes, then zeros, and its copy."""
 
 import logging
 import os
@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from zlib import crc32
 
 from kcli.broker.logs import InThread
@@ -15,44 +16,69 @@ from kcli.pending import Pending
 from kcli.protocol import codec
 from kcli_storage.disk import read_if_present, sync, write_durably
 from kcli_storage.errors import DirectoryError, DiskError
+from kcli_storage.identity import CLEAN_STOP_FILE
 
 logger = logging.getLogger(__name__)
 
 # Zeros are written ahead, so that on a full disk a node still starts and a topic can be deleted.
 RESERVE_BYTES = 256 * 1024
+COPY_FILE = "raft.copy"
 _MAGIC = b"kRf1"
 _HEADER = struct.Struct(">4sII")  # Magic, size, CRC-32.
 
 
+class _Content(NamedTuple):
+    """A file's bytes, and the good writes that they begin with, which reach `end`."""
+
+    data: bytes
+    writes: list[Write]
+    end: int
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """It rises with each write."""
+        snapshot = self.writes[0].snapshot if self.writes else None
+        return snapshot.index if snapshot else 0, self.end
+
+
 class RaftFile:
-    """After `load`, the file belongs to the thread."""
+    """After `load`, the files belong to the thread.
+
+    A write reaches the copy, unsynced, once it is synced in the log. So whatever the copy has and
+    the log lacks was no torn write: the log has lost it.
+    """
 
     def __init__(self, directory: Path, run: InThread) -> None:
         self.path = directory / f"{METADATA_TOPIC}-0" / "raft.log"
+        self.copy_path = directory / COPY_FILE
+        self._clean_stop = directory / CLEAN_STOP_FILE
         self._run = run
         self._end = self._size = 0
+        self._is_copied = False
 
     def load(self) -> list[Write]:
         """Raises StorageError. Only the last write may be torn, as each is synced."""
-        try:
-            data = read_if_present(self.path)
-        except OSError as error:
-            raise DiskError("read", self.path, error) from error
-        writes = []
-        while body := _body_at(data, self._end):
-            writes.append(codec.decode(Write, body, 0, flexible=True))
-            self._end += _HEADER.size + len(body)
-        self._size = len(data)
-        if data[self._end :].strip(b"\0"):
+        log = _parse(_read(self.path))
+        copied = _read(self.copy_path)
+        if copied == log.data[: log.end]:
+            self._is_copied = True
+        elif (copy := _parse(copied)).progress > log.progress:
+            if not all(body in copied for body in _bodies_after(log)):
+                raise self._damaged(log)
+            log = self._restore(copy)
+        elif not log.writes and copied:
+            raise self._damaged(log)
+        self._end, self._size = log.end, len(log.data)
+        if log.data[log.end :].strip(b"\0"):
             # A file begins with a rename, so its first write cannot be torn.
-            if not writes or any(_body_at(data, at) for at in _magic_after(data, self._end)):
-                raise DirectoryError(
-                    f"The cluster's metadata in {self.path} is damaged at byte {self._end}. "
-                    "Restore the file, or remove it if other controllers have a copy"
-                )
-            logger.warning("Dropping an unfinished write at byte %d of %s", self._end, self.path)
-            self._size = self._end
-        return writes
+            stopped_cleanly = not self._is_copied and self._clean_stop.exists()
+            if not log.writes or stopped_cleanly or any(_bodies_after(log)):
+                raise self._damaged(log)
+            logger.warning("Dropping an unfinished write at byte %d of %s", log.end, self.path)
+            self._size = log.end
+        if not self._is_copied:
+            self._copy(b"")
+        return log.writes
 
     def save(self, write: Write) -> Pending[Exception | None]:
         body = codec.encode(write, 0, flexible=True)
@@ -64,10 +90,39 @@ class RaftFile:
                     self._append(frame)
                 else:
                     self._replace(frame)
+                    self._is_copied = False
             except OSError as error:
                 raise DiskError("write", self.path, error) from error
+            self._copy(frame)
 
         return self._run(job)
+
+    def _damaged(self, log: _Content) -> DirectoryError:
+        return DirectoryError(
+            f"The cluster's metadata in {self.path} is damaged at byte {log.end}, and {COPY_FILE} "
+            "cannot mend it. Restore either, or remove both if other controllers are running"
+        )
+
+    def _restore(self, copy: _Content) -> _Content:
+        try:
+            self._replace(copy.data[: copy.end])
+        except OSError as error:
+            raise DiskError("restore", self.path, error) from error
+        logger.warning("%s was missing or damaged, and is restored from its copy", self.path)
+        return copy._replace(data=copy.data[: copy.end] + bytes(RESERVE_BYTES))
+
+    def _copy(self, frame: bytes) -> None:
+        """Bring the copy up to the log. If the disk is full, the next write tries again."""
+        was_copied, self._is_copied = self._is_copied, False
+        with suppress(OSError):
+            if not was_copied:
+                draft = self.copy_path.with_name(f"{COPY_FILE}.tmp")
+                draft.write_bytes(self.path.read_bytes()[: self._end])
+                draft.replace(self.copy_path)
+            else:
+                with self.copy_path.open("ab") as file:
+                    file.write(frame)
+            self._is_copied = True
 
     def _append(self, frame: bytes) -> None:
         end = self._end + len(frame)
@@ -93,6 +148,21 @@ class RaftFile:
         self._end, self._size = len(frame), len(frame) + RESERVE_BYTES
 
 
+def _read(path: Path) -> bytes:
+    try:
+        return read_if_present(path)
+    except OSError as error:
+        raise DiskError("read", path, error) from error
+
+
+def _parse(data: bytes) -> _Content:
+    writes, end = [], 0
+    while body := _body_at(data, end):
+        writes.append(codec.decode(Write, body, 0, flexible=True))
+        end += _HEADER.size + len(body)
+    return _Content(data, writes, end)
+
+
 def _body_at(data: bytes, position: int) -> bytes | None:
     start = position + _HEADER.size
     if start > len(data):
@@ -102,6 +172,9 @@ def _body_at(data: bytes, position: int) -> bytes | None:
     return body if magic == _MAGIC and len(body) == size and crc32(body) == checksum else None
 
 
-def _magic_after(data: bytes, position: int) -> Iterator[int]:
-    while (position := data.find(_MAGIC, position + 1)) >= 0:
-        yield position
+def _bodies_after(content: _Content) -> Iterator[bytes]:
+    """Yield the good writes that follow a bad one."""
+    position = content.end
+    while (position := content.data.find(_MAGIC, position + 1)) >= 0:
+        if body := _body_at(content.data, position):
+            yield body

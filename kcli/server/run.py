@@ -10,7 +10,7 @@ from kcli import __version__
 from kcli.config.node import NodeConfig
 from kcli.errors import KcliError
 from kcli.pending import Pending
-from kcli.server.descriptors import PatientImports
+from kcli.server.descriptors import ImportGuard
 from kcli.server.loop import Loop
 from kcli.server.node import Node
 from kcli_storage.errors import StorageError
@@ -40,7 +40,7 @@ def _run(config: NodeConfig) -> None:
         logger.warning("%s", warning)
     node = Node(config, loop)
     node.start()
-    sys.meta_path.insert(0, PatientImports())
+    sys.meta_path.insert(0, ImportGuard())
     # What exists now lives for good, so collections need not look at it again.
     gc.freeze()
     gc.enable()

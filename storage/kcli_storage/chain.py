@@ -1,7 +1,7 @@
 """The segments of one log: rolling, replacing, truncating and flushing them."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
@@ -12,6 +12,7 @@ from kcli_storage.bounds import Bounds, write_bounds
 from kcli_storage.config import LogConfig
 from kcli_storage.disk import sync
 from kcli_storage.errors import (
+    DamagedLogError,
     DiskError,
     OffsetOutOfRangeError,
     StorageError,
@@ -20,7 +21,7 @@ from kcli_storage.files import OpenFiles
 from kcli_storage.flush import Flusher
 from kcli_storage.history import History
 from kcli_storage.segment import Segment
-from kcli_storage.summary import summaries_before
+from kcli_storage.summary import start_marks
 
 _BASE_OFFSET = attrgetter("base_offset")
 _LOADED_INDEXES = 4
@@ -48,6 +49,7 @@ class SegmentChain:
         self.config = config
         self.open_files = open_files
         self._on_roll: Callable[[Any], None] | None = on_roll
+        self.on_fault: Callable[[StorageError], None] | None = None
         self.closed = False
         self.segments, self._history, flushed_offset = recovered or recovery.Recovered(
             [Segment(path, 0, open_files)], History(), 0
@@ -59,6 +61,7 @@ class SegmentChain:
         self.bounds = bounds or Bounds()
         self.pending_swap: Path | None = None
         self.start_offset = max(self.start_offset, self.bounds.start_offset)
+        self._history.epochs.forget_before(self.start_offset)  # A summary may be older than it.
         if self.start_offset > self.end_offset:  # A loss of power took the tail.
             self.restart_at(self.start_offset)
         elif self.bounds.cleaned_offset > self.end_offset:
@@ -94,7 +97,18 @@ class SegmentChain:
             self._require_open()
             self._save_bounds(self.bounds._replace(start_offset=offset))
             self.start_offset = offset
-            self._history.transactions.forget_aborted(offset)
+            self._history.forget_before(offset)
+
+    def report(self, error: StorageError) -> None:
+        """Tell the log's owner of damage that a reader has met, or of what has closed the log."""
+        if self.on_fault:
+            self.on_fault(error)
+
+    def revise(self, after: int = 0) -> None:
+        """Void the checkpoint's line, so that a later start does not take a cut for a loss."""
+        self._require_open()
+        revision = max(after, self.bounds.revision) + 1
+        self._save_bounds(self.bounds._replace(revision=revision), flush=True)
 
     def roll(self) -> None:
         """Seal the active segment, unless it is empty."""
@@ -103,10 +117,11 @@ class SegmentChain:
             with suppress(OSError):  # Without it, a restart only unseals the segment.
                 path.touch()
 
-    def mark_cleaned(self, offset: int, horizon_ms: int) -> None:
+    def mark_cleaned(self, offset: int, horizon_ms: int, epochs_left: Container[int]) -> None:
         """Note that nothing under `offset` is superseded there, or aborted."""
         self._save_bounds(self.bounds._replace(cleaned_offset=offset, horizon_ms=horizon_ms))
         self._history.transactions.forget_aborted(offset)
+        self._history.epochs.forget_empty(offset, epochs_left)
 
     @contextmanager
     def replacing(self, old: Sequence[Segment], new: Segment | None) -> Iterator[None]:
@@ -122,7 +137,7 @@ class SegmentChain:
             self.segments[place : place + len(old)] = [new] if new else []
             self._recently_read = [each for each in self._recently_read if each not in old]
             self.start_offset = max(self.start_offset, self.segments[0].base_offset)
-            self._history.transactions.forget_aborted(self.start_offset)
+            self._history.forget_before(self.start_offset)
 
     def cancel_swap(self) -> None:
         """Keep the next start from completing a swap that no longer fits the log."""
@@ -138,7 +153,9 @@ class SegmentChain:
             self.restart_at(offset)
             return
         last = self.segments[max(0, bisect_right(self.segments, offset - 1, key=_BASE_OFFSET) - 1)]
-        position = last.position_of(offset)
+        with self._reporting():
+            position = last.position_of(offset)
+            last.check(position, position)
         with self._rewriting():
             while self.segments[-1] is not last:
                 self.segments.pop().remove()
@@ -146,6 +163,7 @@ class SegmentChain:
                 if position < last.summarised_size:
                     last.remove_summary()
                 last.unsaved, last.flushed_size = None, min(last.flushed_size, position)
+                last.unchecked_size = min(last.unchecked_size, position)
                 last.file.cut(position)
             # Pages that a socket still holds must not be overwritten, so writing moves on to a
             # new file.
@@ -166,7 +184,7 @@ class SegmentChain:
         with self._rewriting():
             for segment in reversed(self.segments):
                 segment.remove()
-            for path in summaries_before(self.path, self.segments[0].base_offset):
+            for path in start_marks(self.path):
                 path.unlink()
             self.segments = [Segment(self.path, offset, self.open_files)]
             self._history = History()
@@ -215,13 +233,10 @@ class SegmentChain:
         self._note_read(sealed)
 
     def _segment_reaching(self, offset: int) -> Segment:
-        """Return the first segment with a batch at or after `offset`, or else the last."""
-        place = bisect_right(self.segments, offset, key=_BASE_OFFSET) - 1
-        for segment in self.segments[place:-1]:
-            self._note_read(segment)
-            if segment.position_of(offset) < segment.file.size:
-                return segment
-        return self.segments[-1]
+        """Return the segment that holds `offset`. A sealed one has a batch at its very end."""
+        segment = self.segments[bisect_right(self.segments, offset, key=_BASE_OFFSET) - 1]
+        self._note_read(segment)
+        return segment
 
     def _note_read(self, segment: Segment) -> None:
         """Keep only a few sealed segments' indexes in memory."""
@@ -235,15 +250,24 @@ class SegmentChain:
             raise StorageError(f"{self.path} is closed or deleted")
 
     @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedLogError as error:
+            self.report(error)
+            raise
+
+    @contextmanager
     def _rewriting(self) -> Iterator[None]:
         """Wrap a change that ends in an empty last segment. If it fails, the log closes."""
+        self.revise()
         with self._changing_files("truncate"), self._flusher.rewriting():
             yield
             self._recently_read.clear()
             self.end_offset = self.segments[-1].end_offset
             self._flusher.flushed_offset = min(self.flushed_offset, self.end_offset)
             lowered = self.bounds._replace(
-                start_offset=min(self.bounds.start_offset, self.end_offset),
+                start_offset=self.start_offset,
                 cleaned_offset=min(self.bounds.cleaned_offset, self.end_offset),
             )
             self._save_bounds(lowered, flush=True)
@@ -257,10 +281,13 @@ class SegmentChain:
         try:
             self.cancel_swap()
             yield
-        except (OSError, StorageError) as error:
+        except OSError as error:
             self.close()
-            if isinstance(error, OSError):
-                raise DiskError(action, self.path, error) from error
+            self.report(fault := DiskError(action, self.path, error))
+            raise fault from error
+        except StorageError as error:
+            self.close()
+            self.report(error)
             raise
 
 

@@ -1,27 +1,30 @@
-"""A data directory's saved high watermarks and flushed offsets."""
+"""What a data directory last noted of each log, against which a start checks the logs."""
 
-import logging
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from kcli_storage.bounds import Bounds
 from kcli_storage.disk import read_if_present, write_durably
 from kcli_storage.errors import DiskError
 from kcli_storage.folder import parse_name
-
-logger = logging.getLogger(__name__)
+from kcli_storage.sealed import is_sealed, seal, unseal
 
 Key = tuple[str, int]
+UNKNOWN = -1
 
 
 class Offsets(NamedTuple):
     """One log's line. The topic id keeps a recreated topic from inheriting it."""
 
     topic_id: bytes
-    high_watermark: int
-    flushed_offset: int
+    high_watermark: int = 0
+    flushed_offset: int = 0
+    end_offset: int = UNKNOWN
+    last_epoch: int = UNKNOWN
+    bounds: Bounds = Bounds()
 
 
 class Checkpoint:
@@ -31,41 +34,58 @@ class Checkpoint:
         self._path = path
         self._lock = threading.Lock()
         self._planned = self._written = 0
-        self.saved = self._read()
+        self.saved: Mapping[Key, Offsets] = {}
+        self.is_sealed = self.is_damaged = False
+        data = read_if_present(path)
+        try:
+            parse = _parse if is_sealed(data) else _parse_version_1
+            self.saved = dict(map(parse, unseal(data).decode().splitlines()))
+            self.is_sealed = is_sealed(data)
+        except ValueError:
+            self.is_damaged = True
 
     def job(self, offsets: Mapping[Key, Offsets]) -> Callable[[], None]:
         """Return work for any thread that saves `offsets`, unless a later job has run."""
         self._planned += 1
         return partial(self._write, offsets, self._planned)
 
-    def _read(self) -> Mapping[Key, Offsets]:
-        saved = {}
-        try:
-            for line in read_if_present(self._path).decode().splitlines():
-                name, topic_id, high_watermark, flushed = line.rsplit(" ", 3)
-                if key := parse_name(name):
-                    saved[key] = Offsets(bytes.fromhex(topic_id), int(high_watermark), int(flushed))
-        except ValueError as error:
-            logger.error("%s is damaged, so its offsets are ignored: %s", self._path, error)
-            return {}
-        return saved
-
     def _write(self, offsets: Mapping[Key, Offsets], number: int) -> None:
         with self._lock:
             if number < self._written:
                 return
-            if offsets != self.saved:
-                lines = [
-                    f"{topic}-{partition} {topic_id.hex()} {high_watermark} {flushed}\n"
-                    for (topic, partition), (topic_id, high_watermark, flushed) in offsets.items()
-                ]
+            if offsets != self.saved or not self.is_sealed:
+                text = "".join(_format(*line) for line in offsets.items())
                 try:
-                    write_durably(self._path, "".join(lines).encode())
+                    write_durably(self._path, seal(text.encode()))
                 except OSError as error:
                     raise DiskError("write", self._path, error) from error
-            self.saved, self._written = offsets, number
+            self.saved, self._written, self.is_sealed = offsets, number, True
 
     def close(self) -> None:
         """Wait for a job that is running, and void those that are not."""
         with self._lock:
             self._written = self._planned + 1
+
+
+def _format(key: Key, offsets: Offsets) -> str:
+    numbers = " ".join(map(str, (*offsets[1:-1], *offsets.bounds)))
+    return f"{key[0]}-{key[1]} {offsets.topic_id.hex()} {numbers}\n"
+
+
+def _parse(line: str) -> tuple[Key, Offsets]:
+    name, topic_id, *numbers = line.rsplit(" ", 9)
+    high_watermark, flushed, end, epoch, *bounds = map(int, numbers)
+    offsets = Offsets(bytes.fromhex(topic_id), high_watermark, flushed, end, epoch, Bounds(*bounds))
+    return _key(name), offsets
+
+
+def _parse_version_1(line: str) -> tuple[Key, Offsets]:
+    name, topic_id, high_watermark, flushed = line.rsplit(" ", 3)
+    offsets = int(high_watermark), int(flushed)
+    return _key(name), Offsets(bytes.fromhex(topic_id), *offsets, max(offsets))
+
+
+def _key(name: str) -> Key:
+    if key := parse_name(name):
+        return key
+    raise ValueError(f"{name!r} is not a partition")

@@ -68,10 +68,13 @@ def compact(
     discard: Discard,
     max_slots: int = MAX_SLOTS,
     keep_ms: int = UNLIMITED_MS,
+    is_in_sync: bool = False,
 ) -> Steps[None]:
     """Compact up to an offset from `due_below`, in as many passes as its keys need.
 
     Tombstones and spent markers stay for delete.retention.ms, or `keep_ms` if that is less.
+    Old leader epochs go with their last records if every replica `is_in_sync`, since none can
+    then have diverged in one.
     It gives up if the log is truncated or closed, or loses a segment. After that, StorageError
     or OSError, the log is whole and partly compacted.
     """
@@ -82,7 +85,8 @@ def compact(
     def passes() -> Steps[None]:
         yield log.flush_job()  # A record may replace another only once it is as safe.
         while log.dirty_offset <= below:  # Meanwhile the start may have moved past it all.
-            reached = yield from _pass(log, Sieve(log, below, now_ms, keep_ms, max_slots), discard)
+            sieve = Sieve(log, below, now_ms, keep_ms, max_slots, is_in_sync)
+            reached = yield from _pass(log, sieve, discard)
             if reached >= below:
                 return
             yield None
@@ -115,7 +119,7 @@ def _pass(log: Log, sieve: Sieve, discard: Discard) -> Steps[int]:
     # Oldest first: a tombstone or marker must outlast what it speaks of.
     for group in _groups(sources, log.config.segment_bytes):
         yield from _clean(log, group, sieve, discard)
-    log.mark_cleaned(sieve.end_offset, sieve.last_horizon_ms)
+    log.mark_cleaned(sieve.end_offset, sieve.last_horizon_ms, sieve.epochs_left)
     yield partial(sync, log.path / bounds.FILE)
     return sieve.end_offset
 
@@ -125,6 +129,8 @@ def _batches(segments: Sequence[Segment]) -> Iterator[tuple[BatchHeader, bytes, 
     for segment in segments:
         file, fetched = segment.file, _WRITE_BYTES  # The first read takes about this much.
         for position, header in scan(file, 0, check=True):
+            if segment.unchecked_size:
+                segment.check(position, position)
             job = None
             if fetched < min(file.size, position + _PREFETCH_BYTES):
                 job = partial(prefetch, file.path, fetched, _PREFETCH_BYTES)
@@ -189,6 +195,7 @@ def _write(log: Log, group: list[Segment], sieve: Sieve, cleaned: Segment) -> St
             header = header if kept is batch else read_header(kept)
             cleaned.add(header, header.base_offset, position, log.config.index_interval_bytes)
             unwritten += kept
+            sieve.epochs_left.add(header.leader_epoch)
         if len(unwritten) >= _WRITE_BYTES:
             file.append(b"", unwritten)
             unwritten = bytearray()

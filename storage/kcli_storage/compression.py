@@ -49,20 +49,25 @@ def decompress(codec: int, data: Buffer, limit: int) -> bytes:
     """Decompress `data`, and raise BatchTooLargeError as soon as the result passes `limit`."""
     if codec == Codec.NONE:
         return bytes(data)
-    if codec not in _READERS:
-        raise CorruptBatchError(f"The batch names an unknown compression codec, number {codec}")
     pieces = []
     total = 0
+    for piece in decompress_pieces(codec, data, limit):
+        total += len(piece)
+        if total > limit:
+            raise _too_large(limit)
+        pieces.append(piece)
+    return b"".join(pieces)
+
+
+def decompress_pieces(codec: int, data: Buffer, limit: int) -> Iterator[bytes]:
+    """Decompress `data` a few MiB at a time. A block of snappy's is whole, but at most `limit`."""
+    if codec not in _READERS:
+        raise CorruptBatchError(f"The batch names an unknown compression codec, number {codec}")
     try:
-        for piece in _READERS[codec](memoryview(data), limit):
-            total += len(piece)
-            if total > limit:
-                raise _too_large(limit)
-            pieces.append(piece)
+        yield from _READERS[codec](memoryview(data), limit)
     except _BadStream as error:
         name = Codec(codec).name.lower()
         raise CorruptBatchError(f"The batch is not valid {name}: {error}") from None
-    return b"".join(pieces)
 
 
 class _BadStream(Exception):
@@ -101,27 +106,26 @@ def _read_gzip(data: memoryview, limit: int) -> Iterator[bytes]:
 
     step = 1 << 16  # Also bounds what zlib copies at the end of each member.
     stream = zlib.decompressobj(_GZIP_WINDOW)
-    pos = 0
-    while pos < len(data):
+    pos, size = 0, _piece_bytes(data, limit)
+    while pos < len(data) or not stream.eof:
         if stream.eof:
             stream = zlib.decompressobj(_GZIP_WINDOW)
         block = data[pos : pos + step]
         try:
-            yield stream.decompress(block, limit + 1)
+            piece = stream.decompress(block, size)
         except zlib.error as error:
             raise _BadStream(error) from None
-        pos += len(block) - len(stream.unused_data)
-    if not stream.eof:
-        raise _BadStream("it ends early")
+        if not (block or piece or stream.eof):
+            raise _BadStream("it ends early")
+        pos += len(block) - len(stream.unused_data if stream.eof else stream.unconsumed_tail)
+        yield piece
 
 
 def _read_snappy(data: memoryview, limit: int) -> Iterator[bytes]:
     import snappy
 
-    declared = 0
     for block in _snappy_blocks(data):
-        declared += _snappy_length(block)
-        if declared > limit:
+        if _snappy_length(block) > limit:
             raise _too_large(limit)
         try:
             yield snappy.decompress(block)

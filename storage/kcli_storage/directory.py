@@ -1,4 +1,4 @@
-"""A node's data directory, and the logs in it."""
+"""A node's data directory: holding it, adding and deleting logs, and stopping."""
 
 import logging
 import os
@@ -7,28 +7,33 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from kcli_storage import folder, recovery
-from kcli_storage.bounds import read_bounds
-from kcli_storage.checkpoint import Checkpoint, Key, Offsets
+from kcli_storage import folder
+from kcli_storage.checkpoint import Key
 from kcli_storage.config import LogConfig
-from kcli_storage.disk import read_if_present, sync, sync_file_system
-from kcli_storage.errors import DirectoryError, DiskError, StorageError
+from kcli_storage.disk import sync, sync_file_system
+from kcli_storage.errors import DirectoryError, DiskError
 from kcli_storage.files import OpenFiles
-from kcli_storage.identity import DirectoryLock, Identity, boot_id, claim, read_identity
+from kcli_storage.identity import (
+    BOOT_FILE,
+    CLEAN_STOP_FILE,
+    DirectoryLock,
+    Identity,
+    boot_id,
+    claim,
+    read_identity,
+)
+from kcli_storage.inventory import Inventory
 from kcli_storage.log import Log
+from kcli_storage.recovery import LastRun
 
 logger = logging.getLogger(__name__)
-
-CHECKPOINT_FILE = "offsets.checkpoint"
-CLEAN_STOP_FILE = ".clean-stop"
-BOOT_FILE = ".boot-id"
 
 _FLUSH_THREADS = 8
 # Past this many, one sync of the file system is quicker, though it waits for others' writes too.
 MANY_LOGS = 256
 
 
-class DataDirectory:
+class DataDirectory(Inventory):
     """Holds the directory's lock until `close` or `abandon`. It belongs to one thread.
 
     `on_roll` is called when a log has sealed a segment, and should have its `flush_job` run.
@@ -40,30 +45,18 @@ class DataDirectory:
         open_files: OpenFiles,
         on_roll: Callable[[Log], None] | None = None,
     ) -> None:
-        self.path = Path(path)
-        self.logs: dict[Key, Log] = {}
-        self._open_files = open_files
-        self._on_roll = on_roll
         self._loaded = self._closed = False
-        self._lock = DirectoryLock(self.path)
+        self._lock = DirectoryLock(Path(path))
         try:
-            identity = read_identity(self.path)
-            last_boot = read_if_present(self.path / BOOT_FILE)
-            self._checkpoint = Checkpoint(self.path / CHECKPOINT_FILE)
-            self._stopped_cleanly = (self.path / CLEAN_STOP_FILE).exists()
-            self.was_clean = self._stopped_cleanly or not (
-                last_boot or any(map(folder.parse_name, self._subfolders()))
-            )
+            identity = read_identity(path)
+            super().__init__(Path(path), identity, open_files, on_roll)
         except OSError as error:
             self._lock.release()
-            raise DirectoryError(str(DiskError("read", self.path, error))) from error
+            raise DirectoryError(str(DiskError("read", path, error))) from error
         self.cluster_id = identity.cluster_id if identity else None
         self.node_id = identity.node_id if identity else None
         self.directory_id = identity.directory_id if identity else os.urandom(16)
-        self.same_boot = bool(last_boot) and last_boot == boot_id()
-        self.high_watermarks = {
-            key: saved.high_watermark for key, saved in self._checkpoint.saved.items()
-        }
+        self.former_ids = identity.former_ids if identity else ()
 
     def identify(self, cluster_id: str, node_id: int) -> None:
         """Format the directory, or raise DirectoryError if it is another cluster's or node's."""
@@ -71,33 +64,27 @@ class DataDirectory:
         self.cluster_id, self.node_id = cluster_id, node_id
 
     def load(self) -> None:
-        """Open and recover every log, and bring `high_watermarks` within them."""
+        """Open and recover every log, or list it in `damaged`."""
         if self._closed:
             raise DirectoryError(f"The data directory {self.path} is closed")
         if self._loaded:
             return
         try:
-            for name in self._subfolders():
-                if folder.is_deleted(name):
-                    folder.remove(self.path / name)
-                elif key := folder.parse_name(name):
-                    self._open_log(key, self.path / name)
-            if self._stopped_cleanly:
+            self._open_logs()
+            if self.stopped_cleanly:
                 (self.path / CLEAN_STOP_FILE).unlink()
                 sync(self.path)
         except OSError as error:
             raise DiskError("load", error.filename or self.path, error) from error
-        if not self.same_boot:
-            with suppress(OSError):  # A full disk must still serve reads.
+        self._loaded = True
+        with suppress(OSError, DiskError):  # A full disk must still serve reads.
+            # Ends that a loss of power has undone must not pass for ones noted since.
+            if self._checkpoint.saved and (self._is_old or self._last_run is LastRun.LOST_POWER):
+                self.checkpoint_job({})()
+            if not self.same_boot:
                 (self.path / BOOT_FILE).write_bytes(boot_id())
         if not self.was_clean:
             logger.info("Recovered %d logs in %s after an unclean stop", len(self.logs), self.path)
-        self.high_watermarks = {
-            key: min(max(saved.high_watermark, log.start_offset), log.end_offset)
-            for key, log in self.logs.items()
-            if (saved := self._saved(key, log.topic_id))
-        }
-        self._loaded = True
 
     def create_log(self, topic: str, partition: int, topic_id: bytes, config: LogConfig) -> Log:
         """Create an empty log. It reaches the disk with its first flush."""
@@ -112,7 +99,11 @@ class DataDirectory:
         except OSError as error:
             raise DiskError("create", path, error) from error
         log = Log(path, topic_id, config, self._open_files, self._on_roll)
+        # The checkpoint may still describe an earlier copy of this partition.
+        if earlier := self._saved((topic, partition), topic_id):
+            log.revise(earlier.bounds.revision)
         self.logs[topic, partition] = log
+        self.nameless.discard((topic, partition))
         return log
 
     def delete_log(self, log: Log) -> Callable[[], None]:
@@ -124,7 +115,7 @@ class DataDirectory:
         logger.warning("Set %s aside as %s", log.path, self._retire(log, folder.STRAY).name)
 
     def checkpoint_job(self, high_watermarks: Mapping[Key, int]) -> Callable[[], None]:
-        """Return work for any thread that saves high watermarks and flushed offsets.
+        """Return work for any thread that saves high watermarks, and where each log ends.
 
         A log that is not in `high_watermarks` keeps the one that it had.
         """
@@ -133,10 +124,8 @@ class DataDirectory:
             key: min(high_watermarks.get(key, self.high_watermarks.get(key, 0)), log.end_offset)
             for key, log in self.logs.items()
         }
-        offsets = {
-            key: Offsets(log.topic_id, self.high_watermarks[key], log.flushed_offset)
-            for key, log in self.logs.items()
-        }
+        offsets = {key: self._offsets_of(key, log) for key, log in self.logs.items()}
+        offsets |= {key: damage.expected for key, damage in self.damaged.items()}
         return self._checkpoint.job(offsets)
 
     def close(self, high_watermarks: Mapping[Key, int]) -> None:
@@ -145,8 +134,9 @@ class DataDirectory:
             if self._loaded:
                 self._flush_all()
                 self.checkpoint_job(high_watermarks)()
-                (self.path / CLEAN_STOP_FILE).touch()
-                sync(self.path)
+                if not any(log.closed for log in self.logs.values()):
+                    (self.path / CLEAN_STOP_FILE).touch()
+                    sync(self.path)
         except OSError as error:
             raise DiskError("write to", self.path, error) from error
         finally:
@@ -161,7 +151,7 @@ class DataDirectory:
         self._lock.release()
 
     def _flush_all(self) -> None:
-        logs = self.logs.values()
+        logs = [log for log in self.logs.values() if not log.closed]
         unflushed = sum(log.flushed_offset < log.end_offset for log in logs)
         is_synced = unflushed > MANY_LOGS and sync_file_system(self.path)
         jobs = [job for log in logs if (job := log.final_flush_job(is_synced=is_synced))]
@@ -170,35 +160,6 @@ class DataDirectory:
                 job()
         else:
             _run_side_by_side(jobs)
-
-    def _subfolders(self) -> list[str]:
-        with os.scandir(self.path) as entries:
-            return sorted(entry.name for entry in entries if entry.is_dir())
-
-    def _saved(self, key: Key, topic_id: bytes) -> Offsets | None:
-        saved = self._checkpoint.saved.get(key)
-        return saved if saved and saved.topic_id == topic_id else None
-
-    def _open_log(self, key: Key, path: Path) -> None:
-        topic_id = folder.read_topic_id(path)
-        if topic_id is None:
-            logger.warning("Ignoring %s: it has no readable %s", path, folder.TOPIC_ID_FILE)
-            return
-        config = LogConfig()
-        saved = self._saved(key, topic_id)
-        flushed_offset = saved.flushed_offset if saved else 0
-        recovered = None
-        if segments := recovery.find_segments(path, self._open_files):
-            trusted = recovery.EVERYTHING if self._stopped_cleanly else flushed_offset
-            recovered = recovery.recover(segments, config, trusted)
-        log = self.logs[key] = Log(
-            path, topic_id, config, self._open_files, self._on_roll, recovered, read_bounds(path)
-        )
-        if log.end_offset < flushed_offset:
-            logger.warning(
-                "%s ends at offset %d, but had once been flushed up to %d",
-                *(path, log.end_offset, flushed_offset),
-            )
 
     def _make_way(self, path: Path) -> None:
         """Set aside what has a new log's name, unless it is a log in use."""
@@ -209,9 +170,7 @@ class DataDirectory:
         logger.warning("Set %s aside as %s", path, folder.move_aside(path, folder.STRAY).name)
 
     def _retire(self, log: Log, suffix: str) -> Path:
-        key = folder.parse_name(log.path.name)
-        if key is None or self.logs.get(key) is not log:
-            raise StorageError(f"{log.path} is closed or deleted")
+        key = self._key_of(log)
         log.close()
         del self.logs[key]
         self.high_watermarks.pop(key, None)

@@ -1,10 +1,14 @@
 """Where each leader epoch begins in a log."""
 
 import struct
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Container
+from itertools import pairwise
 from operator import itemgetter
 
 _ENTRY = struct.Struct(">iq")
+# Compaction keeps these many, records or none, for a replica that comes back with a shorter log.
+RECENT = 32
 
 
 class Epochs:
@@ -22,8 +26,18 @@ class Epochs:
         self._entries.append((epoch, offset))
         self.latest = epoch
 
-    def first_offsets(self) -> set[int]:
-        return {offset for _, offset in self._entries}
+    def first_offsets(self, *, only_recent: bool) -> set[int]:
+        return {offset for _, offset in self._entries[-RECENT if only_recent else 0 :]}
+
+    def forget_before(self, offset: int) -> None:
+        """Drop the epochs that ended under `offset`, which is the log's start."""
+        del self._entries[: max(0, bisect_left(self._entries, offset, key=itemgetter(1)) - 1)]
+
+    def forget_empty(self, below: int, left: Container[int]) -> None:
+        """Drop the epochs that ended by `below`, unless they have a batch `left`."""
+        pairs = pairwise(self._entries)
+        kept = [entry for entry, (_, end) in pairs if end > below or entry[0] in left]
+        self._entries[:-1] = kept
 
     def at(self, offset: int) -> int:
         """Return the epoch in which `offset` was written, or -1."""

@@ -12,6 +12,10 @@ class CorruptBatchError(StorageError):
     """Bytes that are not a record batch: a wrong checksum, length or compressed stream."""
 
 
+class DamagedLogError(CorruptBatchError):
+    """A log's files no longer hold what was written to them."""
+
+
 class InvalidBatchError(StorageError):
     """A well-framed batch that a log must not take."""
 

@@ -5,13 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from kcli_storage.disk import read_if_present
+from kcli_storage.disk import read_if_present, write_durably
 from kcli_storage.errors import DirectoryError
 from kcli_storage.identity import id_from_text, id_to_text
 
 TOPIC_ID_FILE = "partition.metadata"
 DELETED = "-delete"
 STRAY = "-stray"
+DAMAGED = "-damaged"
 
 _CONTROLLER_FOLDER = "__cluster_metadata-0"
 _NAME = re.compile(r"([^/\0]+)-(0|[1-9][0-9]*)")
@@ -42,12 +43,25 @@ def create(path: Path, topic_id: bytes) -> None:
         # A Path and a file object would cost as much as these calls, for each of many partitions.
         fd = os.open(f"{path}/{TOPIC_ID_FILE}", os.O_WRONLY | os.O_CREAT, 0o666)
         try:
-            os.write(fd, f"version: 0\ntopic_id: {id_to_text(topic_id)}".encode())
+            os.write(fd, _describe(topic_id))
         finally:
             os.close(fd)
     except OSError:
         remove(path)
         raise
+
+
+def write_topic_id(path: Path, topic_id: bytes) -> None:
+    write_durably(path / TOPIC_ID_FILE, _describe(topic_id))
+
+
+def _describe(topic_id: bytes) -> bytes:
+    return f"version: 0\ntopic_id: {id_to_text(topic_id)}".encode()
+
+
+def size_of(path: Path) -> int:
+    """Return the bytes in the segments of a folder, which need not exist."""
+    return sum(each.stat().st_size for each in path.glob("*.log"))
 
 
 def read_topic_id(path: Path) -> bytes | None:

@@ -31,6 +31,11 @@ class History:
             if header.attributes & (TRANSACTIONAL | CONTROL) == TRANSACTIONAL:
                 self.transactions.open.setdefault(header.producer_id, base_offset)
 
+    def forget_before(self, start_offset: int) -> None:
+        """Drop what only a reader under the log's start could ask for."""
+        self.epochs.forget_before(start_offset)
+        self.transactions.forget_aborted(start_offset)
+
     def record_marker(self, header: BatchHeader, base_offset: int, marker: Marker) -> None:
         """Take in the content of a control batch, after `record` has had its header."""
         self.producers.record_marker(header, base_offset, marker.coordinator_epoch)

@@ -13,12 +13,19 @@ from weakref import WeakValueDictionary
 
 from kcli_storage.disk import read_if_present, sync, write_durably
 from kcli_storage.errors import DirectoryError, DiskError
+from kcli_storage.sealed import is_sealed, seal, unseal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 META_FILE = "meta.properties"
 LOCK_FILE = ".lock"
+# What a node notes of its own runs.
+CHECKPOINT_FILE = "offsets.checkpoint"
+STANDING_FILE = "standing.properties"
+CLEAN_STOP_FILE = ".clean-stop"
+BOOT_FILE = ".boot-id"
 
 _VERSION_KEY = "kcli.format.version"
+_FORMER_KEY = "kcli.former.cluster.id."
 
 
 class Identity(NamedTuple):
@@ -27,6 +34,8 @@ class Identity(NamedTuple):
     cluster_id: str
     node_id: int
     directory_id: bytes
+    former_ids: tuple[str, ...] = ()  # Of the clusters that this one was copied from.
+    version: int = FORMAT_VERSION
 
 
 def id_to_text(raw: bytes) -> str:
@@ -46,11 +55,14 @@ def read_identity(path: str | os.PathLike[str]) -> Identity | None:
     """Return a directory's identity, or None if it is missing or not yet formatted."""
     file = Path(path, META_FILE)
     try:
-        lines = file.read_text("utf-8", "replace").splitlines()
+        data = file.read_bytes()
+        lines = unseal(data).decode("utf-8", "replace").splitlines()
     except FileNotFoundError:
         return None
     except OSError as error:
         raise _unusable(path, error) from error
+    except ValueError as error:
+        raise _damaged(file, str(error)) from None
     pairs = (line.partition("=") for line in lines)
     fields = {key.strip(): value.strip() for key, _, value in pairs}
     if _VERSION_KEY not in fields and "version" in fields:
@@ -64,12 +76,28 @@ def read_identity(path: str | os.PathLike[str]) -> Identity | None:
                 f"The data directory {path} has format version {version}, from a newer kcli. "
                 f"This one reads version {FORMAT_VERSION}"
             )
+        if version > 1 and not is_sealed(data):
+            raise ValueError("it lacks its checksum")
         directory_id = id_from_text(fields["directory.id"])
-        return Identity(fields["cluster.id"], int(fields["node.id"]), directory_id)
+        former = tuple(value for key, value in fields.items() if key.startswith(_FORMER_KEY))
+        return Identity(fields["cluster.id"], int(fields["node.id"]), directory_id, former, version)
     except KeyError as error:
-        raise DirectoryError(f"{file} is damaged or not kcli's: it lacks {error}") from None
+        raise _damaged(file, f"it lacks {error}") from None
     except ValueError as error:
-        raise DirectoryError(f"{file} is damaged: {error}") from None
+        raise _damaged(file, str(error)) from None
+
+
+def _damaged(file: Path, reason: str) -> DirectoryError:
+    return DirectoryError(
+        f"{file} is damaged: {reason}. Restore it, or remove it to have it written again. "
+        "The records are kept either way"
+    )
+
+
+def mark_migrated(path: Path) -> None:
+    """Keep releases that would misread the present format out of a locked directory."""
+    if found := read_identity(path):
+        _write_identity(path, found._replace(version=FORMAT_VERSION))
 
 
 def claim(path: Path, wanted: Identity) -> Identity:
@@ -100,18 +128,54 @@ def format_directory(path: str | os.PathLike[str], cluster_id: str, node_id: int
         lock.release()
 
 
+def rename_cluster(path: str | os.PathLike[str], cluster_id: str) -> None:
+    """Give a copied directory the id of its new cluster. One with no identity is left as it is."""
+    folder = Path(path)
+    lock = DirectoryLock(folder)
+    try:
+        found = read_identity(folder)
+        if found is None or found.cluster_id == cluster_id:
+            return
+        forget_run(folder)
+        former_ids = (*found.former_ids, found.cluster_id)
+        _write_identity(folder, found._replace(cluster_id=cluster_id, former_ids=former_ids))
+    except OSError as error:
+        raise _unusable(path, error) from error
+    finally:
+        lock.release()
+
+
+def forget_run(copy: Path) -> None:
+    """A running node's files are copied at different moments, so its notes may be ahead."""
+    try:
+        if not (copy / CLEAN_STOP_FILE).exists():
+            for name in (CHECKPOINT_FILE, STANDING_FILE, BOOT_FILE):
+                (copy / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise _unusable(copy, error) from error
+
+
+def stamp_of(path: Path) -> str | None:
+    """Return what differs in any copy of a directory, even one that gets its path and inodes."""
+    try:
+        return str((path / LOCK_FILE).stat().st_ctime_ns)
+    except OSError:
+        return None
+
+
 def _write_identity(path: Path, identity: Identity) -> None:
     cluster_id = identity.cluster_id
     if not cluster_id or not cluster_id.isprintable() or cluster_id != cluster_id.strip():
         raise DirectoryError(f"{cluster_id!r} cannot be a cluster id")
     text = (
-        f"{_VERSION_KEY}={FORMAT_VERSION}\n"
+        f"{_VERSION_KEY}={identity.version}\n"
         f"cluster.id={cluster_id}\n"
         f"node.id={identity.node_id}\n"
         f"directory.id={id_to_text(identity.directory_id)}\n"
     )
+    text += "".join(f"{_FORMER_KEY}{n}={each}\n" for n, each in enumerate(identity.former_ids, 1))
     try:
-        write_durably(path / META_FILE, text.encode())
+        write_durably(path / META_FILE, seal(text.encode()))
         if os.access(path.parent, os.R_OK):
             sync(path.parent)
     except OSError as error:

@@ -21,6 +21,7 @@ from kcli_storage.compression import Buffer
 from kcli_storage.copies import checked_copies, epoch_error
 from kcli_storage.errors import (
     CorruptBatchError,
+    DamagedLogError,
     InvalidBatchError,
     OffsetOutOfRangeError,
 )
@@ -134,7 +135,18 @@ class Log(SegmentChain):
         segment = self.segments[-1]
         if offset < segment.base_offset:
             segment = self._segment_reaching(offset)
-        return segment.read(offset, max_bytes, below, at_least_one)
+        try:
+            return segment.read(offset, max_bytes, below, at_least_one)
+        except DamagedLogError as error:
+            self.report(error)
+            raise
+
+    def check(self) -> None:
+        """Read all that this run has not, and raise DamagedLogError if it has changed."""
+        for segment in self.segments:
+            if segment.unchecked_size:
+                self._note_read(segment)
+                segment.check(0, segment.file.size)
 
     def batches(self, offset: int) -> Iterator[tuple[BatchHeader, bytes]]:
         """Yield each batch from the one that holds `offset` to the end, checking its CRC."""
@@ -150,7 +162,9 @@ class Log(SegmentChain):
                 if size < len(piece):
                     raise CorruptBatchError("The batch's length is wrong")
             except (CorruptBatchError, InvalidBatchError) as error:
-                raise CorruptBatchError(f"{self.path} is bad at offset {offset}. {error}") from None
+                with self._reporting():
+                    message = f"{self.path} is bad at offset {offset}. {error}"
+                    raise DamagedLogError(message) from None
 
     def find_time(self, timestamp: int, below: int) -> Found | None:
         """Find the first record under `below` whose timestamp is `timestamp` or later."""
@@ -158,14 +172,17 @@ class Log(SegmentChain):
             if segment.base_offset < below and segment.max_timestamp >= timestamp:
                 self._note_read(segment)
                 limit = self.config.decompression_limit
-                if found := times.first_at(segment, timestamp, self.start_offset, below, limit):
+                with self._reporting():
+                    found = times.first_at(segment, timestamp, self.start_offset, below, limit)
+                if found:
                     return found
         return None
 
     def find_max_timestamp(self, below: int) -> Found | None:
         """Find the first record with the latest timestamp under `below`."""
         limit = self.config.decompression_limit
-        timestamp = times.latest_timestamp(self.segments, self.start_offset, below, limit)
+        with self._reporting():
+            timestamp = times.latest_timestamp(self.segments, self.start_offset, below, limit)
         return self.find_time(timestamp, below) if timestamp >= 0 else None
 
     def epoch_at(self, offset: int) -> int:
@@ -202,9 +219,10 @@ class Log(SegmentChain):
         first_offset = max(first_offset, self.bounds.cleaned_offset)
         return self._history.transactions.aborted(first_offset, end_offset)
 
-    def landmarks(self) -> set[int]:
+    def landmarks(self, *, all_epochs: bool) -> set[int]:
         """Return the offsets of the batches from which a copy learns epochs and producers."""
-        return self._history.producers.last_offsets() | self._history.epochs.first_offsets()
+        epoch_starts = self._history.epochs.first_offsets(only_recent=not all_epochs)
+        return self._history.producers.last_offsets() | epoch_starts
 
     def _store(self, header: BatchHeader, batch: Buffer, now_ms: int) -> None:
         """Write a batch that has its offset and epoch."""

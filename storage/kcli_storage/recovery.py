@@ -1,28 +1,36 @@
 """Rebuilds a log's state from its last summary and the batches after it."""
 
 import logging
-from collections.abc import Sequence
-from itertools import count, pairwise
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from kcli_storage import swap
 from kcli_storage.batch import CONTROL
+from kcli_storage.checkpoint import UNKNOWN, Offsets
 from kcli_storage.config import LogConfig
 from kcli_storage.disk import sync
-from kcli_storage.errors import CorruptBatchError
+from kcli_storage.errors import CorruptBatchError, DamagedLogError
 from kcli_storage.files import OpenFiles, SegmentFile
 from kcli_storage.history import History
 from kcli_storage.markers import read_marker
-from kcli_storage.scan import damage, scan
+from kcli_storage.scan import damage, mapped, scan, sound_batches
 from kcli_storage.segment import MAX_SPAN, Segment
-from kcli_storage.summary import Summary, read_summary, summaries_before
+from kcli_storage.summary import START, Summary, read_extent, read_summary
 
 logger = logging.getLogger(__name__)
 
-EVERYTHING = 2**63  # A flushed offset above any log.
-
 _CHUNK_BYTES = 256 * 1024
+_DEFAULTS = LogConfig()
+
+
+class LastRun(Enum):
+    """How a node's last run ended, which tells what its logs may have lost."""
+
+    STOPPED = auto()  # Nothing.
+    KILLED = auto()  # Part of the last write.
+    LOST_POWER = auto()  # Whatever was not flushed.
 
 
 class Recovered(NamedTuple):
@@ -33,63 +41,109 @@ class Recovered(NamedTuple):
     flushed_offset: int
 
 
-def find_segments(folder: Path, open_files: OpenFiles) -> list[Segment]:
-    paths = swap.settle(folder)
-    segments = [Segment(folder, int(path.stem), open_files, path.stat().st_size) for path in paths]
+# Says whether a log may end at a position in a segment, although more follows.
+_MayCut = Callable[[Segment, int], bool]
+
+
+def find_segments(paths: Sequence[Path], open_files: OpenFiles) -> list[Segment]:
+    segments = [Segment(p.parent, int(p.stem), open_files, p.stat().st_size) for p in paths]
     for segment, following in pairwise(segments):
         segment.end_offset = following.base_offset
     return segments
 
 
-def recover(segments: list[Segment], config: LogConfig, flushed_offset: int) -> Recovered:
-    """Check every batch that no summary covers, and cut the log at the first bad one.
+def recover(segments: list[Segment], expected: Offsets, last_run: LastRun) -> Recovered:
+    """Check every batch that no summary covers, and cut off what a crash left unfinished.
 
-    `flushed_offset` is the last that was saved: a crash cannot explain a bad batch below it.
+    Raises DamagedLogError for anything that the end of the last run does not explain.
     """
-    start, summary, lost_end = _last_summary(segments)
-    flushed_offset = max(flushed_offset, lost_end)
-    for segment in segments[:start]:
-        segment.flushed_size = segment.summarised_size = segment.file.size
+
+    def may_cut(segment: Segment, position: int) -> bool:
+        if segment.end_offset < expected.flushed_offset:
+            return False
+        if last_run is LastRun.STOPPED:
+            return segment is segments[-1] and segment.end_offset == expected.end_offset
+        return last_run is LastRun.LOST_POWER or _is_last_write(segment, position, segments)
+
+    start, summary = _last_summary(segments)
+    for segment, following in pairwise(segments[: start + 1]):
+        _check_sealed(segment, following)
     if summary:
-        segments[start].flushed_size = segments[start].summarised_size = summary.size
-    history = _replay(segments, start, summary, config, flushed_offset, check=True)
-    if flushed_offset == EVERYTHING and (last := segments[-1]).file.size:
-        last.flushed_size = last.file.size
+        first = segments[start]
+        first.flushed_size = first.summarised_size = first.unchecked_size = summary.size
+    history, size = _replay(segments, start, summary, _DEFAULTS, may_cut, check=True)
+    last = segments[-1]
+    _check_end(last, history, expected)
+    if size < last.file.size:
+        last.file.cut(size)
+    if last_run is LastRun.STOPPED and size:
+        last.flushed_size = size
         return Recovered(segments, history, last.end_offset)
     return Recovered(segments, history, summary.end_offset if summary else segments[0].base_offset)
 
 
 def rewind(segments: list[Segment], config: LogConfig) -> History:
-    """Return the history of a log whose end has just been cut off."""
-    start, summary, _ = _last_summary(segments)
-    return _replay(segments, start, summary, config, EVERYTHING, check=False)
+    """Return the history of a log whose end has just been cut off. Raises DamagedLogError."""
+    start, summary = _last_summary(segments)
+    return _replay(segments, start, summary, config, lambda *_: False, check=False)[0]
 
 
-def _last_summary(segments: Sequence[Segment]) -> tuple[int, Summary | None, int]:
-    """Return the last usable summary, after its segment's place in the log.
-
-    The third value is the end offset of any summary that described more than is there now.
-    """
-    lost_end = 0
+def _last_summary(segments: Sequence[Segment]) -> tuple[int, Summary | None]:
+    """Return the last usable summary, after its segment's place in the log."""
     for place in reversed(range(len(segments))):
-        segment = segments[place]
-        summary = segment.summary()
-        if summary and summary.size <= segment.file.size:
-            return place, summary, lost_end
-        if summary:
-            logger.error(
-                "%s has %d bytes, but %d had been flushed",
-                *(segment.file.path, segment.file.size, summary.size),
-            )
-            lost_end = max(lost_end, summary.end_offset)
-            segment.remove_summary()
-    return 0, None, lost_end
+        file = segments[place].file
+        if summary := segments[place].summary():
+            if summary.size > file.size:
+                raise DamagedLogError(
+                    f"{file.path} has {file.size} bytes, but {summary.size} had been flushed"
+                )
+            return place, summary
+    return 0, None
+
+
+def _check_sealed(segment: Segment, following: Segment) -> None:
+    """A segment must end where the next begins. It is read only if its summary does not say so."""
+    file = segment.file
+    if read_extent(file.path) == (file.size, following.base_offset):
+        segment.unchecked_size = file.size
+    else:
+        segment.rewind(None)
+        size, problem = _take_in(segment, 0, History(), _DEFAULTS, [following], check=True)
+        if problem:
+            raise DamagedLogError(problem)
+        if size < file.size:
+            file.cut(size)
+        segment.unload_index()
+    segment.flushed_size = segment.summarised_size = file.size
+
+
+def _check_end(last: Segment, history: History, expected: Offsets) -> None:
+    path, end_offset = last.file.path, last.end_offset
+    if end_offset < expected.flushed_offset:
+        raise DamagedLogError(
+            f"{path} ends at offset {end_offset}, "
+            f"but the log had reached offset {expected.flushed_offset}"
+        )
+    # No CRC covers the last batch's offset and epoch, and it has no successor to judge them.
+    noted = (expected.end_offset, expected.last_epoch)
+    if last.file.size and UNKNOWN not in noted and noted != (end_offset, history.epochs.latest):
+        raise DamagedLogError(
+            f"{path} ends at offset {end_offset} in leader epoch {history.epochs.latest}, "
+            f"but had ended at offset {expected.end_offset} in epoch {expected.last_epoch}"
+        )
+
+
+def _is_last_write(segment: Segment, position: int, segments: Sequence[Segment]) -> bool:
+    if segment is not segments[-1]:
+        return False
+    with mapped(segment.file.path) as data:
+        later = (header.base_offset for _, header in sound_batches(data, position))
+        return all(offset < segment.end_offset for offset in later)
 
 
 def _history_before(first: Segment) -> bytes:
     """Return what the segments that retention dropped had taught, if anything."""
-    paths = summaries_before(first.file.path.parent, first.base_offset) if first.base_offset else []
-    summary = read_summary(paths[-1]) if paths else None
+    summary = read_summary(first.file.path, START) if first.base_offset else None
     return summary.history if summary and summary.end_offset == first.base_offset else b""
 
 
@@ -98,30 +152,30 @@ def _replay(
     start: int,
     summary: Summary | None,
     config: LogConfig,
-    flushed_offset: int,
+    may_cut: _MayCut,
     *,
     check: bool,
-) -> History:
-    """Take in the batches after `summary`. What follows a bad one is dropped from `segments`."""
+) -> tuple[History, int]:
+    """Take in the batches after `summary`. Also returns where they end in the last segment."""
     history = History(summary.history if summary else _history_before(segments[0]))
+    position = 0
     for place in range(start, len(segments)):
         segment, later = segments[place], segments[place + 1 :]
         segment.rewind(summary)
         position = summary.size if summary else 0
         summary = None
-        position, problem = _take_in(segment, position, history, config, later, check)
-        end_offset = segment.end_offset
-        if not problem and later and flushed_offset <= end_offset < later[0].base_offset:
-            problem = f"{segment.file.path} ends at offset {end_offset}, before the next segment"
+        position, problem = _take_in(segment, position, history, config, later, check=check)
         if problem:
-            _cut(segment, position, later, problem, was_flushed=end_offset < flushed_offset)
+            if not may_cut(segment, position):
+                raise DamagedLogError(problem)
+            _cut(segment, position, later, problem)
             del segments[place + 1 :]
             break
-        if position < segment.file.size:
+        if later and position < segment.file.size:
             segment.file.cut(position)
         if later and not 0 < position == segment.summarised_size:
             segment.unsaved = segment.snapshot(history)
-    return history
+    return history, position
 
 
 def _take_in(
@@ -130,6 +184,7 @@ def _take_in(
     history: History,
     config: LogConfig,
     later: Sequence[Segment],
+    *,
     check: bool,
 ) -> tuple[int, str | None]:
     """Return where the good batches end, and what is wrong there unless only zeros follow."""
@@ -151,6 +206,11 @@ def _take_in(
     except CorruptBatchError as error:
         if not _only_zeros(segment.file, position):
             return position, str(error)
+    if later and segment.end_offset < limit:
+        return position, (
+            f"{segment.file.path} ends at offset {segment.end_offset}, "
+            f"but the next segment begins at {limit}"
+        )
     return position, None
 
 
@@ -159,39 +219,13 @@ def _only_zeros(file: SegmentFile, position: int) -> bool:
     return all(chunk == bytes(len(chunk)) for chunk in chunks)
 
 
-def _cut(
-    segment: Segment, position: int, later: Sequence[Segment], problem: str, *, was_flushed: bool
-) -> None:
+def _cut(segment: Segment, position: int, later: Sequence[Segment], problem: str) -> None:
     dropped = sum(each.file.size for each in (segment, *later)) - position
-    if was_flushed:
-        kept = _keep_tail(segment.file, position)
-        for each in later:
-            each.file.path.rename(_unused_name(each.file.path))
-        logger.error(
-            "%s. That data had been flushed, so the disk or another program changed it. The log "
-            "now ends at offset %d; the %d bytes after it are kept in %s and any later *.damaged",
-            *(problem, segment.end_offset, dropped, kept),
-        )
-    else:
-        logger.warning(
-            "%s. Cut %d bytes that a crash left unfinished; the log now ends at offset %d",
-            *(problem, dropped, segment.end_offset),
-        )
+    logger.warning(
+        "%s. Cut %d bytes that a crash left unfinished; the log now ends at offset %d",
+        *(problem, dropped, segment.end_offset),
+    )
     for each in reversed(later):
         each.remove()
     segment.file.cut(position)
     sync(segment.file.path.parent)
-
-
-def _keep_tail(file: SegmentFile, position: int) -> Path:
-    path = _unused_name(file.path)
-    with path.open("xb") as copy:
-        for start in range(position, file.size, _CHUNK_BYTES):
-            copy.write(file.read(start, _CHUNK_BYTES))
-    sync(path)
-    return path
-
-
-def _unused_name(path: Path) -> Path:
-    names = (path.with_suffix(f".{number}.damaged") for number in count(1))
-    return next(name for name in names if not name.exists())

@@ -8,7 +8,7 @@ from kcli_storage.disk import sync
 from kcli_storage.log import Log
 from kcli_storage.segment import Segment
 from kcli_storage.steps import Discard, Steps, as_long_as
-from kcli_storage.summary import SUFFIXES, Snapshot, summaries_before
+from kcli_storage.summary import START, Snapshot, start_marks
 
 
 def expired_below(log: Log, high_watermark: int, now_ms: int) -> int:
@@ -47,17 +47,23 @@ def _drop(log: Log, below: int, discard: Discard) -> Steps[None]:
         yield partial(sync, log.path)
     while len(log.segments) > 1 and (oldest := log.segments[0]).end_offset <= below:
         with log.replacing([oldest], None):
-            _keep_only_summary(oldest)
+            _mark_start(oldest)
             discard(swap.retire(oldest.file.path))
         yield None
-    for path in summaries_before(log.path, log.segments[0].base_offset)[:-1]:
+    for path in start_marks(log.path)[:-1]:
         path.unlink(missing_ok=True)
         yield None
 
 
-def _keep_only_summary(segment: Segment) -> None:
-    """The last dropped segment's summary tells of the producers and epochs that went before."""
-    if segment.unsaved:
+def _mark_start(dropped: Segment) -> None:
+    """Tell a later start that the segment is not lost, and of the producers that went before."""
+    path = dropped.file.path
+    if dropped.unsaved:
         with suppress(OSError):
-            Snapshot(segment.unsaved.summary, b"", b"").save(segment.file.path)
-    swap.remove_caches(segment.file.path, SUFFIXES[1:])
+            Snapshot(dropped.unsaved.summary, b"", b"").save(path)
+    mark = path.with_name(f"{dropped.end_offset:020}{START}")
+    try:
+        path.with_suffix(".summary").rename(mark)
+    except FileNotFoundError:
+        mark.touch()
+    swap.remove_caches(path)

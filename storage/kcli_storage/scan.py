@@ -1,9 +1,21 @@
 """Walks through the batches of a segment file."""
 
+import mmap
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
 
-from kcli_storage.batch import HEADER_BYTES, LENGTH_END, BatchHeader, check_crc, read_header
-from kcli_storage.errors import CorruptBatchError, InvalidBatchError
+from kcli_storage.batch import (
+    HEADER_BYTES,
+    LENGTH_END,
+    MAGIC,
+    MAGIC_AT,
+    BatchHeader,
+    check_crc,
+    read_header,
+)
+from kcli_storage.errors import CorruptBatchError, DamagedLogError, InvalidBatchError
 from kcli_storage.files import SegmentFile
 
 _HEADER_CHUNK_BYTES = 8192
@@ -15,7 +27,7 @@ def scan(
 ) -> Iterator[tuple[int, BatchHeader]]:
     """Yield each batch's position and header. With `check`, read it all and verify its CRC.
 
-    Raises CorruptBatchError, naming the file and the position, at the first bad batch.
+    Raises DamagedLogError, naming the file and the position, at the first bad batch.
     """
     chunk_bytes = _CHECK_CHUNK_BYTES if check else _HEADER_CHUNK_BYTES
     chunk, chunk_start = memoryview(b""), position
@@ -42,5 +54,31 @@ def scan(
         position += size
 
 
-def damage(file: SegmentFile, position: int, reason: str) -> CorruptBatchError:
-    return CorruptBatchError(f"{file.path} has a bad batch at byte {position}. {reason}")
+def damage(file: SegmentFile, position: int, reason: str) -> DamagedLogError:
+    return DamagedLogError(f"{file.path} has a bad batch at byte {position}. {reason}")
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[bytes]:
+    """Let a whole file be searched and sliced, without reading it into memory."""
+    if not path.stat().st_size:
+        yield b""
+        return
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        yield cast(bytes, data)
+
+
+def sound_batches(data: bytes, position: int) -> Iterator[tuple[int, BatchHeader]]:
+    """Yield each batch that matches its CRC, passing over whatever lies between them."""
+    while (magic_at := data.find(bytes([MAGIC]), position + MAGIC_AT)) >= 0:
+        position = magic_at - MAGIC_AT
+        try:
+            header = read_header(data, position)
+            if header.size > len(data) - position or header.record_count < 0:
+                raise CorruptBatchError
+            check_crc(data[position : position + header.size])
+        except CorruptBatchError:
+            position += 1
+        else:
+            yield position, header
+            position += header.size

@@ -36,6 +36,10 @@ class Segment:
         # How much of the file is known to be on disk (-1: not even its name), and is summarised.
         self.flushed_size = -1
         self.summarised_size = 0
+        # How much of it an earlier run wrote and this one has not read, and the part of that which
+        # has been checked since.
+        self.unchecked_size = 0
+        self._checked = range(0)
         # Taken when the segment is sealed, and held until a flush saves it.
         self.unsaved: Snapshot | None = None
         self._index = None if size else Index(base_offset)
@@ -104,15 +108,42 @@ class Segment:
         """Return whole batches from the one that holds `offset` to the last one under `below`."""
         start = self.position_of(offset)
         end = self.position_of(below)
-        if end <= start:
-            return None
-        if end - start > max_bytes:
+        if end - start > max_bytes and end > start:
             end, below = self._boundary(start, start + max_bytes, at_least_one)
             self._bookmark(below, end)
-        elif below >= self.end_offset:
+        elif below >= self.end_offset and end > start:
             below = self.end_offset
             self._bookmark(below, end)
+        if self.unchecked_size:
+            self.check(start, max(start, end))
         return self.file.slice(start, end - start, below) if end > start else None
+
+    def check(self, start: int, end: int) -> None:
+        """Raise DamagedLogError if an earlier run's batches between two positions have changed.
+
+        No CRC covers a batch's offset or epoch, so the batches on both sides are read too.
+        """
+        index, checked = self.index, self._checked
+        first = position = index.before_position(index.before_position(start - 1) - 1)
+        if first in checked:
+            first, position = checked.start, checked.stop
+        if position > end or position >= self.unchecked_size:
+            return
+        offset, epoch = self.base_offset, -1
+        for position, header in scan(self.file, position, check=True):  # noqa: B020
+            base_offset, end_offset = header.base_offset, header.end_offset
+            if not offset <= base_offset < end_offset <= self.end_offset:
+                raise damage(self.file, position, f"Its offset, {base_offset}, is out of order")
+            if header.leader_epoch < epoch:
+                raise damage(self.file, position, "Its leader epoch is out of order")
+            if position > end:
+                break
+            offset, epoch = end_offset, header.leader_epoch
+        else:
+            position = self.file.size
+        self._checked = range(first, position)
+        if not first and position >= self.unchecked_size:
+            self.unchecked_size = 0
 
     def position_of(self, offset: int) -> int:
         """Return where the first batch that reaches `offset` starts, or else the file's size."""

@@ -24,15 +24,16 @@ class Sieve:
     """
 
     def __init__(
-        self, log: Log, end_offset: int, now_ms: int, keep_ms: int, max_slots: int
+        self, log: Log, end_offset: int, now_ms: int, keep_ms: int, max_slots: int, is_in_sync: bool
     ) -> None:
         self.end_offset = end_offset
         self.last_horizon_ms = -1  # Of what a later pass could drop.
+        self.epochs_left: set[int] = set()
         self._log, self._now_ms = log, now_ms
         self._new_horizon_ms = min(now_ms + keep_ms, _NEVER_MS)
         self._cleaned_offset = log.bounds.cleaned_offset
         self._keys = KeyMap(log.dirty_offset, end_offset, max_slots)
-        self._landmarks = log.landmarks()
+        self._landmarks = log.landmarks(all_epochs=not is_in_sync)
         self._with_data: set[int] = set()  # Producers whose present transaction keeps a batch.
 
     def learn(self, header: BatchHeader, batch: bytes) -> Steps[None]:

@@ -1,5 +1,6 @@
 """A segment's `.summary`: what reading its flushed part would teach, so that nobody has to."""
 
+import os
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,10 @@ from fastcrc.crc32 import iscsi as crc32c
 from kcli_storage.disk import read_if_present
 
 SUFFIXES = (".summary", ".index", ".timeindex")
+# `OFFSET.start` says that retention dropped all under OFFSET. It is the last summary from there.
+START = ".start"
 
+_EXTENT = struct.Struct(">4xqq")
 _FIELDS = struct.Struct(">qqqqI")
 _SEED = 1  # Of the checksum. With another for each layout, a summary of another layout is ignored.
 
@@ -47,19 +51,31 @@ def index_crc(offsets: bytes, times: bytes) -> int:
     return crc32c(times, crc32c(offsets))
 
 
-def read_summary(segment_path: Path) -> Summary | None:
+def read_summary(segment_path: Path, suffix: str = ".summary") -> Summary | None:
     """Return a segment's summary, unless it is missing or damaged."""
-    data = read_if_present(segment_path.with_suffix(".summary"))
+    data = read_if_present(segment_path.with_suffix(suffix))
     content = data[4:]
     if len(content) < _FIELDS.size or crc32c(content, _SEED) != int.from_bytes(data[:4]):
         return None
     return Summary._make((*_FIELDS.unpack_from(content), content[_FIELDS.size :]))
 
 
-def summaries_before(folder: Path, base_offset: int) -> list[Path]:
-    """Return the summaries that outlived their segments, oldest first."""
-    first = f"{base_offset:020}"
-    return sorted(path for path in folder.glob("[0-9]" * 20 + ".summary") if path.stem < first)
+def read_extent(segment_path: Path) -> tuple[int, int] | None:
+    """Return the size and end offset that a summary claims, without checking it."""
+    try:
+        fd = os.open(f"{str(segment_path)[:-3]}summary", os.O_RDONLY)
+    except FileNotFoundError:
+        return None
+    try:
+        data = os.read(fd, _EXTENT.size)
+    finally:
+        os.close(fd)
+    return _EXTENT.unpack(data) if len(data) == _EXTENT.size else None
+
+
+def start_marks(folder: Path) -> list[Path]:
+    """Return a log's `.start` files, oldest first."""
+    return sorted(folder.glob("[0-9]" * 20 + START))
 
 
 def read_snapshot(segment_path: Path) -> Snapshot | None:

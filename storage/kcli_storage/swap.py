@@ -10,15 +10,26 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
+from kcli_storage import bounds
 from kcli_storage.disk import sync
-from kcli_storage.summary import SUFFIXES
+from kcli_storage.summary import START, SUFFIXES
 
 DRAFT, DECIDED = ".cleaned", ".swap"
 
 _DECIDED_NAME = re.compile(r"([0-9]{20})\.([0-9]+)\.swap")
-_SEGMENT_NAME = re.compile(r"[0-9]{20}\.log")
+_LOG_NAME = re.compile(r"[0-9]{20}\.(log|summary|start)")
 _LEFTOVER_NAME = re.compile(r"[0-9]{20}\.[0-9]+\.(cleaned|deleted|summary|index|timeindex)")
+
+
+class Listing(NamedTuple):
+    """What a log's folder holds."""
+
+    segments: list[Path]
+    dropped_below: int
+    orphans: list[int]  # The base offsets of summaries that have no segment.
+    has_bounds: bool
 
 
 def draft_path(folder: Path, base_offset: int, end_offset: int) -> Path:
@@ -50,10 +61,11 @@ def complete(decided: Path, replaced: Iterable[Path]) -> list[Path]:
     return retired
 
 
-def settle(folder: Path) -> list[Path]:
-    """Complete a decided swap, delete what cleaning left behind, and return the segments."""
+def settle(folder: Path) -> Listing:
+    """Complete a decided swap, delete what cleaning left behind, and list the rest."""
     names = sorted(os.listdir(folder))  # noqa: PTH208 - a start lists every folder.
-    segments = [folder / name for name in names if _SEGMENT_NAME.fullmatch(name)]
+    ours = dict.fromkeys(filter(_LOG_NAME.fullmatch, names))
+    segments = [folder / name for name in ours if name.endswith(".log")]
     if decided := next(filter(None, map(_DECIDED_NAME.fullmatch, names)), None):
         offsets = range(int(decided[1]), int(decided[2]))
         complete(folder / decided[0], [path for path in segments if int(path.stem) in offsets])
@@ -61,4 +73,7 @@ def settle(folder: Path) -> list[Path]:
         return settle(folder)
     for name in filter(_LEFTOVER_NAME.fullmatch, names):
         (folder / name).unlink()
-    return segments
+    starts = [int(name[:20]) for name in ours if name.endswith(START)]
+    summarised = (name[:20] for name in ours if name.endswith(".summary"))
+    orphans = [int(stem) for stem in summarised if f"{stem}.log" not in ours]
+    return Listing(segments, max(starts, default=0), orphans, bounds.FILE in names)

@@ -26,6 +26,8 @@ def first_at(segment: Segment, timestamp: int, start: int, below: int, limit: in
     index = segment.index
     first = max(index.before_time(timestamp), index.before_offset(start))
     for position, header in scan(segment.file, first):
+        if segment.unchecked_size:
+            segment.check(position, position)
         if header.base_offset >= below:
             break
         if header.max_timestamp < timestamp or header.end_offset <= start:

@@ -34,3 +34,13 @@ def test_a_late_heartbeat_of_the_last_run_says_nothing_about_the_next(stopping):
         members.heartbeat(late, CLOSED, now=0)
     image.replay(encode_records(second.records), Changes())
     assert members.review(now=0) == []
+
+
+def test_a_log_that_lacks_a_brokers_last_registration_is_refused_whatever_its_length():
+    image = Image()
+    members = Membership(Policy(NodeConfig({}), image), now=0)
+    first = members.register(RegisterRequest(broker_id=2, incarnation=b"a" * 16), CLOSED, now=0)
+    image.replay(encode_records(first.records), Changes())
+    request = RegisterRequest(broker_id=2, incarnation=b"b" * 16, last_epoch=image.offset + 1)
+    with pytest.raises(KafkaError, match="gone backwards"):
+        members.register(request, CLOSED, now=0)

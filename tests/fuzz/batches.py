@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from kcli.client.records import FetchedBatch
 from kcli.client.types import TopicPartition
+from kcli.client.unpacking import unpack
 from kcli.protocol.errors import KafkaError
 from kcli_storage import compaction
 from kcli_storage.batch import CODEC_MASK, HEADER, BatchHeader, assemble, read_header
@@ -67,17 +67,23 @@ def _batch_seeds(random):
 def _check_records(data):
     """The consumer's quick decoders give what the plain one does, wherever that one succeeds."""
     data = _sealed(data)
-    fetched = FetchedBatch(TopicPartition("t", 0), read_header(data), memoryview(data))
+    header = read_header(data)
+
+    def parts():
+        return unpack(TopicPartition("t", 0), header, memoryview(data))
+
     try:
         records = decode_records(data, LIMIT)
     except StorageError:
         with suppress(KafkaError):
-            assert len(fetched.values) == fetched.header.record_count
+            assert sum(len(part.values) for part in parts()) == header.record_count
         with suppress(KafkaError):
-            assert len(fetched.consumer_records) == fetched.header.record_count
+            assert sum(len(part.consumer_records) for part in parts()) == header.record_count
         return
-    assert fetched.values == [record.value for record in records]
-    quick = [(r.timestamp, r.key, r.value, r.headers) for r in fetched.consumer_records]
+    assert [v for part in parts() for v in part.values] == [record.value for record in records]
+    quick = [
+        (r.timestamp, r.key, r.value, r.headers) for part in parts() for r in part.consumer_records
+    ]
     assert quick == [record[1:] for record in records]
     if records and all(0 <= record.timestamp < 2**63 for record in records):
         assert [r[1:] for r in decode_records(encode_batch(records))] == quick

@@ -1,5 +1,6 @@
 """A start on files that were damaged. The input chooses the files, and what is done to each."""
 
+import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from kcli.controller.raft.log import Write
 from kcli.protocol.messages.control import Entry
 from kcli.server.raft_file import RaftFile
 from kcli_storage.batch import CRC_END
-from kcli_storage.errors import CorruptBatchError, DirectoryError
+from kcli_storage.errors import CorruptBatchError, DamagedLogError, DirectoryError
 from tests.fuzz.choices import Choices, Target, scratch_folder
 from tests.storage.support import NOW, Store, batch, contents, end, transactional
 
@@ -65,14 +66,21 @@ def _check_log(data):
         else:
             del files[path]
     with scratch_folder() as name:
+        store = Store(Path(name), **SETTINGS)
+        store.stop(clean=False)
+        shutil.rmtree(name)
         for path, content in files.items():
-            (name / path).parent.mkdir(exist_ok=True)
+            (name / path).parent.mkdir(parents=True, exist_ok=True)
             (name / path).write_bytes(content)
         try:
-            store = Store(Path(name), **SETTINGS)
+            store.open()
         except DirectoryError:
             assert Path("meta.properties") in touched
             return
+        except DamagedLogError:
+            # Alone, any other file is mended from the rest.
+            assert len(touched) > 1 or {path.suffix for path in touched} & {".log", ".metadata"}
+            store.salvage()
         try:
             _use(store, batches, touched)
         finally:
@@ -86,7 +94,7 @@ def _use(store, batches, touched):
     found = []
     # Damage that a summary covers is found by whoever reads it.
     with suppress(*(CorruptBatchError,) * any(path.suffix == ".log" for path in touched)):
-        found += (data for _, data in log.batches(log.start_offset))
+        found += (data for header, data in log.batches(log.start_offset) if header.record_count)
         log.find_time(NOW + 2, log.end_offset)
         log.find_max_timestamp(log.end_offset)
     assert {data[CRC_END:] for data in found} <= {data[CRC_END:] for data in batches}
@@ -117,13 +125,15 @@ def _check_raft_file(data):
         for _ in range(1 + choices.below(3)):
             content = _damaged(content, choices)
         file.path.write_bytes(content)
+        if not (has_copy := choices.flag()):
+            file.copy_path.unlink()
         file = opened()
         try:
             loaded = file.load()
         except DirectoryError:
             assert file.path.read_bytes() == content
             return
-        assert loaded == writes[: len(loaded)]
+        assert loaded == writes[: -1 if has_copy else len(loaded)]
         file.save(writes[-1])
         assert opened().load() == [*loaded, writes[-1]]
 

@@ -95,7 +95,7 @@ def test_a_damaged_offset_is_named_as_damage(store, place):
     with segment_files(store.log)[0].open("r+b") as file:
         file.seek(len(batch(b"a")) + place)
         file.write(b"\x7f")
-    with pytest.raises(CorruptBatchError, match="orders-0 is bad at offset 1"):
+    with pytest.raises(CorruptBatchError, match=r"has a bad batch at byte 70\. Its offset"):
         values(store.open())
 
 

@@ -1,6 +1,7 @@
 """The real coordinator and handlers, on a clock and a journal that the test controls."""
 
 import collections
+import errno
 import heapq
 import importlib
 import itertools
@@ -16,6 +17,7 @@ from kcli.protocol import framing
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli_storage.batch import read_header
+from kcli_storage.errors import DiskError
 from tests.groups.members import Group
 from tests.wire.broker import Topic
 from tests.wire.link import decode_response, encode_request
@@ -60,6 +62,11 @@ class Clock:
         """Whether nothing is due but an Alarm, as for the periodic search for old offsets."""
         callbacks = [timer.callback for _, _, timer in self.queue if timer.callback]
         return all(isinstance(getattr(each, "__self__", None), Alarm) for each in callbacks)
+
+
+def unreadable(_journal):
+    """Stands in for `batches`."""
+    raise DiskError("open", "a segment", OSError(errno.EMFILE, "Too many open files"))
 
 
 class Journal:

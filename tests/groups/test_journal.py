@@ -6,7 +6,7 @@ from kio.schema.errors import ErrorCode as E
 from kcli.protocol.errors import ErrorCode
 from kcli_storage.records import decode_records
 from tests.groups.members import OK, commit_errors, subscription
-from tests.groups.simulation import Journal
+from tests.groups.simulation import Journal, unreadable
 
 
 def start_commit(group, topic, offset):
@@ -164,6 +164,19 @@ def test_a_damaged_log_is_named_and_not_served(sim, caplog):
     sim.fail_over()
     assert group.fetch().error_code == E.coordinator_not_available
     assert "__consumer_offsets-0" in caplog.text
+    assert sim.groups.all_groups() is ErrorCode.COORDINATOR_NOT_AVAILABLE
+
+
+def test_a_log_that_cannot_be_read_for_a_while_is_loaded_later(sim, monkeypatch):
+    group, topic = sim.group(), sim.create()
+    group.commit(topic, {0: 7})
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "batches", unreadable)
+        sim.fail_over()
+        sim.clock.advance(5)
+        assert group.fetch().error_code == E.coordinator_load_in_progress
+    sim.clock.advance(1)
+    assert group.offsets() == {(topic.name, 0): 7}
 
 
 def test_a_topic_recreated_while_the_coordinator_was_down_has_no_offsets(sim):

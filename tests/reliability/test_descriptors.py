@@ -1,6 +1,8 @@
 import contextlib
+import os
 import re
 import resource
+import signal
 import sys
 
 import pytest
@@ -11,6 +13,7 @@ from tests.reliability.support import SETTINGS, Work, connect
 from tests.replication.traffic import Traffic, create, read_all
 from tests.support.clusters import Cluster
 from tests.support.tools import unavailable, wait_for
+from tests.wire.batches import batch
 from tests.wire.broker import Broker
 
 WITH_256_DESCRIPTORS = ("sh", "-c", 'ulimit -n 256 && exec kcli "$@"', "sh")
@@ -27,7 +30,8 @@ def no_descriptors(cluster):
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, limits[1]))
     yield
     for pid in pids:
-        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        with contextlib.suppress(ProcessLookupError):
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 
 
 def test_thousands_of_partitions_need_only_256_descriptors(tmp_path, topic):
@@ -64,14 +68,36 @@ def test_a_crowd_of_clients_leaves_the_node_descriptors_for_its_own_work(tmp_pat
         assert not first.try_create("wide", num_partitions=200).error_code
 
 
-def test_code_that_is_first_needed_when_none_is_left_is_loaded_later(new_cluster):
+def test_code_that_cannot_be_loaded_costs_only_the_request_that_needs_it(new_cluster):
     cluster = new_cluster()
+    with connect(cluster) as bystander, connect(cluster) as unlucky:
+        topic = bystander.create()
+        bystander.append(topic, batch(b"before"))
+        unlucky.call("api_versions", 0)
+        with no_descriptors(cluster):
+            with pytest.raises(ConnectionError):
+                unlucky.call("list_transactions", 0)
+            assert "Cannot load kcli.broker.transactions" in cluster.logs()
+            mistyped = bystander.try_create("refused", configs={"retention.sm": 1})
+            assert "Too many open files" in mistyped.error_message
+            bystander.append(topic, batch(b"meanwhile"))
+            assert bystander.values(topic) == [b"before", b"meanwhile"]
+        assert bystander.call("list_transactions", 0).error_code == ErrorCode.none
+
+
+def test_a_node_with_no_descriptors_ends_on_sigterm(new_cluster):
+    cluster = new_cluster()
+    pid = cluster.node(1)["pid"]
     with connect(cluster) as broker:
-        broker.call("api_versions", 0)
+        topic = broker.create()
+        broker.append(topic, batch(b"kept"))
         with no_descriptors(cluster):
             broker.send("list_transactions", 0)
-            wait_for(lambda: "Waiting for a file descriptor" in cluster.logs())
-        assert broker.receive().error_code == ErrorCode.none
+            wait_for(lambda: "Too many open files" in cluster.logs())
+            os.kill(pid, signal.SIGTERM)
+            wait_for(lambda: cluster.node(1)["state"] == "stopped")
+    cluster.start()
+    assert read_all(cluster.bootstrap, topic.name) == [[b"kept"]]
 
 
 @pytest.mark.slow

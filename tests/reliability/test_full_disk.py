@@ -1,5 +1,6 @@
 import errno
 import itertools
+import os
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from tests.reliability.support import SETTINGS, Work, connect
 from tests.replication.traffic import Traffic, create, read_all, write
 from tests.support.clusters import Cluster
 from tests.support.tools import run, wait_for
+from tests.transactions.support import Session, read_committed
 from tests.wire.batches import batch
 
 
@@ -42,6 +44,48 @@ def test_a_full_disk_refuses_writes_serves_reads_and_heals(small_disk, new_clust
     assert read_all(cluster.bootstrap, topic) == [[b"before"]]
     run("kafka-topics", *flags, "--delete")
     assert write(cluster.bootstrap, topic, b"y" * 500_000) == [None]
+
+
+@pytest.mark.parametrize("freed", [64 * 1024, 3 * 1024 * 1024])
+def test_the_first_group_and_transaction_go_on_once_there_is_room(small_disk, new_cluster, freed):
+    cluster = new_cluster(settings={"log.dirs": small_disk / "data"})
+    with connect(cluster) as broker:
+        topic = broker.create()
+        broker.append(topic, batch(b"before"))
+        filler = fill(small_disk)
+        for kind in (0, 1):  # Each makes an internal topic, of 50 partitions.
+            broker.call("find_coordinator", 3, key="first", key_type=kind)
+        wait_for(lambda: "__consumer_offsets-0: the disk is full" in cluster.logs())
+        os.truncate(filler, filler.stat().st_size - freed)
+        broker.create()  # As any change of metadata does, this has the broker try them again.
+        with broker.coordinator("first") as coordinator:
+            coordinator.commit("first", topic, 1)
+            assert coordinator.committed("first", topic).committed_offset == 1
+        session = Session(broker).init()
+        session.write(topic, b"after")
+        session.end(commit=True)
+        wait_for(lambda: read_committed(broker, topic) == [b"before", b"after"])
+    filler.unlink()
+    cluster.kill()
+    cluster.start()
+    with connect(cluster) as broker, broker.coordinator("first") as coordinator:
+        assert coordinator.committed("first", topic).committed_offset == 1
+    assert "damaged" not in cluster.logs()
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_partitions_that_found_no_room_are_not_missed_later(small_disk, new_cluster, ending):
+    cluster = new_cluster(settings={"log.dirs": small_disk / "data"})
+    with connect(cluster) as broker:
+        topic, filler = broker.create(), fill(small_disk)
+        broker.call("find_coordinator", 3, key="first", key_type=0)
+        wait_for(lambda: "__consumer_offsets-0: the disk is full" in cluster.logs())
+    cluster.command(ending)
+    filler.unlink()
+    cluster.start()
+    with connect(cluster) as broker, broker.coordinator("first") as coordinator:
+        coordinator.commit("first", topic, 1)
+        assert coordinator.committed("first", topic).committed_offset == 1
 
 
 def test_compaction_goes_on_once_there_is_room(small_disk, new_cluster):

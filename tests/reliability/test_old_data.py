@@ -1,4 +1,4 @@
-"""Data that kcli 0.1.0 wrote, by write_data.py. Every later release must pass this as it stands."""
+"""Data of each format, by write_data.py. Every later release must pass this as it stands."""
 
 import tarfile
 import time
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from kio.schema.errors import ErrorCode
 
+from kcli_storage.identity import FORMAT_VERSION, read_identity
 from tests.cleaning.support import EAGER, start_of
 from tests.groups.consumers import Consumer, describe, partitions_in
 from tests.groups.members import Group, subscription
@@ -17,7 +18,7 @@ from tests.wire.batches import CODECS, batch, header_of, records, split
 from tests.wire.broker import LATEST, Broker, Topic
 
 OK = ErrorCode.none
-ARCHIVE = Path(__file__).parent / "data/format-1.tar.gz"
+ARCHIVES = Path(__file__).parent / "data"
 WRITTEN_MS = 4_102_444_800_000
 # Cleaning is prompt, so that it would show at once if it took anything for expired.
 SETTINGS = EAGER | {
@@ -26,9 +27,9 @@ SETTINGS = EAGER | {
 }
 
 
-@pytest.fixture
-def data(tmp_path):
-    with tarfile.open(ARCHIVE) as tar:
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1), ids="format-{}".format)
+def data(request, tmp_path):
+    with tarfile.open(ARCHIVES / f"format-{request.param}.tar.gz") as tar:
         tar.extraction_filter = getattr(tarfile, "data_filter", None)
         tar.extractall(tmp_path)
     return tmp_path / "data"
@@ -146,6 +147,14 @@ def test_it_opens_whole_and_work_goes_on(new_cluster, data, has_caches):
         check_transactions(broker, find(broker, "ledger"))
     assert "ERROR" not in cluster.logs()
     assert [*data.glob("*-stray"), *data.glob("*/*.damaged")] == []
+    assert read_identity(data).version == FORMAT_VERSION
+    cluster.stop()
+    cluster.start()
+    with Broker(cluster.bootstrap) as broker:
+        assert [each.offset for each in stored(broker, find(broker, "orders"), 15)] == [
+            *range(15, 40)
+        ]
+    assert "damaged" not in cluster.logs()
 
 
 @pytest.mark.slow

@@ -86,7 +86,9 @@ def test_the_last_leader_back_with_an_empty_disk_yields_to_a_replica_with_the_da
     shutil.rmtree(cluster.node(1)["log_dir"])
     cluster.start(node=1)
     assert describe(first, topic) == [(-1, [])]
-    cluster.start(node=2)
+    assert "damaged" in cluster.command("start", "--node", 2).stderr  # It may have had more.
+    flags = ["--election-type", "unclean", "--all-topic-partitions"]
+    run("kafka-leader-election", "--bootstrap-server", first, *flags)
     wait_for_state(first, topic, 2, [1, 2])
     assert read_all(first, topic) == [[b"precious"]]
 
@@ -171,3 +173,14 @@ def test_a_broker_refuses_a_metadata_log_that_has_gone_backwards(new_cluster, to
     shutil.rmtree(metadata)
     shutil.copytree(tmp_path / "backup", metadata)
     assert "gone backwards" in cluster.command("start", status=1).stderr
+
+
+def test_lost_metadata_is_refused_however_often_the_node_is_started(new_cluster, topic):
+    cluster = new_cluster()
+    assert write(cluster.bootstrap, topic, b"precious") == [None]
+    cluster.stop()
+    for file in cluster.folder.glob("data-1/**/raft.*"):
+        file.unlink()
+    for _ in range(5):  # By then the new log is as long as the lost one.
+        assert "gone backwards" in cluster.command("start", status=1).stderr
+    assert (cluster.folder / f"data-1/{topic}-0").is_dir()

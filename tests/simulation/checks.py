@@ -1,14 +1,18 @@
 """What must hold at every moment, whatever the faults."""
 
 from kcli.controller.raft.core import Role
+from kcli_storage.errors import DamagedLogError
 
 
 def batches_of(log, start=0):
-    """What identifies each batch, by its first offset."""
-    return {
-        header.base_offset: (header.end_offset, header.leader_epoch, header.crc)
-        for header, _ in log.batches(max(start, log.start_offset))
-    }
+    """What identifies each batch, by its first offset. A log that turns out damaged has none."""
+    try:
+        return {
+            header.base_offset: (header.end_offset, header.leader_epoch, header.crc)
+            for header, _ in log.batches(max(start, log.start_offset))
+        }
+    except DamagedLogError:
+        return {}
 
 
 class Checker:
@@ -50,6 +54,9 @@ class Checker:
 
     def forget_disk(self, process):
         self._on_dead_disks[process.node_id] = {}
+
+    def forget_log(self, process, key):
+        self._on_dead_disks[process.node_id].pop(key, None)
 
     def _disk_of(self, process):
         return {key: batches_of(log) for key, log in process.directory.logs.items()}

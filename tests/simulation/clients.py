@@ -3,6 +3,7 @@
 from kcli.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import produce
+from kcli.protocol.messages.elect_leaders import ElectLeadersRequest
 from kcli_storage.records import Record, decode_records, encode_batch
 
 PATIENCE_MS = 600
@@ -54,6 +55,10 @@ class Client:
         )
         response = await self.ask_leader(topic, index, request, version)
         return response and response.responses[0].partition_responses[0]
+
+    async def elect_unclean(self):
+        """What an operator does for partitions that have stopped."""
+        return await self.ask_any(ElectLeadersRequest(election_type=1, topic_partitions=None))
 
     def batch_of(self, value, **producer):
         now = self.world.epoch_ms + self.world.now

@@ -19,7 +19,7 @@ SETTINGS = {
 
 
 class Cluster:
-    def __init__(self, world, folder, brokers, controllers, settings):
+    def __init__(self, world, folder, brokers, controllers, settings, metadata=()):
         self.world, self._folder = world, folder
         self.broker_ids = list(range(1, brokers + 1))
         self.controller_ids = list(range(1001, 1001 + controllers))
@@ -34,7 +34,7 @@ class Cluster:
             )
             for node, (role, name) in roles.items()
         }
-        self._disks = {each: RaftDisk() for each in self.controller_ids}
+        self._disks = {each: RaftDisk(metadata) for each in self.controller_ids}
         self.processes = {}
         for node in roles:
             self.start(node)
@@ -54,6 +54,10 @@ class Cluster:
 
     def controllers(self):
         return [self.processes[n] for n in self.controller_ids if self.processes[n].is_alive]
+
+    def metadata(self):
+        """What a controller has on its disk."""
+        return list(self._disks[self.controller_ids[0]].synced)
 
     def close(self):
         for process in self.brokers():

@@ -1,10 +1,15 @@
 """Draws faults, each of which heals by itself."""
 
+import shutil
+from contextlib import suppress
+
 from kcli.pending import start
 from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages import incremental_alter_configs as configs
 from kcli_storage.directory import DataDirectory
+from kcli_storage.errors import DamagedLogError
 from kcli_storage.files import OpenFiles
+from tests.storage.damages import WAYS, removed
 
 
 class Faults:
@@ -16,9 +21,9 @@ class Faults:
         self._menu += [self.cut, self.storm, self.kill_every_node, self.change_min_isr]
         # A move deletes copies, so with lost tails as well the last one could go.
         is_lossy = self._random.random() < 0.6
-        self._menu += (
-            [self.lose_tail, self.lose_tail, self.lose_disk] if is_lossy else [self.move] * 2
-        )
+        losses = [self.lose_tail, self.lose_tail, self.lose_disk]
+        losses += [self.lose_replica, self.damage_replica]
+        self._menu += losses if is_lossy else [self.move] * 2
 
     def strike(self):
         fault = self._random.choice(self._menu)
@@ -39,15 +44,35 @@ class Faults:
         for process in self._cluster.brokers() + self._cluster.controllers():
             self.kill(process)
 
-    def stop(self):
+    def stop(self, then=lambda process: None):
         def finish():
             self._checker.check()
             self._checker.note_disk(process)
             process.stop()
+            then(process)
             self._restart_later(process)
 
         if process := self._any(self._cluster.brokers()):
             process.broker.membership.hand_over().then(lambda _: process.call_later(0, finish))
+
+    def lose_replica(self):
+        self._after_clean_stop(lambda folder: removed(folder, self._random))
+
+    def damage_replica(self):
+        def harm(folder):
+            if segments := sorted(folder.glob("*.log")):
+                self._random.choice(WAYS)(self._random.choice(segments), self._random)
+
+        self._after_clean_stop(harm)
+
+    def remove_damaged_logs(self):
+        """As an operator does who wants a sound replica to go on."""
+        for process in self._cluster.brokers():
+            if process.directory.damaged:
+                process.stop()
+                for topic, index in process.directory.damaged:
+                    shutil.rmtree(process.path / f"{topic}-{index}", ignore_errors=True)
+                self._cluster.start(process.node_id)
 
     def lose_tail(self):
         if not (process := self._any(self._cluster.brokers())):
@@ -56,8 +81,9 @@ class Faults:
         process.lose_power()
         process.directory = DataDirectory(process.path, OpenFiles(64))
         process.directory.load()
-        for log in (process.directory.logs[key] for key in keys):
-            log.truncate(max(0, log.end_offset - self._random.randint(1, 20)))
+        for log in filter(None, map(process.directory.logs.get, keys)):
+            with suppress(DamagedLogError):
+                log.truncate(max(0, log.end_offset - self._random.randint(1, 20)))
         self._checker.note_disk(process)
         process.lose_power()
         self._restart_later(process)
@@ -101,6 +127,25 @@ class Faults:
             configs=[configs.AlterableConfig(name="min.insync.replicas", value=value)],
         )
         start(self._client.ask_any(configs.IncrementalAlterConfigsRequest(resources=[resource])))
+
+    def _after_clean_stop(self, harm):
+        """One broker hands over and stops, or all stop at once and keep their places."""
+
+        def strike(process):
+            logs = process.directory.logs
+            if keys := [key for key in sorted(logs) if self._checker.can_lose(process, key)]:
+                key = self._random.choice(keys)
+                harm(logs[key].path)
+                self._checker.forget_log(process, key)
+
+        if self._random.random() < 0.5:
+            self.stop(strike)
+        elif processes := [each for each in self._cluster.brokers() if each.paused_at is None]:
+            for process in processes:
+                self._checker.note_disk(process)
+                process.stop()
+                self._restart_later(process)
+            strike(self._random.choice(processes))
 
     def _any(self, processes):
         running = [process for process in processes if process.paused_at is None]

@@ -9,8 +9,9 @@ from kcli.broker.logs import Logs
 from kcli.controller.node import ControllerNode
 from kcli.pending import Pending, start
 from kcli.protocol.messages.control import RaftMessage
-from kcli_storage.directory import BOOT_FILE, DataDirectory
+from kcli_storage.directory import DataDirectory
 from kcli_storage.files import OpenFiles
+from kcli_storage.identity import BOOT_FILE
 from tests.simulation.world import Process
 
 
@@ -21,8 +22,8 @@ def address_of(node_id):
 class RaftDisk:
     """A write is lost if its process dies before it is synced."""
 
-    def __init__(self):
-        self.synced = []
+    def __init__(self, synced):
+        self.synced = list(synced)
         self.process = None
 
     def load(self):

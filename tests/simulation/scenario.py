@@ -84,6 +84,12 @@ def _play(world, cluster):
         faults.strike()
     run_checked(LONGEST_FAULT_MS)
 
+    # Where a damaged replica may have had more than any other, only an operator can go on.
+    if not run_checked(LONGEST_FAULT_MS, lambda: not _has_damage(cluster)):
+        faults.remove_damaged_logs()
+        run_checked(LONGEST_FAULT_MS)
+        finish(client.elect_unclean())
+
     before = [workload.progress for workload in workloads]
     assert run_checked(
         RECOVERY_MS, lambda: all(w.progress > n for w, n in zip(workloads, before, strict=True))
@@ -106,6 +112,11 @@ def _play(world, cluster):
         finish(workload.inspect())
         workload.verify(lambda topic, index: leaders[topic, index])
     return faults.drawn
+
+
+def _has_damage(cluster):
+    images = (process.broker.image for process in cluster.brokers())
+    return any(state.damaged for image in images for state in image.partitions())
 
 
 def _is_settled(cluster):

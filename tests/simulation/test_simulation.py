@@ -3,6 +3,8 @@ import pytest
 from kcli.broker.replication.leadership import Leadership
 from kcli.controller.draft import Draft
 from kcli.controller.raft.core import Raft
+from kcli_storage import opening
+from kcli_storage.checkpoint import Offsets
 from kcli_storage.log import Log
 from tests.simulation.scenario import simulate
 
@@ -13,6 +15,7 @@ SEEDS_PER_CASE = 25
 def test_the_cluster_keeps_its_promises_through_faults(first):
     faults = [name for seed in range(first, first + SEEDS_PER_CASE) for _, name in simulate(seed)]
     assert {"kill", "pause", "isolate", "storm", "lose_tail", "move"} <= set(faults)
+    assert {"lose_replica", "damage_replica"} <= set(faults)
 
 
 def test_a_seed_replays_the_same_faults():
@@ -24,6 +27,7 @@ BUGS = {
     "no truncation by epoch": (Log, "end_of_epoch", lambda log, epoch: (epoch, log.end_offset)),
     "no wait for followers": (Leadership, "high_watermark", lambda _, log_end: log_end),
     "a lost tail is trusted": (Draft, "distrust", lambda *_: None),
+    "a damaged replica is trusted": (opening, "expectation", lambda noted, _: Offsets(noted[0])),
     "votes for a stale log": (Raft, "_is_up_to_date", lambda *_: True),
 }
 

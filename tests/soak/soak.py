@@ -137,6 +137,7 @@ def soak(seconds, seed, evidence, say=print):
             run.run(seconds)
             for log in cluster.folder.glob("*.log"):
                 assert "Traceback (most recent call last)" not in log.read_text(), log.name
+                assert "damaged" not in log.read_text(), f"{log.name} took a fault for damage"
             return run
         except Exception as error:
             cluster.kill()

@@ -5,7 +5,9 @@ from kafka.record import MemoryRecords
 from kcli_storage.batch import HEADER, TRANSACTIONAL, crc32c, read_header
 from kcli_storage.config import LogConfig
 from kcli_storage.directory import DataDirectory
+from kcli_storage.errors import DamagedLogError
 from kcli_storage.files import OpenFiles
+from kcli_storage.identity import BOOT_FILE
 from kcli_storage.records import Record, encode_batch
 
 NOW = 1_700_000_000_000
@@ -80,6 +82,8 @@ class Store:
         self.directory = DataDirectory(self.path, OpenFiles(self.capacity), self.rolled.append)
         self.directory.load()
         self.log = self.directory.logs.get(KEY)
+        if self.log is None and (damage := self.directory.damaged.get(KEY)):
+            raise DamagedLogError(damage.reason)
         if self.log is None:
             self.log = self.directory.create_log(*KEY, TOPIC_ID, self.config)
         self.log.config = self.config
@@ -90,6 +94,17 @@ class Store:
             self.directory.close({})
         else:
             self.directory.abandon()
+
+    def lose_power(self):
+        self.stop(clean=False)
+        (self.path / BOOT_FILE).write_text("an earlier boot")
+
+    def salvage(self):
+        """Go on after `open` has raised DamagedLogError."""
+        self.directory.salvage(KEY, 2**31 - 1)
+        self.log = self.directory.logs[KEY]
+        self.log.config = self.config
+        return self.log
 
     def restart(self, clean=True):
         self.stop(clean)

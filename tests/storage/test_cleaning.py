@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from kcli_storage import compaction, errors, retention
+from kcli_storage.errors import DamagedLogError
 from kcli_storage.records import Record, encode_batch
 from tests.storage.support import (
     NOW,
@@ -100,9 +101,7 @@ def test_an_idle_log_empties_but_keeps_its_end_producers_and_epochs(new_store, c
 @pytest.mark.parametrize("clean", [True, False])
 @pytest.mark.parametrize("place", [0, 1, 2])
 @pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b""), Path.unlink])
-def test_retention_passes_a_segment_that_was_emptied_to_free_the_disk(
-    new_store, damage, place, clean
-):
+def test_retention_goes_on_once_a_lost_segment_is_given_up(new_store, damage, place, clean):
     store = new_store(retention_ms=100)
     for _ in range(3):
         write(store.log, (b"k", b"old"))
@@ -111,7 +110,11 @@ def test_retention_passes_a_segment_that_was_emptied_to_free_the_disk(
     path = segment_files(store.log)[place]
     store.stop(clean)
     damage(path)
-    log = store.open()
+    with pytest.raises(DamagedLogError):
+        store.open()
+    log = store.salvage()
+    for path in segment_files(log):
+        os.utime(path, (0, 0))  # One that has no record left is as old as its file.
     retain(log, NOW + DAY)
     assert (log.start_offset, values(log)) == (3, [b"new"])
 

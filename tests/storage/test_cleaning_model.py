@@ -12,10 +12,10 @@ from kcli_storage import compaction, retention
 from kcli_storage.batch import TRANSACTIONAL, read_header, split_batches
 from kcli_storage.markers import read_marker
 from kcli_storage.records import Record, decode_records, encode_batch
-from tests.storage.support import KEY, NOW, TOPIC_ID, Store, altered, contents, finish
+from tests.storage.support import KEY, NOW, TOPIC_ID, Store, altered, batch, contents, finish
 
 SETTINGS = {"compact": True, "segment_bytes": 700, "delete_retention_ms": 20, "min_dirty_ratio": 0}
-FILES = {".log", ".index", ".timeindex", ".summary", ".metadata", ".bounds", ".tmp"}
+FILES = {".log", ".index", ".timeindex", ".summary", ".metadata", ".bounds", ".start", ".tmp"}
 
 
 @pytest.fixture(autouse=True)
@@ -180,11 +180,35 @@ def kills(steps, folder, copies, monkeypatch):
     return taken
 
 
+@pytest.mark.parametrize(
+    ("cut", "offset"), [("truncate", 6), ("restart_at", 1), ("restart_at", 50)]
+)
+def test_a_kill_during_a_cut_is_no_damage(new_store, cut, offset, tmp_path, monkeypatch):
+    store = new_store(segment_bytes=200)
+    for _ in range(12):
+        store.log.append(batch(), 0, NOW)
+    finish(retention.drop_segments(store.log, 4, Path.unlink))
+    log = store.restart()
+
+    def work():
+        yield getattr(log, cut)(offset)
+
+    copies = kills(work, store.path, tmp_path / "kills", monkeypatch)
+    assert len(copies) > 10
+    for copy in copies:
+        survivor = Store(copy)
+        assert len(list(survivor.log.batches(survivor.log.start_offset))) == (
+            survivor.log.end_offset - survivor.log.start_offset
+        )
+        survivor.stop(clean=False)
+
+
 @pytest.mark.parametrize("work", [compacting, dropping])
 def test_a_kill_at_any_step_loses_nothing(new_store, work, tmp_path, monkeypatch):
     store = new_store(**SETTINGS | {"index_interval_bytes": 100, "retention_bytes": 0})
     writer = prepared(store, seed=1)
     store.log.flush_job()()
+    store.directory.checkpoint_job({})()
     expected = (store.log.end_offset, store.log.producers())
     writer.now += 100
     copies = kills(lambda: work(store.log, writer.now), store.path, tmp_path / "kills", monkeypatch)

@@ -8,7 +8,7 @@ import pytest
 from kcli_storage.directory import DataDirectory
 from kcli_storage.errors import DirectoryError, StorageError
 from kcli_storage.files import OpenFiles
-from kcli_storage.identity import format_directory, lock_holder, read_identity
+from kcli_storage.identity import format_directory, lock_holder, read_identity, rename_cluster
 from tests.storage.support import KEY, NOW, TOPIC_ID, batch, contents, values
 
 
@@ -47,7 +47,7 @@ def test_identity(tmp_path):
     identity = format_directory(path, "alpha", 1)
     assert format_directory(path, "alpha", 1) == read_identity(path) == identity
     directory = open_directory(path)
-    assert (directory.cluster_id, directory.node_id, directory.directory_id) == identity
+    assert (directory.cluster_id, directory.node_id, directory.directory_id) == identity[:3]
     with pytest.raises(DirectoryError, match="cluster alpha, not to cluster beta"):
         directory.identify("beta", 1)
     with pytest.raises(DirectoryError, match="node 1, not to node 2"):
@@ -55,11 +55,19 @@ def test_identity(tmp_path):
     assert read_identity(path) == identity
 
 
+def test_a_renamed_directory_remembers_its_former_clusters(tmp_path):
+    first = format_directory(tmp_path, "alpha", 1)
+    for cluster_id in ("beta", "beta", "gamma"):
+        rename_cluster(tmp_path, cluster_id)
+    renamed = first._replace(cluster_id="gamma", former_ids=("alpha", "beta"))
+    assert format_directory(tmp_path, "gamma", 1) == renamed
+
+
 def test_identify_keeps_the_directory_id(tmp_path):
     directory = open_directory(tmp_path)
     assert directory.cluster_id is directory.node_id is None
     directory.identify("alpha", 0)
-    assert read_identity(tmp_path) == ("alpha", 0, directory.directory_id)
+    assert read_identity(tmp_path)[:3] == ("alpha", 0, directory.directory_id)
 
 
 @pytest.mark.parametrize(
@@ -67,8 +75,9 @@ def test_identify_keeps_the_directory_id(tmp_path):
     [
         ("#\ncluster.id=x\nnode.id=1\nversion=1\n", "formatted by Apache Kafka"),
         ("version=0\nbroker.id=0\n", "formatted by Apache Kafka"),
-        ("kcli.format.version=2\n", "version 2, from a newer kcli"),
+        ("kcli.format.version=3\n", "version 3, from a newer kcli"),
         ("kcli.format.version=1\ndirectory.id=x\n", "damaged"),
+        ("kcli.format.version=2\n", "lacks its checksum"),
         ("", "damaged"),
     ],
 )

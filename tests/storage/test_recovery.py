@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kcli_storage import flush
-from kcli_storage.errors import CorruptBatchError, DiskError
+from kcli_storage.errors import DamagedLogError, DiskError
 from kcli_storage.files import SegmentFile
 from tests.storage.support import NOW, batch, contents, flipped, segment_files, values
 
@@ -53,49 +53,84 @@ def test_a_cut_is_reported_but_a_zero_tail_is_not(new_store, caplog):
 def test_a_hole_from_a_loss_of_power_ends_the_log(new_store, lost_bytes):
     store = new_store(segment_bytes=3 * SIZE)
     written = fill(store, 9)
-    store.stop(clean=False)
+    store.lose_power()
     os.truncate(segment_files(store.log)[1], 3 * SIZE - lost_bytes)
     assert values(store.open()) == written[: (6 * SIZE - lost_bytes) // SIZE]
     assert len(segment_files(store.log)) == 2
 
 
-def test_damage_in_flushed_data_is_kept_and_reported(new_store, caplog):
+def stored(store):
+    return {path: path.read_bytes() for path in store.log.path.iterdir()}
+
+
+def test_damage_in_flushed_data_stops_the_log_and_changes_nothing(new_store):
     store = new_store(segment_bytes=3 * SIZE)
     written = fill(store, 5)
     store.log.flush_job()()
     store.directory.checkpoint_job({})()
-    store.stop(clean=False)
-    first, second = segment_files(store.log)
+    store.lose_power()
+    first, _ = segment_files(store.log)
     first.with_suffix(".summary").unlink()
-    first.write_bytes(flipped(first.read_bytes(), 2 * SIZE - 3))
-    lost = first.read_bytes()[SIZE:] + second.read_bytes()
-    assert values(store.open()) == written[:1]
-    assert b"".join(path.read_bytes() for path in sorted(first.parent.glob("*.damaged"))) == lost
-    assert "had been flushed" in caplog.records[0].message
-    assert caplog.records[0].levelname == "ERROR"
+    first.write_bytes(damaged := flipped(first.read_bytes(), 2 * SIZE - 3))
+    before, folder = stored(store), store.log.path
+    with pytest.raises(DamagedLogError, match=f"{first} has a bad batch at byte {SIZE}"):
+        store.open()
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert values(store.salvage()) == values(store.restart()) == written[:1] + written[2:]
+    assert [path.read_bytes() for path in folder.glob("*.damaged")] == [damaged]
 
 
-def test_a_file_that_shrank_after_a_clean_stop_is_reported(new_store, caplog):
+def test_a_kill_does_not_explain_a_bad_batch_before_a_good_one(new_store):
+    store = new_store()
+    fill(store, 3)
+    store.stop(clean=False)
+    [path] = segment_files(store.log)
+    path.write_bytes(flipped(path.read_bytes(), 2 * SIZE - 3))
+    with pytest.raises(DamagedLogError):
+        store.open()
+
+
+def test_a_file_that_shrank_after_a_clean_stop_keeps_its_offsets(new_store):
     store = new_store()
     written = fill(store, 3)
     store.stop()
     os.truncate(segment_files(store.log)[0], 2 * SIZE)
-    assert values(store.open()) == written[:2]
-    assert f"has {2 * SIZE} bytes, but {3 * SIZE} had been flushed" in caplog.text
+    with pytest.raises(DamagedLogError, match=f"has {2 * SIZE} bytes, but {3 * SIZE} had been"):
+        store.open()
+    log = store.salvage()
+    assert (values(log), log.end_offset) == (written[:2], 3)
 
 
-@pytest.mark.parametrize("position", [8, 11, 16, 65])
-def test_damage_under_a_summary_is_named_on_reading_and_left(new_store, position):
-    store = new_store(index_interval_bytes=0)
+@pytest.mark.parametrize("cut", ["truncate", "restart_at"])
+def test_a_cut_since_the_checkpoint_is_no_damage(new_store, cut):
+    store = new_store(segment_bytes=2 * SIZE)
     fill(store, 5)
+    getattr(store.restart(), cut)(3)
+    assert store.restart(clean=False).end_offset == 3
+
+
+def test_what_a_loss_of_power_took_is_not_missed_after_a_later_kill(new_store):
+    store = new_store()
+    fill(store, 3)
+    store.directory.checkpoint_job({})()
+    store.lose_power()
+    os.truncate(segment_files(store.log)[0], SIZE)
+    assert store.open().end_offset == store.restart(clean=False).end_offset == 1
+
+
+@pytest.mark.parametrize("position", [0, 7, 8, 11, 12, 16, 65])
+def test_damage_under_a_summary_is_reported_before_it_is_served(new_store, position):
+    store = new_store(index_interval_bytes=0)
+    fill(store, 9)
     store.stop()
     [path] = segment_files(store.log)
-    damaged = flipped(path.read_bytes(), SIZE + position)
-    path.write_bytes(damaged)
-    log = store.open()
-    with pytest.raises(CorruptBatchError, match="orders-0 is bad at offset 1"):
-        contents(log)
-    assert contents(log, 2) == path.read_bytes()[2 * SIZE :]
+    path.write_bytes(damaged := flipped(path.read_bytes(), SIZE + position))
+    log, reported = store.open(), []
+    log.on_fault = reported.append
+    with pytest.raises(DamagedLogError, match=f"{path} has a bad batch at byte") as caught:
+        log.read(1, SIZE, 9, True)
+    assert reported == [caught.value]
+    assert contents(log, 6) == damaged[6 * SIZE :]
     assert path.read_bytes() == damaged
 
 

@@ -1,4 +1,4 @@
-"""franz-go's own integration tests, on three brokers."""
+"""franz-go's own integration tests."""
 
 import os
 import re
@@ -15,7 +15,7 @@ RECORDS = os.environ.get("KGO_TEST_RECORDS", "20000")
 # All that use the given brokers, but for those of share groups. The rest use none, or dial
 # addresses of their own.
 TESTS = """
-    Test848RegexBrokerResolves TestAddRemovePartitions TestClient_Produce
+    TestAddRemovePartitions TestClient_Produce
     TestClient_ProduceLargeMessages TestConsumeMaxDecompressBatchBytes TestConsumeRegex
     TestConsumeTopicRetrieval TestConsumeTopicRetrieval_Many TestDirectPartitionPurge TestGroupETL
     TestGroupSimple TestHookPollStart TestIssue1034 TestIssue325 TestIssue337 TestIssue434
@@ -24,6 +24,9 @@ TESTS = """
     TestIssueProduceSyncManualPartitionNegativeDoesNotPanic TestPauseIssue489 TestPauseIssueOct2023
     TestPing TestPooling TestTxnEtl TestUnknownGroupOffsetFetchPinned
 """.split()  # noqa: SIM905
+# It stops once two topics have given records, and wants its own two. With several brokers,
+# __consumer_offsets, which it reads too, can answer before one of them.
+ON_ONE_BROKER = ["Test848RegexBrokerResolves"]
 # It skips any broker that lists Produce v2, as Kafka 4.4 does for librdkafka's sake.
 SKIPS_ON_KAFKA_TOO = ["TestIssueProduceBrokerTooOldFailsRecords"]
 
@@ -34,9 +37,15 @@ def test_franz_gos_own_tests_pass(new_cluster, tmp_path):
     program = tmp_path / "kgo.test"
     build = ("go", "test", "-c", "-vet=off", "-o", program, "github.com/twmb/franz-go/pkg/kgo")
     run(*build, cwd=DRIVERS / "go", env={"CGO_ENABLED": "0"}, timeout=BUILD_TIMEOUT_S)
-    cluster = new_cluster(brokers=3)
+    assert skipped(program, TESTS, new_cluster(brokers=3), 3) == SKIPS_ON_KAFKA_TOO
+    assert skipped(program, ON_ONE_BROKER, new_cluster(), 1) == []
+
+
+def skipped(program, tests, cluster, copies):
+    """Run the tests, of which all others must pass."""
     settings = {"KGO_SEEDS": cluster.bootstrap, "KGO_TEST_RECORDS": RECORDS}
-    flags = ("-test.v", "-test.parallel=8", f"-test.run=^({'|'.join(TESTS)})$")
+    settings["KGO_TEST_RF"] = str(copies)
+    flags = ("-test.v", "-test.parallel=8", f"-test.run=^({'|'.join(tests)})$")
     done = run(
         program,
         *flags,
@@ -45,7 +54,11 @@ def test_franz_gos_own_tests_pass(new_cluster, tmp_path):
         status=None,
         timeout=BUILD_TIMEOUT_S,
     )
+    for failed in re.findall(r"^--- FAIL: (\S+)", done.stdout, re.MULTILINE):
+        said = re.findall(rf"^=== \w+ +{failed}\b.*\n((?: .*\n)*)", done.stdout, re.MULTILINE)
+        pytest.fail(f"{failed}:\n{''.join(said)[-8000:]}")
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr[:4000]
-    assert re.findall(r"--- SKIP: (\S+)", done.stdout) == SKIPS_ON_KAFKA_TOO
+    skips = re.findall(r"--- SKIP: (\S+)", done.stdout)
     passed = re.findall(r"^--- PASS: (\S+)", done.stdout, re.MULTILINE)
-    assert sorted(passed + SKIPS_ON_KAFKA_TOO) == sorted(TESTS)
+    assert sorted(passed + skips) == sorted(tests)
+    return skips

@@ -18,7 +18,7 @@ from kcli.pending import start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC, encode_value
 from kcli_storage.batch import read_header
-from tests.groups.simulation import Clock
+from tests.groups.simulation import Clock, unreadable
 
 PARTITIONS = [("t", index) for index in range(3)]
 TIMEOUT_MS, EXPIRATION_MS = 2000, 60_000
@@ -180,6 +180,19 @@ def test_every_transaction_ends_whole_and_as_promised(seed):
     assert len(world.coordinator.all_txns()) == 3
     world.clock.advance(EXPIRATION_MS / 1000)
     assert (world.coordinator.all_txns(), world.clock.is_idle()) == ({}, True)
+
+
+def test_a_journal_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
+    world = World(0)
+    txn = Txn(Producer(1, 0), TIMEOUT_MS, world.clock.wall_ms())
+    store.append(world.journal, "a", txn, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "batches", unreadable)
+        world.coordinator.elect(0, world.journal)
+        world.clock.advance(3)
+        assert world.coordinator.find("a") is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+    world.clock.advance(2)
+    assert world.coordinator.find("a").producer == txn.producer
 
 
 def test_a_damaged_journal_is_not_served_in_part(caplog):

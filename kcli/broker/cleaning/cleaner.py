@@ -13,7 +13,7 @@ from kcli.clock import Clock, sleep
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import INTERNAL_TOPICS
 from kcli.pending import start
-from kcli_storage.errors import DiskError, StorageError
+from kcli_storage.errors import DamagedLogError, DiskError, StorageError
 from kcli_storage.steps import Steps
 
 logger = logging.getLogger(__name__)
@@ -73,6 +73,8 @@ class Cleaner:
             except (OSError, StorageError) as error:
                 if isinstance(error, OSError):
                     error = DiskError("change", error.filename or partition.log.path, error)
+                elif isinstance(error, DamagedLogError):
+                    partition.log.report(error)
                 logger.error("Cannot clean %s: %s", partition, error)
                 self._rest(partition.key)
             finally:
@@ -109,7 +111,14 @@ class Cleaner:
             return
         size_bytes, generation = log.size_bytes, log.generation
         discard = partial(self._discard, partition)
-        yield from compaction.compact(log, below, now_ms, discard, keep_ms=_keep_ms(partition))
+        yield from compaction.compact(
+            log,
+            below,
+            now_ms,
+            discard,
+            keep_ms=_keep_ms(partition),
+            is_in_sync=_is_in_sync(partition),
+        )
         self._rests.pop(partition.key, None)
         if log.generation == generation and log.bounds.cleaned_offset == below:
             logger.info(
@@ -123,9 +132,12 @@ class Cleaner:
         self._clock.call_later(partition.config.file_delete_delay_ms, delete)
 
 
+def _is_in_sync(partition: Partition) -> bool:
+    return len(partition.state.isr) == len(partition.state.replicas)
+
+
 def _keep_ms(partition: Partition) -> int:
     """A day of internal markers would slow each start, and only a replica that lags needs them."""
-    is_in_sync = len(partition.state.isr) == len(partition.state.replicas)
-    if partition.topic in INTERNAL_TOPICS and is_in_sync:
+    if partition.topic in INTERNAL_TOPICS and _is_in_sync(partition):
         return INTERNAL_KEEP_MS
     return partition.config.delete_retention_ms

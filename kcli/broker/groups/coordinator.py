@@ -1,22 +1,22 @@
 """Which groups this broker serves: those in the partitions of `__consumer_offsets` it leads."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kcli.broker.groups import store
 from kcli.broker.groups.commits import Screened
 from kcli.broker.groups.group import Group
 from kcli.broker.groups.journal import Journal
 from kcli.broker.groups.owner import Owner
 from kcli.broker.groups.shard import Shard
+from kcli.broker.refusals import refusal_for
 from kcli.clock import Alarm, Clock
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Image
 from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
-from kcli_storage.errors import StorageError
+from kcli_storage.errors import DiskError, StorageError
 
 if TYPE_CHECKING:
     from kcli.broker.groups.consumer.group import ConsumerGroup
@@ -30,16 +30,21 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 LOAD_SLICE_MS = 10
+LOAD_RETRY_MS = 1000
 
 
 class GroupCoordinator:
     def __init__(self, config: NodeConfig, clock: Clock, image: Image) -> None:
         self.config, self.clock, self._image = config, clock, image
+        # Called with a partition that is asked for and not served, which it may `elect`.
+        self.on_missing: Callable[[int], object] = lambda index: None
         self._owners: dict[int, Owner] = {}
         self._loading: dict[int, tuple[Owner, Iterator[None]]] = {}
         self._markers_while_loading: dict[int, list[tuple[int, bool]]] = {}
         self._damaged: set[int] = set()
+        self._unread: dict[int, Journal] = {}  # Those whose loading the disk cut short.
         self._slice_is_due = False
+        self._reload = Alarm(clock, self._load_again)
         self._expiry = Alarm(clock, self._delete_expired)
 
     def elect(self, index: int, journal: Journal) -> None:
@@ -51,15 +56,16 @@ class GroupCoordinator:
             self._owners[index].ledger.journal = journal
             return
         self._damaged.discard(index)
-        shard = Shard(self._image)
-        owner = Owner(shard, journal, self.config, self.clock)
-        self._loading[index] = owner, store.load(journal, shard)
+        self._unread.pop(index, None)
+        owner = Owner(Shard(self._image), journal, self.config, self.clock)
+        self._loading[index] = owner, owner.load()
         self._markers_while_loading[index] = []
         if not self._slice_is_due:
             self._load_slice()
 
     def resign(self, index: int) -> None:
         self._loading.pop(index, None)
+        self._unread.pop(index, None)
         self._damaged.discard(index)
         if owner := self._owners.pop(index, None):
             owner.close()
@@ -109,21 +115,30 @@ class GroupCoordinator:
         if topic is None or not topic.partitions:
             return ErrorCode.NOT_COORDINATOR
         index = offsets_partition(group_id, len(topic.partitions))
-        if index in self._loading:
+        if index in self._owners:
+            return self._owners[index]
+        self.on_missing(index)
+        if index in self._loading or index in self._unread:
             return ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
         if index in self._damaged:
             return ErrorCode.COORDINATOR_NOT_AVAILABLE
         return self._owners.get(index, ErrorCode.NOT_COORDINATOR)
 
     def all_groups(self) -> "list[Group | ConsumerGroup] | ErrorCode":
-        if self._loading:
+        if self._loading or self._unread:
             return ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+        if self._damaged:  # A list without their groups would pass for the whole.
+            return ErrorCode.COORDINATOR_NOT_AVAILABLE
         return [group for owner in self._owners.values() for group in owner.shard.groups.values()]
 
     def _delete_expired(self) -> None:
         self._expiry.set(self.config.offsets_retention_check_interval_ms)
         for owner in list(self._owners.values()):
             owner.delete_expired()
+
+    def _load_again(self) -> None:
+        for index, journal in list(self._unread.items()):
+            self.elect(index, journal)
 
     def _load_slice(self) -> None:
         """Load for a moment, and then let requests have their turn."""
@@ -141,6 +156,12 @@ class GroupCoordinator:
         try:
             if any(self.clock.now_ms() >= ends_ms for _ in progress):
                 return False
+        except DiskError as error:
+            refusal_for(error)  # It is logged, but not at each try.
+            del self._loading[index]
+            self._unread[index] = owner.ledger.journal
+            self._reload.set(LOAD_RETRY_MS)
+            return True
         except (StorageError, ProtocolError) as error:
             # Serving what was read so far would silently rewind the groups' offsets.
             logger.error("The groups in %s-%d are not served: %s", OFFSETS_TOPIC, index, error)

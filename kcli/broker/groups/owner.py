@@ -1,6 +1,6 @@
 """Carries out the decisions for one partition of `__consumer_offsets`: writes, timers, replies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -43,6 +43,12 @@ class Owner:
         from kcli.broker.groups.consumer.service import ConsumerGroups
 
         return ConsumerGroups(self)
+
+    def load(self) -> Iterator[None]:
+        """Replay the journal, as `store.load` does, and import all that its groups need."""
+        yield from store.load(self.ledger.journal, self.shard)
+        if not all(isinstance(group, Group) for group in self.shard.groups.values()):
+            _ = self.consumers
 
     def open(self) -> None:
         for group in list(self.shard.groups.values()):

@@ -74,5 +74,5 @@ def _describe(
         isr_nodes=state.isr,
         eligible_leader_replicas=state.elr,
         last_known_elr=state.last_known_elr,
-        offline_replicas=[broker for broker in state.replicas if broker not in live],
+        offline_replicas=state.offline(live),
     )

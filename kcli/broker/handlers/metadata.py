@@ -96,5 +96,5 @@ def _describe_partition(state: PartitionRecord, live: Container[int]) -> Metadat
         leader_epoch=state.leader_epoch,
         replica_nodes=state.replicas,
         isr_nodes=state.isr,
-        offline_replicas=[broker for broker in state.replicas if broker not in live],
+        offline_replicas=state.offline(live),
     )

@@ -1,11 +1,13 @@
 """The replicas on this broker, kept in step with the metadata."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from kcli.broker.logs import Logs
 from kcli.broker.membership import Membership
 from kcli.broker.network import Connect
 from kcli.broker.refusals import refusal_for
+from kcli.broker.replication.damage import DamagedReplicas
 from kcli.broker.replication.fetchers import Fetchers
 from kcli.broker.replication.isr_sender import IsrSender
 from kcli.broker.replication.partition import Key, Partition
@@ -22,7 +24,7 @@ from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.control import LogEnd
 from kcli.protocol.messages.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
 from kcli_storage.config import LogConfig
-from kcli_storage.errors import StorageError
+from kcli_storage.errors import DamagedLogError, StorageError
 
 OPEN_RETRY_MS = 1000
 
@@ -46,6 +48,7 @@ class Replicas:
         self._topics: dict[bytes, dict[int, Partition]] = {}
         self._leaderless: dict[Key, Partition] = {}
         self._unopened: dict[bytes, KafkaError] = {}  # Topics with a log that could not be made.
+        self._damaged = DamagedReplicas(logs)
         self._has_started = False
         self._suppliers: dict[int, Supplier] = {}
         self._supply_throttle = Throttle(clock)
@@ -72,7 +75,19 @@ class Replicas:
             topic_id = self._image.topics[topic].id if isinstance(topic, str) else topic
             return self._topics[topic_id][index]
         except KeyError:
+            if partition := self.open_now(topic, index):
+                return partition
             raise self._why_absent(topic, index) from None
+
+    def open_now(self, topic: str | bytes, index: int) -> Partition | None:
+        """Try again to open a replica that is asked for, so that freed room goes to it first."""
+        state = self._image.partition(topic, index) if self._unopened else None
+        if not state or state.topic_id not in self._unopened or state.leader != self.broker_id:
+            return None
+        partitions, found = self._topics[state.topic_id], self._image.topics_by_id[state.topic_id]
+        if index not in partitions:
+            self._open(found, state, *self.settings.of(found.name), is_wanted=True)
+        return partitions.get(index)
 
     def led(self, topic: str | bytes, index: int, leader_epoch: int = -1) -> Partition:
         """Find a partition that this broker leads, in `leader_epoch` if that is given."""
@@ -99,22 +114,24 @@ class Replicas:
         return self._suppliers[follower].fetch(request, self._membership.epoch)
 
     def log_ends(self) -> list[LogEnd]:
-        return [
+        sound = [
             LogEnd(
                 topic_id=topic_id,
                 index=index,
                 leader_epoch=each.state.leader_epoch,
                 last_epoch=each.log.latest_epoch,
                 end_offset=each.log.end_offset,
+                size_bytes=each.log.size_bytes,
             )
             for (topic_id, index), each in self._leaderless.items()
         ]
+        return [*sound, *self._damaged.log_ends(self.broker_id)]
 
     def reconcile(self, changes: Changes) -> None:
         image = self._image
         if not self._has_started:
             self._has_started = True
-            self._clear_strays()
+            self.logs.sort_out(image, self.broker_id)
         if changes.configs:
             throttles = self.settings.throttles()
             self._supply_throttle.set_rate(throttles.leader_rate)
@@ -125,11 +142,14 @@ class Replicas:
         for topic_id in [each for each in ids if each not in image.topics_by_id]:
             for partition in self._topics.pop(topic_id, {}).values():
                 self._remove(partition)
+            self._damaged.forget(topic_id)
         for topic in filter(None, map(image.topics_by_id.get, ids)):
             self._reconcile_topic(topic)
         self._fetchers.tidy()
         for partition in self if changes.brokers else ():
             partition.brokers_changed()
+        if changes.brokers and (self._leaderless or self._damaged):
+            self._report_ends.set()  # Only a live broker's report counts.
 
     # What partitions need
 
@@ -156,14 +176,9 @@ class Replicas:
             return KafkaError(code)
         if state.leader == self.broker_id and (cause := self._unopened.get(state.topic_id)):
             return KafkaError(cause.code, cause.message)
+        if state.leader in (NO_LEADER, self.broker_id) and (cause := self._damaged.refusal(state)):
+            return cause
         return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
-
-    def _clear_strays(self) -> None:
-        for (_, index), log in self.logs.stored():
-            state = self._image.partition(log.topic_id, index)
-            if state is None or self.broker_id not in state.replicas:
-                is_stray = state is None and log.topic_id not in self._image.deleted_topics
-                self.logs.remove(log, keep_files=is_stray)
 
     def _reconcile_topic(self, topic: Topic) -> None:
         config, log_config = self.settings.of(topic.name)
@@ -173,6 +188,8 @@ class Replicas:
             if self.broker_id not in state.replicas:
                 if partition:
                     self._remove(partitions.pop(state.index))
+                elif self._damaged:
+                    self._damaged.forget(topic.id, state.index)
             elif partition is None:
                 self._open(topic, state, config, log_config)
             elif partition.state is not state or partition.config is not config:
@@ -180,17 +197,46 @@ class Replicas:
                 self._update(partition, state, config, partition.state.leader_epoch)
 
     def _open(
-        self, topic: Topic, state: PartitionRecord, config: TopicConfig, log_config: LogConfig
+        self,
+        topic: Topic,
+        state: PartitionRecord,
+        config: TopicConfig,
+        log_config: LogConfig,
+        *,
+        is_wanted: bool = False,
     ) -> None:
         try:
-            log, high_watermark = self.logs.open((topic.name, state.index), topic.id, log_config)
+            if self._damaged.holds_back(topic.name, state, self.broker_id):
+                self._report_ends.set()
+                return
+            log, high_watermark = self.logs.open(
+                (topic.name, state.index), topic.id, log_config, is_wanted=is_wanted
+            )
         except StorageError as error:
             self._unopened[topic.id] = refusal_for(error)
             self._open_retry.set(OPEN_RETRY_MS)
             return
         partition = Partition(self, topic.name, state, config, log, high_watermark)
         self._topics[topic.id][state.index] = partition
+        log.on_fault = partial(self._on_fault, partition.key)
         self._update(partition, state, config, None)
+
+    def _on_fault(self, key: Key, error: StorageError) -> None:
+        self.clock.call_later(0, partial(self._stop, key, error))  # Once the log's user is done.
+
+    def _stop(self, key: Key, error: StorageError) -> None:
+        """Take a replica out of service: for damage, or until its log can be opened again."""
+        if (partition := self._topics.get(key[0], {}).get(key[1])) is None:
+            return
+        self.logs.keep_high_watermark(partition.log, partition.high_watermark)
+        self._close(self._topics[key[0]].pop(key[1]))
+        self._fetchers.tidy()
+        if isinstance(error, DamagedLogError):
+            self._damaged.stop(partition, str(error))
+            self._report_ends.set()
+        else:
+            self._unopened[key[0]] = refusal_for(error)
+            self._open_retry.set(OPEN_RETRY_MS)
 
     def _update(
         self,
@@ -214,10 +260,13 @@ class Replicas:
         self._fetchers.forget(partition.key)
         self._leaderless.pop(partition.key, None)
 
-    def _remove(self, partition: Partition) -> None:
+    def _close(self, partition: Partition) -> None:
         self._detach(partition)
         partition.close()
         self._on_epoch(partition)
+
+    def _remove(self, partition: Partition) -> None:
+        self._close(partition)
         self.logs.remove(partition.log)
 
     def _check_lag(self) -> None:

@@ -1,10 +1,11 @@
 """Serves the ids in the partitions of `__transaction_state` that this broker leads."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from kcli.broker.journal import PartitionJournal
+from kcli.broker.refusals import refusal_for
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.owner import Owner, Rule, SendMarkers
 from kcli.broker.transactions.rules import Decision, NewId
@@ -17,11 +18,12 @@ from kcli.pending import start
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.group_records import offsets_partition
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
-from kcli_storage.errors import StorageError
+from kcli_storage.errors import DiskError, StorageError
 
 logger = logging.getLogger(__name__)
 
 LOAD_SLICE_MS = 2
+LOAD_RETRY_MS = 1000
 MAX_NAME_BYTES = 2**15 - 1  # What a record's key can hold.
 
 Errors = dict[TopicPartition, ErrorCode]
@@ -46,6 +48,8 @@ class TransactionCoordinator:
     ) -> None:
         self._config, self._clock, self._image = config, clock, image
         self._new_id, self._send_markers = new_id, send_markers
+        # Called with a partition that is asked for and not served, which it may `elect`.
+        self.on_missing: Callable[[int], object] = lambda index: None
         self._owners: dict[int, Owner] = {}
         self._unready: dict[int, ErrorCode] = {}
 
@@ -132,6 +136,8 @@ class TransactionCoordinator:
         if not 0 < len(name.encode(errors="replace")) <= MAX_NAME_BYTES:
             return ErrorCode.INVALID_REQUEST
         home = home_of(self._image, name)
+        if home and home.index not in self._owners:
+            self.on_missing(home.index)
         if home is None or home.index not in self._owners:
             return ErrorCode.NOT_COORDINATOR
         return self._unready.get(home.index) or self._owners[home.index]
@@ -157,6 +163,11 @@ class TransactionCoordinator:
             ends_ms = self._clock.now_ms() + LOAD_SLICE_MS
             try:
                 is_loading = any(self._clock.now_ms() >= ends_ms for _ in progress)
+            except DiskError as error:
+                refusal_for(error)  # It is logged, but not at each try.
+                await sleep(self._clock, LOAD_RETRY_MS)
+                owner.txns.clear()
+                progress = store.load(owner.journal, owner.txns)
             except (StorageError, ProtocolError) as error:
                 # Serving what was read so far could bring a fenced producer back.
                 logger.error(

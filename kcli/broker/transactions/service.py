@@ -1,5 +1,6 @@
 """A broker's parts for transactions, joined. Many brokers never need them, or import them."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kcli.broker.network import Connect
@@ -11,6 +12,7 @@ from kcli.broker.transactions.marker_writer import MarkerWriter
 from kcli.broker.transactions.peers import Peers
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.messages.write_txn_markers import WritableTxnMarker
+from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
 
 if TYPE_CHECKING:
     from kcli.broker.broker import Broker
@@ -26,6 +28,7 @@ class Transactions:
         self.coordinator = TransactionCoordinator(
             config, clock, image, broker.new_producer_id, sender.send
         )
+        self.coordinator.on_missing = partial(broker.replicas.open_now, TRANSACTIONS_TOPIC)
         self.gate = Gate(broker.id, clock, image, Peers(config, image, connect), self.coordinator)
 
     def _on_marker(self, partition: Partition, marker: WritableTxnMarker) -> None:

@@ -66,7 +66,16 @@ class Tail(IntEnum):
 
     WHOLE = 0  # It stopped cleanly.
     KILLED = 1  # The process died, but the operating system kept what it had written.
-    DOUBTFUL = 2  # The machine went down, or a directory is new.
+    DOUBTFUL = 2  # The machine went down.
+    UNKNOWN = 3  # A directory or its checkpoint is gone, and whole logs may be too.
+
+
+class Condition(IntEnum):
+    """What a broker has found one of its logs to be."""
+
+    SOUND = 0
+    DAMAGED = 1
+    EXCLUDED = 2  # Damaged, and the broker has seen that the metadata says so.
 
 
 class RegisterRequest(Request[ControlResponse], api=ApiKey.REGISTER_BROKER, flexible=0):
@@ -81,16 +90,23 @@ class RegisterRequest(Request[ControlResponse], api=ApiKey.REGISTER_BROKER, flex
     endpoints: list[Endpoint]
     rack: str | None
     settings: list[FileSetting]
+    last_epoch: Int64 = wire(tag=0)  # That of the last registration that it remembers.
+    has_logs: bool = wire(tag=1)
 
 
 class LogEnd(Struct):
-    """Where a replica's log ends, while its partition has no leader in `leader_epoch`."""
+    """Where a replica's log ends, while its partition has no leader in `leader_epoch`.
+
+    A damaged one is always reported, with where it had ended. That is -1 if it is not known.
+    """
 
     topic_id: Uuid
     index: Int32
     leader_epoch: Int32
     last_epoch: Int32
     end_offset: Int64
+    size_bytes: Int64 = wire(tag=0)
+    condition: Int8 = wire(tag=1)
 
 
 class BrokerHeartbeatRequest(Request[ControlResponse], api=ApiKey.BROKER_HEARTBEAT, flexible=0):

@@ -22,6 +22,7 @@ from kcli.protocol.messages.heartbeat import HeartbeatRequest
 from kcli.protocol.messages.join_group import JoinGroupResponse
 from kcli.protocol.messages.leave_group import MemberIdentity
 from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+from kcli_storage.errors import DiskError
 
 if TYPE_CHECKING:
     from kcli.broker.groups.owner import Owner
@@ -115,7 +116,10 @@ class ConsumerGroups:
             draft = migration.upgrade(old, scene)
         else:
             draft = old.draft() if old else ConsumerGroup(group_id)
-        result = event(draft, scene)
+        try:
+            result = event(draft, scene)
+        except DiskError as cause:  # RE2 is imported for the first pattern.
+            raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, str(cause)) from cause
         new = migration.downgrade(draft, scene) or draft
         if error := self._ledger.append(_records(old, new, scene.wall_ms)):
             raise KafkaError(store.client_error(error))
