@@ -8,6 +8,7 @@ from kcli.cluster import generate, ports, probes
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder
 from kcli.cluster.formatting import with_formatted_quorum
+from kcli.cluster.loading import read_node_file
 from kcli.cluster.nodes import (
     CONTROLLER_KEYS,
     FOLDER_KEYS,
@@ -23,7 +24,6 @@ from kcli.cluster.nodes import (
 )
 from kcli.config.legacy import modernize
 from kcli.config.node import NodeConfig
-from kcli.config.properties import read_properties
 from kcli.errors import ConfigError
 from kcli_storage.identity import read_identity
 
@@ -36,7 +36,7 @@ def adopt(
     adopted = _by_id(loaded, current)
     for node_id, values in adopted.items():
         if not values.keys() & {"log.dir", "log.dirs"}:
-            values["log.dir"] = str(folder.data(node_id))
+            values["log.dir"] = folder.data(node_id).name
     plan = current | adopted
     link = _link(current) or _link(adopted) or _new_link(plan)
     for values in adopted.values():
@@ -52,7 +52,7 @@ def adopt(
 
 
 def _load(file: Path, settings: Mapping[str, str]) -> Values:
-    values = read_properties(file)
+    values = read_node_file(file)
     try:
         values = with_formatted_quorum(anchored(modernize(values), Path.cwd()) | dict(settings))
     except ConfigError as error:

@@ -5,12 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import ClusterFolder, replace_text
+from kcli.cluster.files import replace_text
+from kcli.cluster.folder import LAST_START, MANIFEST, NODE_HEADER, ClusterFolder
 from kcli.cluster.nodes import Configs, Plan, bootstrap_servers, directories, edited, main_directory
 from kcli.config.text import read_text
-from kcli_storage.identity import lock_holder
-
-_HEADER = "# A node of a local kcli cluster. Changes take effect when it next starts.\n"
+from kcli_storage.identity import lock_holder, stamp_of
 
 
 class Changes:
@@ -34,15 +33,27 @@ class Changes:
         folder, manifest = self._folder, self._folder.manifest()
         manifest.made |= {"."} if made_folder else set()
         manifest.made |= {folder.file(node_id).name for node_id in self._new}
+        manifest.made |= {LAST_START} if _is_vacant(folder.path / LAST_START) else set()
         for node_id in starting:
             manifest.locks[node_id] = main_directory(self._configs[node_id])
             own = (folder.log(node_id), folder.data(node_id))
             manifest.made |= {path.name for path in own if _is_vacant(path)}
         manifest.bootstrap = bootstrap_servers(self._configs)
         manifest.from_files = from_files
-        manifest.save()
-        for node_id, text in (dict.fromkeys(self._new, _HEADER) | self._old_texts).items():
+        folder.save(manifest)
+        for node_id, text in (dict.fromkeys(self._new, NODE_HEADER) | self._old_texts).items():
             replace_text(folder.file(node_id), edited(text, self._plan[node_id]))
+
+    def keep(self) -> None:
+        """Copy the files of a start that worked. A full disk does not fail it."""
+        folder, manifest = self._folder, self._folder.manifest()
+        manifest.stamps = {stamp for each in manifest.locks.values() if (stamp := stamp_of(each))}
+        with contextlib.suppress(OSError, ClusterError):
+            folder.save(manifest)
+            if LAST_START in manifest.made:
+                (folder.path / LAST_START).mkdir(exist_ok=True)
+                for file in (*map(folder.file, self._plan), folder.path / MANIFEST):
+                    replace_text(folder.backup(file), read_text(file))
 
     def undo(self) -> None:
         """Put the files back, and remove the data that new nodes began. Their logs stay."""
@@ -60,7 +71,7 @@ class Changes:
                 manifest.made = {n for n in manifest.made if (self._folder.path / n).exists()}
                 manifest.bootstrap = self._before.bootstrap
                 manifest.from_files = self._before.from_files
-                manifest.save()
+                self._folder.save(manifest)
 
     def _refuse_strangers(self, node_id: int) -> None:
         paths = [self._folder.file(node_id), self._folder.log(node_id)]

@@ -1,13 +1,17 @@
 """Refuses, before anything starts, nodes that cannot run together or cannot run here."""
 
-import os
+import time
 from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
 
 from kcli.cluster import ports
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.nodes import Configs, directories, listeners
 from kcli.config.node import NodeConfig
 from kcli_storage.identity import lock_holder
+
+# A dying node lets go of its lock a moment before its ports.
+_PORT_PATIENCE_S = 0.5
 
 
 def check_together(configs: Configs) -> None:
@@ -17,7 +21,11 @@ def check_together(configs: Configs) -> None:
         if any(listener.port == 0 for listener in listeners(config)):
             raise ClusterError(f"Node {node_id} listens on port 0, where it could not be found.")
     _refuse_sharing("port", {n: [each.port for each in listeners(c)] for n, c in configs.items()})
-    folders = {n: map(os.path.realpath, directories(config)) for n, config in configs.items()}
+    names: dict[Hashable, Path] = {}
+    folders = {
+        node_id: [names.setdefault(_identity_of(path), path) for path in directories(config)]
+        for node_id, config in configs.items()
+    }
     _refuse_sharing("data directory", folders)
     _check_one_quorum(configs)
 
@@ -41,9 +49,19 @@ def check_free(name: str, config: NodeConfig, *, port_hint: str) -> None:
                 f"{name} cannot start: its data directory {directory} is locked by process {pid}.",
                 hint="Two nodes cannot share a directory. Stop that process, or change log.dir.",
             )
+    deadline = time.monotonic() + _PORT_PATIENCE_S
     for _, host, port in listeners(config):
-        if ports.is_taken(port, host):
-            raise ClusterError(f"{name} cannot start: port {port} is in use.", hint=port_hint)
+        while ports.is_taken(port, host):
+            if time.monotonic() > deadline:
+                raise ClusterError(f"{name} cannot start: port {port} is in use.", hint=port_hint)
+            time.sleep(0.01)
+
+
+def _identity_of(path: Path) -> Hashable:
+    """The nearest folder that exists, and the way from it."""
+    path = path.resolve()
+    found = next(each for each in (path, *path.parents) if each.exists())
+    return found.stat().st_dev, found.stat().st_ino, path.relative_to(found)
 
 
 def _refuse_sharing(what: str, claims: Mapping[int, Iterable[Hashable]]) -> None:

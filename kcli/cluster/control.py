@@ -7,16 +7,16 @@ from pathlib import Path
 
 from kcli.cluster import processes
 from kcli.cluster.changes import remove
-from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import MANIFEST, ClusterFolder
+from kcli.cluster.errors import ClusterError, DamagedFileError
+from kcli.cluster.folder import LAST_START, MANIFEST, ClusterFolder
+from kcli.cluster.node_files import read_node
 from kcli.cluster.nodes import directories, parse_node
 from kcli.cluster.processes import Process
 from kcli.config.node import NodeConfig
-from kcli.config.properties import read_properties
 from kcli.errors import ConfigError
 from kcli_storage.identity import lock_holder
 
-_OUR_NAMES = re.compile(r"node-[0-9]+\.(properties|log)|data-[0-9]+")
+_OUR_NAMES = re.compile(rf"node-[0-9]+\.(properties|log)|data-[0-9]+|{LAST_START}")
 
 
 def stop(folder: ClusterFolder, node: int | None = None) -> list[int]:
@@ -52,13 +52,13 @@ def destroy(folder: ClusterFolder) -> list[Path] | None:
     if not folder.path.exists():
         return None
     with folder.locked() as made:
+        manifest = folder.manifest()
         if not folder.is_ours():
             if any(folder.path.iterdir()):
                 raise ClusterError(f"{folder.path} is not a kcli cluster, so nothing was removed.")
             if made:
                 folder.path.rmdir()
             return None
-        manifest = folder.manifest()
         ours = [folder.path / name for name in manifest.made if _OUR_NAMES.fullmatch(name)]
         configs = [config for n in folder.node_ids() if (config := _config(folder, n))]
         data = [directory for config in configs for directory in directories(config)]
@@ -82,7 +82,12 @@ def _refuse_if_borrowed(paths: list[Path], own_pids: list[int]) -> None:
 
 
 def _running(folder: ClusterFolder, node: int | None) -> dict[int, Process]:
-    running = processes.running_nodes(folder)
+    try:
+        running = processes.running_nodes(folder)
+    except DamagedFileError:
+        launched = processes.launched_in(folder).items()
+        if not (running := {n: p for pid, n in launched if (p := processes.inspect(pid))}):
+            raise
     if node is None:
         return running
     folder.choose(sorted({*folder.node_ids(), *running}), node)
@@ -105,6 +110,6 @@ def _pids(running: Mapping[int, Process]) -> list[int]:
 
 def _config(folder: ClusterFolder, node_id: int) -> NodeConfig | None:
     try:
-        return parse_node(read_properties(folder.file(node_id)), node_id, folder.path)
-    except ConfigError:
+        return parse_node(read_node(folder, node_id), node_id, folder.path)
+    except (ConfigError, DamagedFileError):
         return None

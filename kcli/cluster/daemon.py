@@ -6,8 +6,8 @@ from pathlib import Path
 
 from kcli.cluster import conflicts, probes
 from kcli.cluster.errors import ClusterError
+from kcli.cluster.launch import HeldInterrupts, Launch
 from kcli.cluster.nodes import reach
-from kcli.cluster.processes import Launch
 from kcli.cluster.readiness import NODE_TIMEOUT_S, is_bound
 from kcli.config.node import NodeConfig
 
@@ -24,28 +24,35 @@ def start_daemon(config: NodeConfig, module: str, words: Sequence[str], log: Pat
     """
     conflicts.check_free("The node", config, port_hint="Stop what has it, or change the file.")
     log.parent.mkdir(parents=True, exist_ok=True)
-    launch = Launch(module, words, log, cwd=None)
+    with HeldInterrupts() as interrupts:
+        launch = Launch(module, words, log, cwd=None)
+        try:
+            serves = _wait(config, launch, interrupts)
+            interrupts.check()
+        except BaseException:
+            launch.kill()
+            raise
+    return serves
+
+
+def _wait(config: NodeConfig, launch: Launch, interrupts: HeldInterrupts) -> bool:
+    def pause() -> None:
+        time.sleep(_POLL_S)
+        interrupts.check()
+        if cause := launch.failure():
+            raise ClusterError(f"The node did not start: {cause}")
+
     began = time.monotonic()
-    try:
-        while not is_bound(config):
-            _pause(launch)
-            if time.monotonic() > began + NODE_TIMEOUT_S:
-                raise ClusterError(f"The node has not opened its ports; see {log}.")
-        deadline = time.monotonic() + _SERVING_TIMEOUT_S
-        while config.is_broker and not _serves(config):
-            _pause(launch)
-            if time.monotonic() > deadline or not _has_controller(config):
-                return False
-    except BaseException:
-        launch.kill()
-        raise
+    while not is_bound(config):
+        pause()
+        if time.monotonic() > began + NODE_TIMEOUT_S:
+            raise ClusterError(f"The node has not opened its ports; see {launch.log}.")
+    deadline = time.monotonic() + _SERVING_TIMEOUT_S
+    while config.is_broker and not _serves(config):
+        pause()
+        if time.monotonic() > deadline or not _has_controller(config):
+            return False
     return True
-
-
-def _pause(launch: Launch) -> None:
-    time.sleep(_POLL_S)
-    if cause := launch.failure():
-        raise ClusterError(f"The node did not start: {cause}")
 
 
 def _serves(config: NodeConfig) -> bool:

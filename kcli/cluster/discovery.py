@@ -1,13 +1,67 @@
 """Finds brokers for a tool that was not told where they are."""
 
-from kcli.cluster.errors import ClusterError
+import os
+from collections.abc import Mapping
+
+from kcli.cluster.errors import ClusterError, StoppedError
 from kcli.cluster.folder import ClusterFolder
+from kcli.errors import ConfigError
 
 _PATIENCE_S = 2.5
+_SECURED = ("SSL", "SASL_PLAINTEXT", "SASL_SSL")
 
 
-def default_cluster_bootstrap() -> str | None:
-    return ClusterFolder().manifest().bootstrap or None
+def default_cluster() -> ClusterFolder | None:
+    """The local cluster that is meant when none is named, if there is one."""
+    folder = ClusterFolder()
+    if folder.manifest().bootstrap:
+        return folder
+    if os.environ.get("KCLI_CLUSTER_DIR"):  # Whatever has Kafka's usual port is not what it means.
+        raise ClusterError(
+            f"There is no cluster in {folder.path}, which $KCLI_CLUSTER_DIR names.",
+            hint="`kcli cluster start` makes one.",
+        )
+    return None
+
+
+def connection_to(folder: ClusterFolder) -> dict[str, str]:
+    """The properties with which a client talks to a folder's cluster, and to no other."""
+    from kcli.cluster.processes import lock_holders
+    from kcli_storage.identity import read_identity
+
+    if not (address := folder.manifest().bootstrap):
+        raise folder.no_cluster()
+    for _, directory, _ in lock_holders(folder):
+        if identity := read_identity(directory):
+            return {
+                "bootstrap.servers": address,
+                "kcli.cluster.id": identity.cluster_id,
+                "kcli.cluster.name": f"the cluster in {folder.path}",
+            }
+    raise StoppedError(
+        f"The cluster in {folder.path} is stopped.",
+        hint=f"`{folder.command('start')}` starts it. To reach another Kafka, such as one on "
+        "localhost:9092, give --bootstrap-server or set $KCLI_BOOTSTRAP_SERVER.",
+    )
+
+
+def with_default_address(properties: dict[str, str]) -> dict[str, str]:
+    """Complete a program's properties, if they have no address and a tool would find one."""
+    if "bootstrap.servers" in properties:
+        return properties
+    if address := os.environ.get("KCLI_BOOTSTRAP_SERVER"):
+        return properties | {"bootstrap.servers": address}
+    if logs_in(properties):
+        raise ConfigError(
+            "The properties are for a secured cluster, but do not say where that is.",
+            hint="Add bootstrap.servers to them.",
+        )
+    return properties | connection_to(folder) if (folder := default_cluster()) else properties
+
+
+def logs_in(properties: Mapping[str, str]) -> bool:
+    """Whether a client with these properties would show credentials to the broker that it meets."""
+    return properties.get("security.protocol", "PLAINTEXT").strip().upper() in _SECURED
 
 
 def brokers_behind(zookeeper: str) -> str:

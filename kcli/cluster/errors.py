@@ -5,3 +5,11 @@ from kcli.errors import KcliError
 
 class ClusterError(KcliError):
     """A local cluster cannot do what was asked."""
+
+
+class StoppedError(ClusterError):
+    """A cluster that was found by its folder has no node running."""
+
+
+class DamagedFileError(ClusterError):
+    """One of the files that say what a cluster is made of is missing or not whole."""

@@ -1,9 +1,10 @@
 """Formats data directories ahead of time, as Kafka needs and kcli allows."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import replace_text
+from kcli.cluster.files import replace_text
 from kcli.cluster.nodes import (
     CONTROLLER_KEYS,
     FOLDER_KEYS,
@@ -13,13 +14,16 @@ from kcli.cluster.nodes import (
     parse_node,
 )
 from kcli.config.node import NodeConfig
-from kcli.config.properties import format_properties, read_properties
+from kcli.config.properties import format_properties, parse_properties
 from kcli.config.settings import split_list
 from kcli_storage.identity import format_directory, read_identity
+from kcli_storage.sealed import is_sealed, seal, unseal
 
 # Kafka's `format` may choose the quorum, which the node's file then does not name. kcli keeps
 # that choice in the first of log.dirs, as settings that override the file's.
 QUORUM_FILE = "quorum.properties"
+# Without that choice a voter would found a quorum of its own, so it is kept twice.
+_QUORUM_FILES = (QUORUM_FILE, "quorum.copy")
 
 
 def with_formatted_quorum(values: Values) -> Values:
@@ -27,8 +31,31 @@ def with_formatted_quorum(values: Values) -> Values:
     if "dataDir" in values or VOTERS_KEY in values or not values.keys() & CONTROLLER_KEYS:
         return values
     folders = NodeConfig({key: values[key] for key in FOLDER_KEYS if key in values})
-    file = folders.log_dirs[0] / QUORUM_FILE
-    return values | read_properties(file) if file.is_file() else values
+    return values | _read_quorum(folders.log_dirs[0])
+
+
+def _read_quorum(directory: Path) -> Values:
+    """Take the file that is whole, and mend the other from it."""
+    found = [(directory / n).read_bytes() for n in _QUORUM_FILES if (directory / n).is_file()]
+    for data in sorted(found, key=is_sealed, reverse=True):
+        # Version 1 had one file, with no checksum.
+        if is_sealed(data) or len(found) == 1:
+            with suppress(ValueError):
+                if quorum := parse_properties(unseal(data).decode()):
+                    with suppress(ClusterError):
+                        _write_quorum(directory, quorum)
+                    return quorum
+    if found:
+        raise ClusterError(
+            f"{directory / QUORUM_FILE} is damaged.",
+            hint=f"Restore it, or give the quorum as {VOTERS_KEY} in the node's file.",
+        )
+    return {}
+
+
+def _write_quorum(directory: Path, quorum: Values) -> None:
+    for name in _QUORUM_FILES:
+        replace_text(directory / name, seal(format_properties(quorum).encode()).decode())
 
 
 def standalone_quorum(values: Values) -> Values:
@@ -91,5 +118,5 @@ def format_node(
     for directory in fresh:
         format_directory(directory, cluster_id, config.node_id)
     if quorum and config.log_dirs[0] in fresh:
-        replace_text(config.log_dirs[0] / QUORUM_FILE, format_properties(quorum))
+        _write_quorum(config.log_dirs[0], quorum)
     return fresh

@@ -7,7 +7,16 @@ from typing import Literal
 from kcli.cluster import ports
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.nodes import VOTERS_KEY, Configs, Plan, Values, listeners, shared_settings
+from kcli.cluster.nodes import (
+    CONTROLLER_KEYS,
+    VOTERS_KEY,
+    Configs,
+    Plan,
+    Values,
+    listeners,
+    shared_settings,
+)
+from kcli.config.node import Listener, NodeConfig
 
 Port = int | Literal["auto"] | None
 
@@ -80,12 +89,21 @@ def move_ports(plan: Plan, configs: Configs, port: Port, running: Collection[int
     return {node_id: _with_ports(values, moves) for node_id, values in plan.items()}
 
 
+def with_new_ports(plan: Plan, configs: Configs) -> Plan:
+    """Move every listener to a free port, and with it all that names the listener."""
+    old = [each.port for config in configs.values() for each in config.broker_listeners]
+    old += sorted(_ports_of(configs) - set(old))
+    first = ports.pick(len(old), avoid=old)
+    moves = {port: first + index for index, port in enumerate(old)}
+    return {n: values | _addresses(values, configs[n], moves) for n, values in plan.items()}
+
+
 def controller(folder: ClusterFolder, node_id: int, address: str) -> Values:
     return {
         "node.id": str(node_id),
         "process.roles": "controller",
         "listeners": f"CONTROLLER://{address}",
-        "log.dir": str(folder.data(node_id)),
+        "log.dir": folder.data(node_id).name,
     }
 
 
@@ -99,7 +117,7 @@ def _broker(folder: ClusterFolder, node_id: int, port: int) -> Values:
         "process.roles": "broker",
         "listeners": f"PLAINTEXT://127.0.0.1:{port}",
         # Not log.dirs, which would silently beat a log.dir that a user adds to a copy.
-        "log.dir": str(folder.data(node_id)),
+        "log.dir": folder.data(node_id).name,
     }
 
 
@@ -124,6 +142,23 @@ def _with_ports(values: Values, moves: Mapping[int, int]) -> Values:
 
     keys = values.keys() & _ADDRESS_KEYS
     return values | {key: re.sub(r"(?<=:)[0-9]+(?=\s*(,|$))", move, values[key]) for key in keys}
+
+
+def _addresses(values: Values, config: NodeConfig, moves: Mapping[int, int]) -> Values:
+    """These are spelled anew, since a user's file may leave a port to its default."""
+
+    def moved(host: str, port: int, name: str = "") -> str:
+        return str(Listener(name, host, moves.get(port, port))).removeprefix("://")
+
+    found = {"listeners": [moved(host, port, name) for name, host, port in listeners(config)]}
+    if "advertised.listeners" in values:
+        pairs = zip(config.advertised_listeners, config.broker_listeners, strict=True)
+        found["advertised.listeners"] = [moved(at.host, own.port, at.name) for at, own in pairs]
+    for key in filter(values.get, CONTROLLER_KEYS):
+        found[key] = [moved(*at) for at in config.controller_addresses]
+    if config.voters:
+        found[VOTERS_KEY] = [f"{voter}@{moved(*at)}" for voter, at in config.voters.items()]
+    return {key: ",".join(items) for key, items in found.items()}
 
 
 def _copies(brokers: int) -> str:

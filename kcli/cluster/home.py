@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import replace_text
+from kcli.cluster.files import replace_text
+from kcli.cluster.home_moves import SCRIPT_HEADER, settle
 from kcli.config.properties import format_properties
-
-_SCRIPT_HEADER = "#!/bin/sh\n# Written by `kcli home`, which overwrites it.\n"
 
 # These set log.dir: log.dirs would silently beat a log.dir that a user adds to a copy.
 _SERVER = """\
@@ -61,7 +60,7 @@ def write_home(home: Path, scripts: Iterable[str]) -> list[Path]:
         raise ClusterError(f"{home} has a comma, which log.dir reads as a separator.")
     paths = {home / "bin" / f"{name}.sh": name for name in scripts}
     for path in paths:
-        if path.exists() and not path.read_bytes().startswith(_SCRIPT_HEADER.encode()):
+        if path.exists() and not path.read_bytes().startswith(SCRIPT_HEADER.encode()):
             raise ClusterError(
                 f"{path} was not written by kcli, so nothing was changed.",
                 hint="Give a new folder.",
@@ -70,12 +69,13 @@ def write_home(home: Path, scripts: Iterable[str]) -> list[Path]:
         (home / folder).mkdir(parents=True, exist_ok=True)
     for path, name in paths.items():
         program = shlex.join([sys.executable, "-P", "-m", "kcli.commands.scripts", name])
-        replace_text(path, f'{_SCRIPT_HEADER}exec {program} "$0" "$@"\n')
+        replace_text(path, f'{SCRIPT_HEADER}exec {program} "$0" "$@"\n')
         path.chmod(0o755)
     files = {home / "config" / name: text for name, text in _settings_files(home).items()}
     kept = [path for path in files if path.exists()]
     for path in files.keys() - kept:
         replace_text(path, files[path])
+    settle(home)
     return kept
 
 

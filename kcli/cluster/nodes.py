@@ -1,9 +1,11 @@
 """Reading and editing nodes' files."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from kcli.cluster.files import name_in
 from kcli.config.node import Listener, NodeConfig
 from kcli.config.properties import format_properties, parse_properties
 from kcli.config.settings import split_list
@@ -25,6 +27,7 @@ OWN_KEYS = (
     *("process.roles", "listeners", "advertised.listeners", "broker.rack"),
     *("listener.security.protocol.map", "inter.broker.listener.name", "controller.listener.names"),
 )
+_NAMING_KEYS = (*FOLDER_KEYS, "dataDir")
 _ANY_HOST = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -44,6 +47,30 @@ def anchored(values: Mapping[str, str], base: Path) -> Values:
 
     folders = {key: split_list(values[key]) for key in FOLDER_KEYS if key in values}
     return {**values, **{key: ",".join(map(anchor, texts)) for key, texts in folders.items()}}
+
+
+def named_folders(values: Mapping[str, str], base: Path) -> list[Path]:
+    """Every folder that `values` name, whether or not they are valid otherwise."""
+    texts = (text for key in _NAMING_KEYS for text in split_list(values.get(key, "")))
+    return [base / os.path.expanduser(text) for text in texts if text]  # noqa: PTH111
+
+
+def with_folders(values: Values, change: Callable[[Path], Path | None]) -> Values:
+    """Replace each absolute folder for which `change` gives another."""
+
+    def changed(text: str) -> str:
+        path = Path(os.path.expanduser(text))  # noqa: PTH111
+        new = change(path) if path.is_absolute() else None
+        return text if new in (None, path) else str(new)
+
+    old = {key: split_list(values[key]) for key in _NAMING_KEYS if key in values}
+    new = {key: tuple(map(changed, texts)) for key, texts in old.items()}
+    return values | {key: ",".join(new[key]) for key in new if new[key] != old[key]}
+
+
+def portable(values: Values, folder: Path) -> Values:
+    """Name what is in a cluster's folder from within it, so that the name goes where that goes."""
+    return with_folders(values, lambda path: name_in(folder, path))
 
 
 def shared_settings(values: Values) -> Values:

@@ -9,7 +9,15 @@ from kcli.cluster import generate
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder
 from kcli.cluster.generate import Port
-from kcli.cluster.nodes import CONTROLLER_KEYS, ID_KEYS, Plan, anchored, parse_node, public_address
+from kcli.cluster.nodes import (
+    CONTROLLER_KEYS,
+    ID_KEYS,
+    Plan,
+    anchored,
+    parse_node,
+    portable,
+    public_address,
+)
 from kcli.config.node import NodeConfig
 
 _SHAPING_KEYS = (*ID_KEYS, *CONTROLLER_KEYS, "process.roles")
@@ -40,6 +48,7 @@ def plan_start(
         plan = generate.create(folder, options.brokers or 1, options.controllers, options.port)
         plan = _with_settings(plan, options)
         parse_node(plan[1], "--set", folder.path)
+    plan = {node_id: portable(values, folder.path) for node_id, values in plan.items()}
     _refuse_changes_while_running(folder, current, plan, running)
     if current and options.brokers:
         plan = _resized(folder, plan, options.brokers, options.port)
@@ -118,7 +127,7 @@ def _resized(folder: ClusterFolder, plan: Plan, wanted: int, port: Port) -> Plan
             "  1. move its replicas away with kafka-reassign-partitions\n"
             f"  2. {folder.command(f'stop --node {last}')}\n"
             f"  3. kcli cluster unregister --id {last} --bootstrap-server {address}\n"
-            f"  4. delete {folder.file(last)}\n"
+            f"  4. delete {folder.file(last)} and {configs[last].log_dirs[0]}\n"
             f"To start afresh instead, run `{folder.command('destroy')}`.",
         )
     if folder.manifest().from_files:

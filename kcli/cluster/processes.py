@@ -1,65 +1,30 @@
-"""Starting, finding and ending the processes of nodes."""
+"""Finding and ending the processes of nodes."""
 
 import contextlib
 import os
+import re
 import signal
-import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from kcli.cluster.files import is_same, is_stored_in
 from kcli.cluster.folder import ClusterFolder
-from kcli_storage.identity import lock_holder
+from kcli_storage.identity import LOCK_FILE, lock_holder
 
 _STOP_TIMEOUT_S = 30
 _KILL_TIMEOUT_S = 10
 _POLL_S = 0.005
+_NODE_COMMAND = re.compile(r"(?s) -m kcli\.server (/.*)/node-([0-9]+)\.properties\s*$")
 
 
 class Process(NamedTuple):
     pid: int
     paused: bool
     command: str
-
-
-class Launch:
-    """A Python module that runs detached from our terminal, with its output added to `log`."""
-
-    def __init__(self, module: str, words: Sequence[str], log: Path, cwd: Path | None) -> None:
-        self.log = log
-        with log.open("ab") as output:
-            self._log_start = output.tell()
-            self.process = subprocess.Popen(
-                # -P keeps files in the working folder from shadowing modules.
-                [sys.executable, "-P", "-m", module, *words],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                cwd=cwd,
-                start_new_session=True,
-            )
-
-    def failure(self) -> str | None:
-        """Say why the process has ended, if it has."""
-        if (status := self.process.poll()) is None:
-            return None
-        with self.log.open("rb") as log:
-            log.seek(self._log_start)
-            lines = log.read().decode(errors="replace").splitlines()
-        for line in reversed(lines):
-            if line.startswith("error: "):
-                return line.removeprefix("error: ")
-        if os.statvfs(self.log).f_bavail == 0:
-            return f"the disk that holds {self.log.parent} is full"
-        how = f"with status {status}" if status >= 0 else f"by signal {-status}"
-        return f"it ended {how}; see {self.log}"
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
 
 
 def inspect(pid: int) -> Process | None:
@@ -76,36 +41,58 @@ def inspect(pid: int) -> Process | None:
             command = b""
     if state[:1] in (b"", b"Z", b"X"):
         return None
-    return Process(pid, state.startswith(b"T"), os.fsdecode(command))
+    return Process(pid, state.startswith(b"T"), os.fsdecode(command).replace("\0", " "))
 
 
 def running_nodes(folder: ClusterFolder) -> dict[int, Process]:
-    """Find the nodes that hold their locks. A lock's holder that runs another file is not ours."""
-    found = {}
-    for node_id, directory in sorted(folder.manifest().locks.items()):
-        if process := _holder(directory):
-            file = folder.file(node_id)
-            # By its bare name, the file is known only if the data is in this folder too.
-            if (file.name if directory.parent == folder.path else str(file)) in process.command:
-                found[node_id] = process
-    return found
+    return {node_id: process for node_id, _, process in lock_holders(folder)}
 
 
-def launched_in(folder: ClusterFolder) -> list[int]:
-    """Find the processes that run a folder's node files, even those that hold no lock yet."""
-    mark = os.fsencode(f" -m kcli.server {folder.path}/node-")
-    if sys.platform != "linux":
-        return [int(line.split()[0]) for line in _ps("pid=", "-A").splitlines() if mark in line]
-    found = []
-    for entry in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if mark in (entry / "cmdline").read_bytes().replace(b"\0", b" "):
-                found.append(int(entry.name))
-    return found
+def lock_holders(folder: ClusterFolder) -> Iterator[tuple[int, Path, Process]]:
+    """Find the nodes that hold their locks, each with the directory that it has locked."""
+    for node_id, recorded in sorted(folder.manifest().locks.items()):
+        # What kcli 0.1.0 recorded is where the folder was then.
+        for directory in dict.fromkeys([recorded, folder.data(node_id)]):
+            if (process := _holder(directory)) and _is_ours(folder, node_id, directory, process):
+                yield node_id, directory, process
+                break
+
+
+def _is_ours(folder: ClusterFolder, node_id: int, directory: Path, process: Process) -> bool:
+    """A lock's holder that runs another file is a stranger, or a node of the folder's original."""
+    file = folder.file(node_id)
+    if _node_of(folder, process.command) == node_id or f" {file}" in process.command:
+        return True
+    # By its bare name, the file is known only if no other folder has this data.
+    return (
+        file.name in process.command
+        and is_stored_in(folder.path, directory)
+        and (directory / LOCK_FILE).stat().st_nlink == 1
+    )
+
+
+def launched_in(folder: ClusterFolder) -> dict[int, int]:
+    """Find the processes that run a folder's node files, lock or no lock. Maps pids to nodes."""
+    commands = {}
+    if sys.platform == "linux":
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                commands[int(entry.name)] = (entry / "cmdline").read_bytes().replace(b"\0", b" ")
+    else:
+        commands = {int(line.split()[0]): line for line in _ps("pid=", "-A").splitlines()}
+    nodes = {pid: _node_of(folder, os.fsdecode(command)) for pid, command in commands.items()}
+    return {pid: node_id for pid, node_id in nodes.items() if node_id is not None}
+
+
+def _node_of(folder: ClusterFolder, command: str) -> int | None:
+    match = _NODE_COMMAND.search(command)
+    return int(match[2]) if match and is_same(Path(match[1]), folder.path) else None
 
 
 def _ps(column: str, *selection: str) -> bytes:
     """List a column and the command. Outside a UTF-8 locale, ps escapes a path's letters."""
+    import subprocess  # Every tool loads this module, and on Linux none needs that.
+
     words = ["/bin/ps", "-ww", "-o", column, "-o", "command=", *selection]
     return subprocess.run(words, capture_output=True, env={"LC_ALL": "en_US.UTF-8"}).stdout
 

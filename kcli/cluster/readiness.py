@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from kcli.cluster import ports, probes
+from kcli.cluster.damage import damaged_partitions, describe_damage, name_some
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.nodes import Configs, listeners, main_directory, reach
 from kcli.config.node import NodeConfig
@@ -16,6 +17,8 @@ NODE_TIMEOUT_S = 60
 PARTITION_TIMEOUT_S = 30
 # For a partition with a replica down: time enough to fence it, though that may not cure it.
 DEGRADED_TIMEOUT_S = 5
+# For a damaged partition: time enough for a sound replica to take over.
+DAMAGED_TIMEOUT_S = 2
 _PROBE_S = 0.5
 
 
@@ -101,17 +104,20 @@ class _Probe:
                     late.add(name)
                 elif any(node in self._brokers for node in each.replica_nodes):
                     leaderless.add(name)
-        late = late or self._recovering(leaderless)
+        damaged = {each[:2] for view in views.values() for each in damaged_partitions(view)}
+        late = late - damaged or self._recovering(leaderless - damaged)
         for leader, partitions in () if late else led.items():
             late.update(probes.unreadable(self._brokers[leader], sorted(partitions), _PROBE_S))
-        if not late:
+        missing = []
+        if late:
+            patience_s = PARTITION_TIMEOUT_S if any(map(whole.get, late)) else DEGRADED_TIMEOUT_S
+            what = f"These partitions cannot be read to their end yet: {name_some(late)}"
+            missing.append(Missing(what, patience_s))
+        if damaged:
+            missing.append(Missing(describe_damage(damaged), DAMAGED_TIMEOUT_S))
+        if not missing:
             return None
-        names = ", ".join(f"{topic}-{index}" for topic, index in sorted(late)[:5])
-        more = f" and {len(late) - 5} more" if len(late) > 5 else ""
-        patience_s = PARTITION_TIMEOUT_S if any(map(whole.get, late)) else DEGRADED_TIMEOUT_S
-        return Missing(
-            f"These partitions cannot be read to their end yet: {names}{more}", patience_s
-        )
+        return Missing(". ".join(each.what for each in missing), missing[0].patience_s)
 
     def _recovering(self, leaderless: set[probes.Partition]) -> set[probes.Partition]:
         """Those that a running replica will lead, once the controller has waited for the rest."""

@@ -1,17 +1,19 @@
 """Starts a local cluster: a new one, a stopped one, or the missing part of one."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
-from kcli.cluster import conflicts, processes
+from kcli.cluster import conflicts, node_files, processes
 from kcli.cluster.changes import Changes
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.nodes import Configs
+from kcli.cluster.launch import HeldInterrupts, Launch
+from kcli.cluster.nodes import FOLDER_KEYS, Configs
 from kcli.cluster.planning import StartOptions, parse_plan, plan_start
-from kcli.cluster.processes import Launch
+from kcli.cluster.settling import settle
 
 _RETRIES = 5
 
@@ -20,39 +22,56 @@ class Started(NamedTuple):
     nodes: list[int]
     warnings: list[str]
     launches: list[Launch]  # For a caller that outlives them, and so has to collect them.
+    original: Path | None = None  # If this was a copy's first start, where it came from.
 
 
 class _RaceLostError(ClusterError):
     """A port was taken, or a running node ended, after the start had looked. It is tried again."""
 
 
-def start(folder: ClusterFolder, options: StartOptions) -> Started:
-    """Return once clients can produce. If it raises, nothing that it started is left running."""
+def start(
+    folder: ClusterFolder, options: StartOptions, on_ready: Callable[[], object] = lambda: None
+) -> Started:
+    """Return once clients can produce. If it fails, nothing that it started is left running.
+
+    `on_ready` is called at the moment from which an interrupt no longer takes the start back.
+    """
     if "," in str(folder.path):
         raise ClusterError(f"{folder.path} has a comma, which log.dir reads as a separator.")
-    with folder.locked() as made_folder:
+    with folder.locked() as made_folder, HeldInterrupts() as interrupts:
         try:
-            for _ in range(_RETRIES):
-                with contextlib.suppress(_RaceLostError):
-                    return _Attempt(folder, options).run(made_folder)
-            return _Attempt(folder, options).run(made_folder)
+            original = settle(folder)
+            started = _run(partial(_Attempt, folder, options, interrupts), made_folder)
+            on_ready()
+            return started._replace(original=original)
         finally:
             if made_folder and not any(folder.path.iterdir()):
                 folder.path.rmdir()
 
 
+def _run(attempt: Callable[[], "_Attempt"], made_folder: bool) -> Started:
+    for _ in range(_RETRIES):
+        with contextlib.suppress(_RaceLostError):
+            return attempt().run(made_folder)
+    return attempt().run(made_folder)
+
+
 class _Attempt:
     """Making one checks everything that can be checked, and changes nothing."""
 
-    def __init__(self, folder: ClusterFolder, options: StartOptions) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: ClusterFolder, options: StartOptions, interrupts: HeldInterrupts
+    ) -> None:
+        self._folder, self._interrupts = folder, interrupts
         self._from_files = bool(options.files) or folder.manifest().from_files
         self._running = processes.running_nodes(folder)
         self._launches: dict[int, Launch] = {}
-        current = folder.read_nodes()
+        current = node_files.read_nodes(folder)
         plan = plan_start(folder, current, options, self._running)
         self._configs = parse_plan(folder, plan)
         conflicts.check_together(self._configs)
+        if not (options.files or options.settings.keys() & FOLDER_KEYS):
+            node_files.check_data_is_named(folder, self._configs)
         if "default.replication.factor" in options.settings:
             conflicts.check_replication(self._configs)
         self._chosen = folder.choose(list(plan), options.node)
@@ -70,10 +89,12 @@ class _Attempt:
         self._starting = sorted(
             stopped + self._restarting, key=lambda n: not self._configs[n].is_controller
         )
+        self._emptied = node_files.without_data(folder, {n: self._configs[n] for n in stopped})
         self._changes = Changes(folder, current, plan, self._configs)
         self._lone_node = next(iter(current)) if len(current) == 1 < len(plan) else None
 
     def run(self, made_folder: bool) -> Started:
+        self._interrupts.check()
         processes.stop([self._running[node_id].pid for node_id in self._restarting])
         try:
             self._changes.apply(
@@ -82,6 +103,8 @@ class _Attempt:
             self._launch(self._starting)
             processes.resume([p.pid for n, p in self._running.items() if n in self._chosen])
             warnings = self._wait(self._configs)
+            self._changes.keep()
+            self._interrupts.check()
         except BaseException:
             for launch in self._launches.values():
                 launch.kill()
@@ -89,7 +112,8 @@ class _Attempt:
             self._restore()
             raise
         settings = (text for n in self._starting for text in self._configs[n].warnings)
-        warnings = [*dict.fromkeys(settings), *self._growth_warnings(), *warnings]
+        emptied = (f"{at} was gone, so node {n} began with no data." for n, at in self._emptied)
+        warnings = [*dict.fromkeys(settings), *emptied, *self._growth_warnings(), *warnings]
         return Started(sorted(self._starting), warnings, list(self._launches.values()))
 
     def _growth_warnings(self) -> list[str]:
@@ -119,9 +143,10 @@ class _Attempt:
             self._launches.clear()
             self._launch(self._restarting)
             with contextlib.suppress(ClusterError):
-                self._wait(parse_plan(self._folder, self._folder.read_nodes()))
+                self._wait(parse_plan(self._folder, node_files.read_nodes(self._folder)))
 
     def _check_alive(self, awake: Collection[int]) -> None:
+        self._interrupts.check()
         for node_id in awake - self._launches.keys():
             if processes.inspect(self._running[node_id].pid) is None:
                 raise _RaceLostError(f"Node {node_id} ended during the start.")
@@ -142,4 +167,7 @@ class _Attempt:
             return None
         if self._from_files:
             return "Add its own controller's file with --config, or give the node a new log.dir."
-        return "Move that directory away, or start afresh with another --dir."
+        return (
+            "If the controller's data was lost, restore that. "
+            "Otherwise move this node's directory away, or start afresh with another --dir."
+        )

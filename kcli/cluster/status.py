@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 from kcli.cluster import probes
+from kcli.cluster.damage import DamagedPartition, damaged_partitions
 from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.moves import cluster_id_of
+from kcli.cluster.node_files import former_place, move_of, read_nodes
 from kcli.cluster.nodes import (
     Configs,
     bootstrap_servers,
@@ -16,8 +19,6 @@ from kcli.cluster.planning import parse_plan
 from kcli.cluster.processes import Process, running_nodes
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.metadata import MetadataResponse
-from kcli_storage.errors import StorageError
-from kcli_storage.identity import read_identity
 
 _PROBE_S = 1
 
@@ -46,11 +47,12 @@ class ClusterStatus(NamedTuple):
     controller_id: int | None
     nodes: list[NodeStatus]
     under_replicated: list[ShortPartition] | None  # None if no broker answers.
+    damaged: list[DamagedPartition] | None
 
 
 def status(folder: ClusterFolder) -> ClusterStatus:
     """Describe a cluster. Only nodes that are awake are asked, and each only briefly."""
-    configs = parse_plan(folder, folder.read_nodes())
+    configs = parse_plan(folder, read_nodes(folder))
     if not configs:
         raise folder.no_cluster()
     running = running_nodes(folder)
@@ -59,10 +61,11 @@ def status(folder: ClusterFolder) -> ClusterStatus:
     view = probes.metadata(brokers, _PROBE_S, topics=True) if brokers else None
     return ClusterStatus(
         bootstrap_servers(configs),
-        (view and view.cluster_id) or _stored_cluster_id(configs),
+        (view and view.cluster_id) or _stored_cluster_id(folder, configs),
         _active_controller(configs, awake),
         [_node(n, config, running.get(n), view) for n, config in configs.items()],
         None if view is None else _short_partitions(view, configs.keys() - awake.keys()),
+        None if view is None else damaged_partitions(view),
     )
 
 
@@ -111,11 +114,10 @@ def _active_controller(configs: Configs, awake: Configs) -> int | None:
     return probes.active_controller(addresses, _PROBE_S)
 
 
-def _stored_cluster_id(configs: Configs) -> str | None:
-    for config in sorted(configs.values(), key=lambda config: not config.is_controller):
-        try:
-            if identity := read_identity(main_directory(config)):
-                return identity.cluster_id
-        except StorageError:
-            continue
-    return None
+def _stored_cluster_id(folder: ClusterFolder, configs: Configs) -> str | None:
+    """A copy has none of its own until it has started."""
+    controllers_first = sorted(configs.values(), key=lambda config: not config.is_controller)
+    data = [*map(main_directory, controllers_first)]
+    if move_of(folder).looks_copied(former_place(folder), data):
+        return None
+    return next(filter(None, map(cluster_id_of, data)), None)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from kcli.cluster import processes
 from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.launch import Launch
 from kcli.cluster.logs import LogReader
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Throwaway:
 
     def __init__(self) -> None:
         self.folder = ClusterFolder(tempfile.mkdtemp(prefix="kcli-"))
-        self._launches: list[processes.Launch] = []
+        self._launches: list[Launch] = []
         keepers_end, self._lifeline = os.pipe()
         _lifelines.add(self._lifeline)
         self._maker = os.getpid()

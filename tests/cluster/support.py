@@ -6,8 +6,12 @@ import sys
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from kcli.cluster import ports
+from kcli.cluster import control, ports
+from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.planning import StartOptions
+from kcli.cluster.start import start
 from tests.support.clusters import KCLI, Cluster
+from tests.support.tools import run
 
 QUIET = {"log_level": 0}
 
@@ -98,3 +102,24 @@ def readable(bootstrap, topic, partitions=1):
     with contextlib.closing(consumer):
         each = (TopicPartition(topic, index) for index in range(partitions))
         return sum(consumer.get_watermark_offsets(one, timeout=30)[1] for one in each)
+
+
+def up(cluster, **options):
+    """Start from this process, which is quicker, and return the id that the brokers report."""
+    start(folder := ClusterFolder(cluster.folder), StartOptions(**options))
+    cluster.bootstrap = folder.manifest().bootstrap
+    return describe(cluster.bootstrap).cluster_id
+
+
+def down(cluster):
+    control.stop(ClusterFolder(cluster.folder))
+
+
+def ask(folder, *words, status=0, **options):
+    """Run a tool that is given no address, and so finds the cluster in `folder`."""
+    env = {"KCLI_CLUSTER_DIR": str(folder)} | options.pop("env", {})
+    return run("kcli", *words, status=status, env=env, **options)
+
+
+def topics(bootstrap):
+    return {name for name in describe(bootstrap).topics if not name.startswith("__")}

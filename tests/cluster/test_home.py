@@ -1,12 +1,14 @@
 """Kafka's tutorials, run in a `kcli home` folder. Only the ports differ from theirs."""
 
+import copy
 import re
+import shutil
 import subprocess
 
 import pytest
 
 from kcli.commands.main import KAFKA_TOOLS
-from tests.cluster.support import describe, free_port, occupy
+from tests.cluster.support import create, describe, free_port, occupy, topics
 from tests.support.tools import environment, run
 
 
@@ -177,3 +179,39 @@ def test_a_second_run_keeps_settings_and_never_overwrites_others_scripts(home):
     (script := home.path / "bin/kafka-topics.sh").write_text("mine")
     assert "not written by kcli" in run("kcli", "home", home.path, status=1).stderr
     assert settings.read_text() == script.read_text() == "mine"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_record", [True, False], ids=["new", "from-0.1.0"])
+def test_a_copied_or_moved_home_runs_on_its_own_data(home, tmp_path, has_record):
+    start = """
+        bin/zookeeper-server-start.sh -daemon config/zookeeper.properties
+        bin/kafka-server-start.sh -daemon config/server.properties
+    """
+    stop = "bin/zookeeper-server-stop.sh; bin/kafka-server-stop.sh"
+
+    def visit(path, topic):
+        (there := copy.copy(home)).path = path
+        try:
+            there.sh(start)
+            create(there.broker, topic)
+            return describe(there.broker).cluster_id, topics(there.broker)
+        finally:
+            there.sh(stop, status=None)
+
+    first_id, _ = visit(home.path, "first")
+    if not has_record:
+        (home.path / ".kcli-home").unlink()
+    copy_id, found = visit(shutil.copytree(home.path, tmp_path / "copy"), "copied")
+    assert (copy_id != first_id, found) == (True, {"first", "copied"})
+    home.path = home.path.rename(tmp_path / "moved")
+    assert visit(home.path, "moved") == (first_id, {"first", "moved"})
+
+
+@pytest.mark.parametrize("has_record", [True, False], ids=["new", "from-0.1.0"])
+def test_a_home_that_never_ran_is_copied_too(home, tmp_path, has_record):
+    if not has_record:
+        (home.path / ".kcli-home").unlink()
+    other = shutil.copytree(home.path, tmp_path / "copy")
+    run("kafka-storage", "format", "-t", "abc", "-c", other / "config/kraft/server.properties")
+    assert [path.parents[2] for path in tmp_path.rglob("meta.properties")] == [other]

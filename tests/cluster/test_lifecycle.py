@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -232,6 +233,7 @@ def test_an_interrupted_start_leaves_nothing_running(cluster, number):
     cluster.auto("--brokers", 2)
     cluster.kill()
     (cluster.folder / "node-1001.properties").unlink()  # So the brokers wait, and the start too.
+    shutil.rmtree(cluster.folder / "data-1001")
     words = ["kcli", "cluster", "start", "--dir", cluster.folder]
     with subprocess.Popen(words, env=environment()) as starting:
         wait_for(lambda: cluster.states() == {1: "running", 2: "running"})
