@@ -26,9 +26,10 @@ def shared_cluster(tmp_path_factory, variable, **options):
 
 @pytest.fixture(scope="session", autouse=True)
 def state_home(tmp_path_factory):
-    """Keep the history of the tests' resets out of the user's own."""
+    """Keep the tests away from the user's own reset history and default cluster."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         yield
 
 

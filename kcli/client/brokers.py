@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from kcli.client.connection import ANY_VERSION, Connection, Versions, connect
-from kcli.client.errors import NetworkError, UnreachableError, is_retriable
+from kcli.client.errors import NetworkError, UnreachableError, WrongClusterError, is_retriable
 from kcli.client.retry import retry
 from kcli.client.settings import ClientSettings
+from kcli.client.throttling import over_quota
 from kcli.client.types import Address, Node, TopicPartition
 from kcli.errors import KcliError
 from kcli.protocol.apis import ApiKey
@@ -37,6 +38,17 @@ class Topic(NamedTuple):
     leaders: list[int]
     leader_epochs: list[int]
     fetched_at: float
+    # By partition, the live brokers whose replicas are offline.
+    damaged: dict[int, list[int]]
+
+    def no_leader(self, index: int) -> str:
+        """That a partition has no leader, and why, as the end of a sentence."""
+        if brokers := self.damaged.get(index):
+            return (
+                f"has no leader: its log on broker {brokers[0]} is damaged, "
+                "and that broker's log says how to go on"
+            )
+        return "has no leader"
 
 
 class Brokers:
@@ -109,15 +121,21 @@ class Brokers:
         except UnreachableError:
             self.forget_node(node_id)
             raise
+        except WrongClusterError as error:
+            self.forget_node(node_id)
+            self.refresh()  # If the rest of our cluster answers, this is one broker that is down.
+            raise UnreachableError(str(error)) from error
         return self._connections[node_id]
 
     def any_connection(self) -> Connection:
         """An idle connection to whichever broker answers, starting over from the bootstrap list."""
-        if self._spare and self._spare.is_usable():
-            return self._spare
-        for connection in self._connections.values():
-            if not connection.in_flight and connection.is_usable():
+        for connection in filter(None, (self._spare, *self._connections.values())):
+            # A quota on requests holds for a new connection too, but never for this long.
+            is_free = not connection.in_flight and connection.throttled_s <= SUSPICION_S
+            if is_free and connection.is_usable():
                 return connection
+        if self._spare:
+            self._spare.close()
         addresses = [node.address for node in self.nodes.values()] + self.settings.bootstrap
         try:
             self._spare = connect(list(dict.fromkeys(addresses)), self.settings)
@@ -139,10 +157,13 @@ class Brokers:
         """Ask one broker. A silent one is given up as soon as the cluster drops it."""
         connection = self.connection(node_id)
         try:
-            return self._call_watching(connection, request, versions, timeout_s)
+            response = self._call_watching(connection, request, versions, timeout_s)
         except NetworkError:
             self.forget_node(node_id)
             raise
+        if request.API is ApiKey.FETCH and _is_withheld(response):
+            raise over_quota(f"The broker at {connection.address}", connection.throttled_until)
+        return response
 
     def call_any(self, request: Request[S], versions: Versions = ANY_VERSION) -> S:
         return self._call_watching(self.any_connection(), request, versions, None)
@@ -169,7 +190,13 @@ class Brokers:
         """Fetch the brokers, and these topics (None: all). `create` lets brokers make them."""
         wanted = None if topics is None else [MetadataRequestTopic(name=name) for name in topics]
         request = MetadataRequest(topics=wanted, allow_auto_topic_creation=create)
-        response = self.call_any(request, (4, ANY_VERSION[1]))
+        connection = self.any_connection()
+        response = self._call_watching(connection, request, (4, ANY_VERSION[1]), None)
+        try:
+            self.settings.cluster.confirm(response.cluster_id, connection.address)
+        except WrongClusterError:
+            connection.close()
+            raise
         if response.error_code or not response.brokers:
             self.close()
             self.nodes = {}
@@ -193,13 +220,14 @@ class Brokers:
 
     def leader(self, partition: TopicPartition) -> int:
         """The id of a partition's leader. Raises a retriable KafkaError if it has none."""
-        leaders = self.topic(partition.topic).leaders
+        topic = self.topic(partition.topic)
+        leaders = topic.leaders
         exists = 0 <= partition.partition < len(leaders)
         if exists and leaders[partition.partition] in self.nodes:
             return leaders[partition.partition]
         self.forget_topic(partition.topic)
         if exists:
-            raise KafkaError(ErrorCode.LEADER_NOT_AVAILABLE, f"Partition {partition} has no leader")
+            raise leaderless(partition, topic)
         message = f"Partition {partition} does not exist: its topic has {len(leaders)}"
         raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
 
@@ -269,6 +297,7 @@ class Brokers:
         assert not connection.in_flight, "receive the earlier responses first"
         if timeout_s is None:
             timeout_s = self.settings.request_timeout_ms / 1000
+        connection.wait_out_throttle(timeout_s)
         started = time.monotonic()
         connection.send(request, versions)
         try:
@@ -307,8 +336,25 @@ class Brokers:
         partitions = sorted(topic.partitions, key=lambda partition: partition.partition_index)
         leaders = [p.leader_id if p.leader_id in self.nodes else NO_LEADER for p in partitions]
         epochs = [partition.leader_epoch for partition in partitions]
+        damaged = {
+            p.partition_index: [node for node in p.offline_replicas if node in self.nodes]
+            for p in partitions
+            if p.offline_replicas
+        }
         now = time.monotonic()
-        self.topics[name] = Topic(name, topic.topic_id, topic.is_internal, leaders, epochs, now)
+        self.topics[name] = Topic(
+            name, topic.topic_id, topic.is_internal, leaders, epochs, now, damaged
+        )
+
+
+def leaderless(partition: TopicPartition, topic: Topic) -> KafkaError:
+    message = f"Partition {partition} {topic.no_leader(partition.partition)}"
+    return KafkaError(ErrorCode.LEADER_NOT_AVAILABLE, message)
+
+
+def _is_withheld(fetched: Any) -> bool:
+    """A fetch that is over its quota gets no partitions, which is not to say no records."""
+    return bool(fetched.throttle_time_ms and not fetched.responses)
 
 
 def topic_error(code: int, name: str) -> KafkaError:

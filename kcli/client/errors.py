@@ -18,6 +18,13 @@ class UnreachableError(NetworkError):
     """No Kafka broker answered at an address, so nothing was sent."""
 
 
+class WrongClusterError(NetworkError):
+    """A broker of another cluster answered, and was asked for nothing but that cluster's id."""
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint, retriable=False)
+
+
 class SecurityError(NetworkError):
     """A broker's certificate is not trusted, or the broker refused ours, or our login."""
 

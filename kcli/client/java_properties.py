@@ -69,6 +69,7 @@ NAMES = (
     "metrics.recording.level",
     "metrics.sample.window.ms",
     "partition.assignment.strategy",
+    "partitioner",  # librdkafka's, which the producer takes too.
     "partitioner.adaptive.partitioning.enable",
     "partitioner.availability.timeout.ms",
     "partitioner.class",

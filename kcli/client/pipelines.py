@@ -21,6 +21,8 @@ class _Link(Generic[C]):
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.contexts: deque[C] = deque()
+        # The requests that wait for a throttle to end.
+        self.held: deque[tuple[Request[Any], Versions]] = deque()
         self.parking_s = 0.0
         self.error: KcliError | None = None
         self.restart_clock()
@@ -40,6 +42,11 @@ class Pipelines(Generic[C]):
 
     def in_flight(self, node_id: int) -> int:
         return len(self._links[node_id].contexts) if node_id in self._links else 0
+
+    def has_room(self, node_id: int, most_in_flight: int) -> bool:
+        if not (count := self.in_flight(node_id)):
+            return True
+        return count < most_in_flight and self._links[node_id].connection.may_overlap
 
     def connect(self, node_id: int) -> Connection:
         """Raises NetworkError, also once for a connection that was lost: leaders may have moved."""
@@ -66,15 +73,14 @@ class Pipelines(Generic[C]):
     ) -> bool:
         """Send after `connect`. `parking_s` is how long the broker may rightly hold the request.
 
-        If this returns False, `wait` reports why, in its turn among the earlier requests.
+        If this returns False, `wait` reports why, in its turn among the earlier requests. It is
+        also `wait` that sends a request for which a throttle has to end first.
         """
         link = self._links[node_id]
-        is_dropped = partial(self._brokers.is_dropped, link.connection)
-        try:
-            link.connection.send(request, versions, reply=reply, is_hopeless=is_dropped)
-        except KcliError as error:
-            link.error = error
-            link.connection.close()
+        if reply and (link.held or link.connection.throttled_s):
+            link.held.append((request, versions))
+        else:
+            self._write(link, request, versions, reply=reply)
         if not link.contexts:
             link.parking_s = parking_s
             link.restart_clock()
@@ -94,7 +100,12 @@ class Pipelines(Generic[C]):
         poller = select.poll()
         poller.register(self._bell, select.POLLIN)
         for link in busy.values():
-            if link.connection.closed:
+            while link.held and not (link.connection.throttled_s or link.connection.closed):
+                self._write(link, *link.held.popleft(), reply=True)
+                link.restart_clock()
+            if link.held:
+                timeout_s = min(timeout_s, link.connection.throttled_s)
+            if link.connection.closed or link.connection.arrived:
                 timeout_s = 0
             else:
                 poller.register(link.connection, select.POLLIN)
@@ -111,8 +122,21 @@ class Pipelines(Generic[C]):
                 self.abandon(node_id)
         return outcomes
 
+    def _write(
+        self, link: _Link[C], request: Request[Any], versions: Versions, *, reply: bool
+    ) -> None:
+        is_dropped = partial(self._brokers.is_dropped, link.connection)
+        try:
+            link.connection.send(request, versions, reply=reply, is_hopeless=is_dropped)
+        except KcliError as error:
+            link.error = error
+            link.connection.close()
+
     def _collect(self, link: _Link[C], readable: bool, outcomes: list[tuple[C, Any]]) -> None:
         connection = link.connection
+        readable |= bool(connection.arrived)
+        while connection.arrived:
+            outcomes.append((link.contexts.popleft(), connection.receive()))
         if connection.closed:
             raise link.error or _lost(connection)
         if not readable:
@@ -126,8 +150,11 @@ class Pipelines(Generic[C]):
     def _watch(self, link: _Link[C]) -> None:
         """Give up on a silent broker when its time is up, or sooner if the cluster has."""
         now = time.monotonic()
-        # Time for which we were busy elsewhere, or suspended, does not count against it.
-        link.silent_s += min(now - link.checked_at, SUSPICION_S)
+        # Time for which we were throttled, busy elsewhere or suspended does not count against it.
+        since = max(link.checked_at, link.connection.throttled_until)
+        if since > now or link.held:
+            return
+        link.silent_s += min(now - since, SUSPICION_S)
         link.checked_at = now
         if link.silent_s >= link.parking_s + self._brokers.settings.request_timeout_ms / 1000:
             raise link.connection.give_up(link.silent_s)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 from kcli.client.bulk import decode_columns, decode_values
@@ -10,7 +10,7 @@ from kcli.client.types import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.batch import BatchHeader
 from kcli_storage.errors import StorageError
-from kcli_storage.records import Headers, Record, decode_records, records_section
+from kcli_storage.records import Headers, Record, decode_in_parts
 
 if TYPE_CHECKING:  # Python 3.11 has no defaults for type variables.
     import typing_extensions
@@ -19,6 +19,10 @@ if TYPE_CHECKING:  # Python 3.11 has no defaults for type variables.
     V = typing_extensions.TypeVar("V", default=bytes)
 else:
     K, V = TypeVar("K"), TypeVar("V")
+
+NO_TIMESTAMP_TYPE = "NoTimestampType"
+
+_RECORD_OVERHEAD_BYTES = 128
 
 
 class GroupMetadata(NamedTuple):
@@ -40,7 +44,10 @@ class RecordMetadata(NamedTuple):
 
 
 class ConsumerRecord(NamedTuple, Generic[K, V]):
-    """`timestamp` is in milliseconds; `timestamp_type` is "CreateTime" or "LogAppendTime"."""
+    """`timestamp` is in milliseconds; `timestamp_type` is "CreateTime" or "LogAppendTime".
+
+    In message format 0 they are -1 and "NoTimestampType".
+    """
 
     topic: str
     partition: int
@@ -54,38 +61,53 @@ class ConsumerRecord(NamedTuple, Generic[K, V]):
 
 
 class FetchedBatch:
-    """A batch as a broker sent it. It is decoded when asked, and at most once."""
+    """A batch's records, decompressed. They are decoded when asked, and at most once.
 
-    def __init__(self, partition: TopicPartition, header: BatchHeader, data: memoryview) -> None:
-        self.partition, self.header, self._data = partition, header, data
+    A part of a large batch has the `places` that its records have in the whole.
+    """
 
+    def __init__(
+        self,
+        partition: TopicPartition,
+        header: BatchHeader,
+        section: bytes | memoryview,
+        places: range | None = None,
+    ) -> None:
+        self.partition, self.header, self.section = partition, header, section
+        self.places = range(header.record_count) if places is None else places
+        # About what its records take in memory.
+        self.weight = len(section) + _RECORD_OVERHEAD_BYTES * len(self.places)
+
+    @cached_property
     def offsets(self) -> Sequence[int]:
         header = self.header
         if header.record_count == header.last_offset_delta + 1:
-            return range(header.base_offset, header.end_offset)
+            base = header.base_offset
+            return range(base + self.places.start, base + self.places.stop)
         return [record.offset for record in self.records]  # Compaction has left gaps.
 
     @cached_property
     def records(self) -> list[Record]:
+        header = self.header._replace(record_count=len(self.places))
         try:
-            return decode_records(self._data)
+            parts = decode_in_parts(bytes(self.section), header, header.record_count or 1)
+            records = list(chain.from_iterable(parts))
         except StorageError as error:
             raise unreadable(self.partition, error) from None
+        if header.log_append_time:
+            return [record._replace(timestamp=header.max_timestamp) for record in records]
+        return records
 
     @cached_property
     def values(self) -> list[bytes | None]:
-        try:
-            values = decode_values(records_section(self._data), self.header.record_count)
-        except StorageError as error:
-            raise unreadable(self.partition, error) from None
-        if values is None:
+        if (values := decode_values(bytes(self.section), len(self.places))) is None:
             return [record.value for record in self.records]
         return cast(list[bytes | None], values)
 
     @cached_property
     def consumer_records(self) -> list[ConsumerRecord]:
         header, (topic, partition) = self.header, self.partition
-        kind = "LogAppendTime" if header.log_append_time else "CreateTime"
+        kind = timestamp_type(header)
         epoch = header.leader_epoch if header.leader_epoch >= 0 else None
         offsets, times, keys, values, headers = self._columns()
         where = repeat(topic), repeat(partition), offsets
@@ -95,21 +117,27 @@ class FetchedBatch:
 
     def _columns(self) -> Sequence[Iterable[Any]]:
         """The fields of `records`, by the quick way if the batch has only usual records."""
-        header, offsets = self.header, self.offsets()
-        if isinstance(offsets, range):
-            try:
-                data = records_section(self._data)
-            except StorageError as error:
-                raise unreadable(self.partition, error) from None
-            if columns := decode_columns(data, header.record_count, header.first_timestamp):
-                times, keys, values = columns
-                stamps = repeat(header.max_timestamp) if header.log_append_time else times
-                return offsets, stamps, keys, values, repeat(())
+        header, offsets = self.header, self.offsets
+        if isinstance(offsets, range) and (
+            columns := decode_columns(bytes(self.section), len(offsets), header.first_timestamp)
+        ):
+            times, keys, values = columns
+            stamps = repeat(header.max_timestamp) if header.log_append_time else times
+            return offsets, stamps, keys, values, repeat(())
         return list(zip(*self.records, strict=True)) or [()] * len(Record._fields)
 
 
-def unreadable(partition: TopicPartition, cause: StorageError) -> KafkaError:
-    return KafkaError(ErrorCode.CORRUPT_MESSAGE, f"Cannot read partition {partition}. {cause}")
+def timestamp_type(header: BatchHeader) -> str:
+    if not header.magic:
+        return NO_TIMESTAMP_TYPE
+    return "LogAppendTime" if header.log_append_time else "CreateTime"
+
+
+def unreadable(
+    partition: TopicPartition, cause: StorageError, offset: int | None = None
+) -> KafkaError:
+    place = f"partition {partition}" + ("" if offset is None else f" at offset {offset}")
+    return KafkaError(ErrorCode.CORRUPT_MESSAGE, f"Cannot read {place}. {cause}")
 
 
 class ConsumerBatch:

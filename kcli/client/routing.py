@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers
+from kcli.client.brokers import Brokers, leaderless
 from kcli.client.errors import is_retriable
 from kcli.client.types import TopicPartition, by_topic
 from kcli.errors import KcliError
@@ -23,23 +23,20 @@ def route(brokers: Brokers, partitions: Iterable[TopicPartition], *, create: boo
     routes = Routes({}, {})
     for topic, indexes in by_topic(partitions).items():
         try:
-            leaders = brokers.topic(topic, create=create).leaders
+            known = brokers.topic(topic, create=create)
         except KcliError as error:
             routes.failures.update((TopicPartition(topic, index), error) for index in indexes)
             continue
+        leaders = known.leaders
         for index in indexes:
             partition = TopicPartition(topic, index)
-            if index < len(leaders) and leaders[index] in brokers.nodes:
+            if index >= len(leaders):
+                routes.failures[partition] = no_such_partition(partition, len(leaders))
+            elif leaders[index] in brokers.nodes:
                 routes.by_leader.setdefault(leaders[index], []).append(partition)
             else:
-                routes.failures[partition] = _leaderless(partition, len(leaders))
+                routes.failures[partition] = leaderless(partition, known)
     return routes
-
-
-def _leaderless(partition: TopicPartition, count: int) -> KafkaError:
-    if partition.partition >= count:
-        return no_such_partition(partition, count)
-    return KafkaError(ErrorCode.LEADER_NOT_AVAILABLE, f"Partition {partition} has no leader")
 
 
 def no_such_partition(partition: TopicPartition, count: int) -> KafkaError:

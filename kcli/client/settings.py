@@ -5,7 +5,9 @@ import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from kcli.client.cluster_check import ClusterCheck
 from kcli.client.errors import ClientWarning
+from kcli.client.throttling import Throttling
 from kcli.client.types import Address
 from kcli.config.settings import Settings, int32, int64, password, string, strings, unknown_name
 from kcli.errors import ConfigError
@@ -21,10 +23,14 @@ _STORES = ("PKCS12", "PEM", "JKS")
 
 class ClientSettings(Settings):
     noun = "client property"
+    # A producer's id and a consumer's offsets would lose records in any cluster but their own.
+    keeps_first_cluster = True
 
     bootstrap_servers = strings(
         "bootstrap.servers", ("localhost:9092",), "Addresses at which to find the cluster."
     )
+    cluster_id = string("kcli.cluster.id", "", "The id of the only cluster to talk to.")
+    cluster_name = string("kcli.cluster.name", "", "What messages call that cluster.")
     client_id = string("client.id", "kcli", "The name that brokers know this client by.")
     request_timeout_ms = int32(
         "request.timeout.ms", 30_000, "How long to wait for one reply.", minimum=0
@@ -102,6 +108,10 @@ class ClientSettings(Settings):
             raise TypeError('Properties are a mapping, like {"bootstrap.servers": "HOST:PORT"}')
         self.ignored: list[str] = []
         super().__init__(values)
+        self.cluster = ClusterCheck(
+            self.cluster_id, self.cluster_name, learns=self.keeps_first_cluster
+        )
+        self.throttling = Throttling()
         self.tls: Tls | None = self._tls()
         self.login: Login | None = self._login()
         if (self.tls or self.login) and "socket.connection.setup.timeout.ms" not in self.given:

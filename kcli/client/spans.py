@@ -127,7 +127,7 @@ class Scan:
         return batches
 
     def _check_stall(self, *, has_moved: bool) -> None:
-        if has_moved:
+        if has_moved or time.monotonic() < self._consumer._settings.throttling.until:
             self._stalled_at = None
         elif self._stalled_at is None:
             self._stalled_at = time.monotonic()

@@ -3,6 +3,7 @@ import socket
 import pytest
 
 from tests.client.peers import Peers
+from tests.support.kafka_2_8 import apache_2_8  # noqa: F401
 from tests.support.old_broker import bootstrap_2_4  # noqa: F401
 
 APACHE = pytest.param("apache3", marks=pytest.mark.slow)

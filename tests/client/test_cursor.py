@@ -31,7 +31,7 @@ def fetched(position, *batches, aborted=(), check_crcs=True):
 
 def drain(cursor, limit=2):
     offsets = []
-    while cursor.unread:
+    while cursor.open_next():
         taken = cursor.take(limit)
         assert [int(value) for value in taken.values()] == list(taken.offsets)
         assert [record.offset for record in taken.records()] == list(taken.offsets)
@@ -47,7 +47,8 @@ def test_records_before_the_wanted_offset_are_skipped_and_a_cut_batch_is_left():
 def test_the_position_moves_past_what_compaction_removed():
     cursor = fetched(2, batch(0, [0, 1], span=4), batch(4, [1, 5], span=9), batch(13, [], span=3))
     assert (drain(cursor), cursor.position) == ([5, 9], 16)
-    assert fetched(2, batch(0, [0], span=4)).position == 4
+    cursor = fetched(2, batch(0, [0], span=4))
+    assert (drain(cursor), cursor.position) == ([], 4)
 
 
 def test_aborted_transactions_and_markers_are_left_out():
@@ -73,4 +74,4 @@ def test_a_bad_checksum_stops_the_cursor_after_the_good_batches():
 def test_a_malformed_batch_with_a_good_checksum_is_named():
     data = build_batch(b"\x7e\0\0\0\1\2v\0", 2, first_timestamp=1, max_timestamp=1)
     with pytest.raises(KafkaError, match=r"t-0.*offset 0"):
-        fetched(0, data).take(10).values()
+        drain(fetched(0, data))

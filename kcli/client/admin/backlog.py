@@ -1,7 +1,7 @@
 """What a group has still to read, in records and in time."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from kcli.client.admin import Admin
@@ -59,20 +59,30 @@ class Meter:
     """Measures one group again and again, and works out rates from how it moves.
 
     It covers the `selection`, or else the whole of each topic that the group has an offset or an
-    assignment in.
+    assignment in, but for those that `is_excluded`.
     """
 
-    def __init__(self, admin: Admin, group: str, selection: Selection | None = None) -> None:
+    def __init__(
+        self,
+        admin: Admin,
+        group: str,
+        selection: Selection | None = None,
+        is_excluded: Callable[[str], object] = lambda _: False,
+    ) -> None:
         self._admin, self._group, self._selection = admin, group, selection
+        self._is_excluded = is_excluded
         self._marks: dict[TopicPartition, list[_Mark]] = {}
         # The time of the first unread record, with the position that it was found from.
         self._times: dict[TopicPartition, tuple[int, int]] = {}
+        # Where that record may yet be aborted, so that its time is not kept.
+        self._unsettled: set[TopicPartition] = set()
 
     def measure(self) -> GroupBacklog:
         admin = self._admin
         group = admin.groups.describe([self._group])[self._group]
         known = {row.partition: row.committed for row in measure_lag(admin, [group])[group.group]}
-        topics = () if self._selection else admin.topics.find({p.topic for p in known})
+        names = {topic for topic in {p.topic for p in known} if not self._is_excluded(topic)}
+        topics = () if self._selection else admin.topics.find(names)
         partitions = resolve(admin, self._selection or dict.fromkeys(topics))
         starts = admin.offsets.at(partitions, EARLIEST).offsets
         ends = admin.offsets.at(partitions, LATEST).offsets
@@ -90,14 +100,19 @@ class Meter:
     def _peek(self, marks: Mapping[TopicPartition, _Mark]) -> Iterator[TopicPartition]:
         """Learn when the first unread records were written. Yield partitions that have none."""
         self._times = {
-            p: t for p, t in self._times.items() if p in marks and t[0] == marks[p].position
+            p: t
+            for p, t in self._times.items()
+            if p in marks and t[0] == marks[p].position and p not in self._unsettled
         }
         behind = {
             p: range(mark.position, mark.end)
             for p, mark in marks.items()
             if mark.position < mark.end and p not in self._times
         }
-        for partition, timestamp in first_times(self._admin, behind, _PEEKING_S).items():
+        found = first_times(self._admin, behind, _PEEKING_S, committed=True)
+        self._unsettled = behind.keys() - found.keys()
+        found |= first_times(self._admin, {p: behind[p] for p in self._unsettled}, 0)
+        for partition, timestamp in found.items():
             if timestamp is None:
                 yield partition
             else:

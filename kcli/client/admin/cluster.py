@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from kcli.client.admin.session import CONTROLLER_ENDPOINTS, Session, check
-from kcli.client.connection import Versions, connect
+from kcli.client.admin.session import Session, check
+from kcli.client.connection import CONTROLLER_ENDPOINTS, Versions, connect
 from kcli.client.errors import UnsupportedError
 from kcli.client.types import Address, Node
 from kcli.metadata.names import METADATA_TOPIC

@@ -75,19 +75,29 @@ class GroupOffsets:
         selection = None if topics is None else dict.fromkeys(listed(topics))
         described = self._admin.groups.describe([group]).values()
         (reset,) = resets.plan_reset(self._admin, described, strategy, selection)
+        if not reset.moves:
+            raise resets.nothing_to_reset_error(self._admin, reset)
         if not dry_run:
             resets.execute_reset(self._admin, reset)
         return reset.moves
 
-    def commit(self, group: str, offsets: Mapping[TopicPartition, int]) -> None:
+    def commit(
+        self,
+        group: str,
+        offsets: Mapping[TopicPartition, int],
+        *,
+        metadata: Mapping[TopicPartition, str] | None = None,
+    ) -> None:
         """Set the offsets of a group that has no members. It is created if need be."""
-        offsets = checked_offsets(offsets)
+        offsets, metadata = checked_offsets(offsets), metadata or {}
         topics = [
             offset_commit.OffsetCommitRequestTopic(
                 name=name,
                 partitions=[
                     offset_commit.OffsetCommitRequestPartition(
-                        partition_index=index, committed_offset=offsets[TopicPartition(name, index)]
+                        partition_index=index,
+                        committed_offset=offsets[TopicPartition(name, index)],
+                        committed_metadata=metadata.get(TopicPartition(name, index), ""),
                     )
                     for index in indexes
                 ],

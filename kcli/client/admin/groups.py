@@ -1,10 +1,12 @@
 """Listing, describing and deleting consumer groups, of the classic protocol and of the new one."""
 
+import warnings
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from kcli.client.admin.session import Session, check, refusal
 from kcli.client.types import Node, TopicPartition, listed
+from kcli.errors import KcliError, did_you_mean
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 from kcli.protocol.messages import consumer_group_describe as modern
@@ -114,7 +116,9 @@ class Groups:
         return dict(sorted(found.items()))
 
     def delete(self, group: str) -> None:
-        """Delete a group that has no members, with its offsets."""
+        """Delete a group that has no members, with its offsets and its history of resets."""
+        from kcli.client.admin.history import end_history
+
         request = DeleteGroupsRequest(groups_names=[group])
         response = self._session.ask_coordinator(
             group, request, lambda r: [result.error_code for result in r.results]
@@ -124,6 +128,11 @@ class Groups:
                 raise group_error(
                     result.error_code, f"delete group {group!r}", result.error_message
                 )
+        try:
+            end_history(self._session, group)
+        except (KcliError, OSError) as error:
+            message = f"Group {group!r} is deleted, but its history of resets is not: {error}"
+            warnings.warn(message, stacklevel=2)
 
     def _ask_every_broker(self) -> dict[str, ListedGroup]:
         self._brokers.refresh()
@@ -163,6 +172,14 @@ class Groups:
     def _check(self, group: classic.DescribedGroup | modern.DescribedGroup) -> None:
         self._session.check_coordinator(group.group_id, group.error_code)
         check(group.error_code, group.error_message, f"describe group {group.group_id!r}")
+
+
+def nearest_group_hint(groups: Groups, name: str) -> str | None:
+    """A hint for a name that may be a slip. A failure to list the groups only costs the hint."""
+    try:
+        return did_you_mean(name, {group.group for group in groups.find_all()} - {name})
+    except KcliError:
+        return None
 
 
 def group_error(code: int, action: str, message: str | None = None) -> KafkaError:

@@ -75,7 +75,7 @@ def by_leader(
             message = f"Partition {partition} does not exist"
             failures[partition] = KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
         elif (leader := topic.leaders[index]) < 0:
-            message = f"Partition {partition} is offline: it has no leader"
+            message = f"Partition {partition} is offline: it {topic.no_leader(index)}"
             failures[partition] = KafkaError(ErrorCode.LEADER_NOT_AVAILABLE, message)
         else:
             batches.setdefault(leader, []).append(partition)

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from kcli.client.admin import Admin
 from kcli.client.admin.leaders import ask_leaders
 from kcli.client.types import TopicPartition, by_topic
-from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
-from kcli_storage.batch import split_batches
-from kcli_storage.records import decode_records
+from kcli.client.unpacking import AbortFilter, read_records, split_fetched
+from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic, PartitionData
 
 # A broker sends a larger batch only for the first partition that has any, so it may take turns.
 _BYTES_EACH = 16 * 1024
@@ -16,26 +15,33 @@ _BY_NAME = (4, 12)
 
 
 def first_times(
-    admin: Admin, spans: Mapping[TopicPartition, range], timeout_s: float
+    admin: Admin,
+    spans: Mapping[TopicPartition, range],
+    timeout_s: float,
+    *,
+    committed: bool = False,
 ) -> dict[TopicPartition, int | None]:
     """The timestamp of the first record in each span of offsets, or None if it has no record.
 
-    The longest spans are read first. Those that cannot be read in time are left out.
+    The longest spans are read first. Those that cannot be read in time are left out. With
+    `committed`, aborted records do not count, and an open transaction leaves its span out.
     """
     session, deadline = admin._session, time.monotonic() + timeout_s
     positions = {p: spans[p].start for p in sorted(spans, key=lambda p: -len(spans[p]))}
     found: dict[TopicPartition, int | None] = {}
 
-    def ask(leader: int, led: list[TopicPartition]) -> Iterator[tuple[TopicPartition, int, bytes]]:
-        request = _request({partition: positions[partition] for partition in led})
+    def ask(
+        leader: int, led: list[TopicPartition]
+    ) -> Iterator[tuple[TopicPartition, int, PartitionData]]:
+        request = _request({partition: positions[partition] for partition in led}, committed)
         for topic in session.brokers.call(leader, request, _BY_NAME).responses:
             for part in topic.partitions:
                 partition = TopicPartition(topic.topic, part.partition_index)
-                yield partition, part.error_code, part.records or b""
+                yield partition, part.error_code, part
 
     while positions:
         fetched, _ = ask_leaders(session, positions, ask, "read")
-        scanned = {p: _scan(data, positions[p]) for p, data in fetched.items()}
+        scanned = {p: _scan(p, part, positions[p]) for p, part in fetched.items()}
         before, positions = positions, {}
         for partition, (offset, timestamp) in scanned.items():
             if offset >= spans[partition].stop:
@@ -49,7 +55,7 @@ def first_times(
     return found
 
 
-def _request(positions: Mapping[TopicPartition, int]) -> FetchRequest:
+def _request(positions: Mapping[TopicPartition, int], committed: bool) -> FetchRequest:
     topics = [
         FetchTopic(
             topic=name,
@@ -64,13 +70,15 @@ def _request(positions: Mapping[TopicPartition, int]) -> FetchRequest:
         )
         for name, indexes in by_topic(positions).items()
     ]
-    return FetchRequest(max_wait_ms=0, min_bytes=0, topics=topics)
+    return FetchRequest(max_wait_ms=0, min_bytes=0, isolation_level=int(committed), topics=topics)
 
 
-def _scan(data: bytes, offset: int) -> tuple[int, int | None]:
+def _scan(partition: TopicPartition, part: PartitionData, offset: int) -> tuple[int, int | None]:
     """The offset and time of the first record from `offset` on, or else where to look next."""
-    for header, batch in split_batches(data):
-        for record in () if header.is_control else decode_records(batch):
+    aborts = AbortFilter(partition, part.aborted_transactions or ())
+    for header, batch in split_fetched(part.records or b"", check_crcs=False):
+        has_records = aborts.has_records(header, batch)
+        for record in read_records(partition, header, batch) if has_records else ():
             if record.offset >= offset:
                 return record.offset, record.timestamp
         offset = max(offset, header.end_offset)

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kcli.client.admin import Admin
-from kcli.client.admin.groups import GroupDescription
-from kcli.client.admin.history import History, SavedReset
+from kcli.client.admin.group_offsets import Committed
+from kcli.client.admin.groups import GroupDescription, nearest_group_hint
+from kcli.client.admin.history import SavedReset
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.selection import Selection, resolve
 from kcli.client.types import TopicPartition, by_topic, name_some
@@ -20,6 +21,7 @@ BEFORE_START = "before-start"
 PAST_END = "past-end"
 NO_LATER_RECORD = "no-later-record"
 NO_COMMIT = "no-commit"
+NOT_BACKWARD = "not-backward"
 
 _POLL_S = 0.2
 
@@ -68,18 +70,24 @@ class Undo(NamedTuple):
     number: int = 1
 
 
-Strategy = (
-    ToEarliest | ToLatest | ToCurrent | ToOffset | ShiftBy | ToTime | ToOffsets | ToGroup | Undo
-)
+class ToSaved(NamedTuple):
+    """To the offsets that these resets replaced, by group, as `undo.choose` finds them."""
+
+    saved: Mapping[str, SavedReset]
+
+
+_ToPlace = ToEarliest | ToLatest | ToCurrent | ToOffset | ShiftBy | ToTime
+Strategy = _ToPlace | ToOffsets | ToGroup | Undo | ToSaved
 # Offsets by group. None takes a group's offset away.
 _Targets = Mapping[str, Mapping[TopicPartition, int | None]]
 
 
 class Move(NamedTuple):
-    """Only an undo has no `new_offset`, where the group had none before.
+    """There is no `new_offset` where the group is to be left with none.
 
     `replayed` and `skipped` count offsets that are still in the log, so compaction and
-    transaction markers can make the records fewer. They are None if either offset is.
+    transaction markers can make the records fewer. They are None if either offset is. Where the
+    group had no offset, `passed` counts those before the new one.
     """
 
     partition: TopicPartition
@@ -88,6 +96,12 @@ class Move(NamedTuple):
     adjustment: str | None = None
     replayed: int | None = None
     skipped: int | None = None
+    passed: int | None = None
+
+    @property
+    def unread(self) -> int:
+        """How many records the group has not read, and after this move never will."""
+        return self.skipped or self.passed or 0
 
 
 class GroupReset(NamedTuple):
@@ -95,6 +109,8 @@ class GroupReset(NamedTuple):
     is_new: bool
     moves: list[Move]
     how: str = ""
+    metadata: Mapping[TopicPartition, str] | None = None  # To be committed with the offsets.
+    carried_from: int | None = None  # See `SavedReset`.
 
 
 def plan_reset(
@@ -102,17 +118,24 @@ def plan_reset(
     groups: Collection[GroupDescription],
     strategy: Strategy,
     selection: Selection | None = None,
+    *,
+    only_backward: bool = False,
 ) -> list[GroupReset]:
     """Work out every new offset, or raise. With no `selection`, take all that each has committed.
 
     Offsets outside a partition's log move to its nearer end. A group with members, a partition
-    that is missing or offline, and a shift from no offset each fail the whole plan.
+    that is missing or offline, and a shift from no offset each fail the whole plan. With
+    `only_backward`, a partition stays as it is if its move would leave records unread.
     """
     for group in groups:
         if group.is_active:
             raise active_group_error(group)
     fetched = admin.group_offsets.fetch([group.group for group in groups])
     committed = {g: {p: c.offset for p, c in offsets.items()} for g, offsets in fetched.items()}
+    if isinstance(strategy, Undo):
+        from kcli.client.admin.undo import choose_exactly
+
+        strategy = ToSaved(choose_exactly(admin, committed, strategy.number))
     targets = _targets(admin, committed, strategy, selection)
     scopes = _scopes(admin, committed, targets, selection)
     if isinstance(strategy, ShiftBy):
@@ -129,8 +152,13 @@ def plan_reset(
             else:
                 target = targets[name][partition]
                 new, adjustment = (None, None) if target is None else logs.clamp(partition, target)
-            moves.append(Move(partition, old, new, adjustment, *logs.effect(partition, old, new)))
-        plan.append(GroupReset(name, not group.exists, moves, _in_words(strategy)))
+            move = logs.move(partition, old, new, adjustment)
+            if only_backward and move.unread:
+                stays = None if old is None else logs.clamp(partition, old)[0]
+                move = logs.move(partition, old, stays, NOT_BACKWARD)
+            moves.append(move)
+        metadata = _metadata(strategy, name, fetched[name], moves)
+        plan.append(GroupReset(name, not group.exists, moves, _in_words(strategy), metadata))
     return plan
 
 
@@ -139,22 +167,10 @@ def execute_reset(admin: Admin, reset: GroupReset) -> None:
 
     The broker refuses it if a member has joined since.
     """
-    if not reset.moves:
-        return
-    offsets = {move.partition: move.new_offset for move in reset.moves}
-    history = History(admin)
-    saved = history.save(reset.group, reset.how, offsets)
-    try:
-        if kept := {partition: new for partition, new in offsets.items() if new is not None}:
-            admin.group_offsets.commit(reset.group, kept)
-        dropped = [
-            m.partition for m in reset.moves if m.new_offset is None and m.old_offset is not None
-        ]
-        for error in (admin.group_offsets.delete(reset.group, dropped) if dropped else {}).values():
-            raise error
-    except KafkaError:
-        history.discard_if_unused(saved)
-        raise
+    from kcli.client.admin.reset_runs import ResetRun
+
+    for _ in ResetRun(admin, whom=repr([reset.group])).execute([reset]):
+        pass
 
 
 def wait_until_idle(admin: Admin, groups: Collection[str], wait_s: float) -> list[GroupDescription]:
@@ -166,6 +182,14 @@ def wait_until_idle(admin: Admin, groups: Collection[str], wait_s: float) -> lis
         if left_s <= 0 or not any(group.is_active for group in described):
             return described
         time.sleep(min(_POLL_S, left_s))
+
+
+def nothing_to_reset_error(admin: Admin, reset: GroupReset) -> KcliError:
+    why = "does not exist" if reset.is_new else "has no committed offsets"
+    if reset.moves and not reset.is_new:
+        why += f" in {name_some(by_topic(move.partition for move in reset.moves))}"
+    hint = nearest_group_hint(admin.groups, reset.group)
+    return KcliError(f"Group {reset.group!r} {why}, so there is nothing to reset.", hint=hint)
 
 
 def active_group_error(group: GroupDescription) -> KafkaError:
@@ -202,14 +226,16 @@ class _Logs:
             return self.starts[partition], BEFORE_START
         return offset, None
 
-    def effect(
-        self, partition: TopicPartition, old: int | None, new: int | None
-    ) -> tuple[int | None, int | None]:
-        """How many records a move replays, and how many it skips."""
-        if old is None or new is None:
-            return None, None
-        change = self.clamp(partition, new)[0] - self.clamp(partition, old)[0]
-        return max(0, -change), max(0, change)
+    def move(
+        self, partition: TopicPartition, old: int | None, new: int | None, adjustment: str | None
+    ) -> Move:
+        move = Move(partition, old, new, adjustment)
+        if new is None:
+            return move
+        change = self.clamp(partition, new)[0] - self.clamp(partition, old or 0)[0]
+        if old is None:
+            return move._replace(passed=change)
+        return move._replace(replayed=max(0, -change), skipped=max(0, change))
 
     def _bound(self, time: int) -> dict[TopicPartition, int]:
         found = self._admin.offsets.all_at(self._partitions, time)
@@ -227,16 +253,16 @@ def _targets(
             return offsets
         case ToGroup(other):
             return dict.fromkeys(groups, _offsets_of(admin, other, selection))
-        case Undo(number):
-            history = History(admin)
-            return {group: _replaced(admin, history.get(group, number)) for group in groups}
+        case ToSaved(saved):
+            return {group: _replaced(admin, saved[group]) for group in groups}
     return None
 
 
 def _offsets_of(admin: Admin, group: str, selection: Selection | None) -> dict[TopicPartition, int]:
     offsets = {p: c.offset for p, c in admin.group_offsets.fetch([group])[group].items()}
     if not offsets:
-        raise KcliError(f"Group {group!r} has no offsets to take, or does not exist.")
+        hint = nearest_group_hint(admin.groups, group)
+        raise KcliError(f"Group {group!r} has no offsets to take, or does not exist.", hint=hint)
     if selection is None:
         return offsets
     offsets = {p: offsets[p] for p in resolve(admin, selection) if p in offsets}
@@ -255,7 +281,18 @@ def _replaced(admin: Admin, saved: SavedReset) -> dict[TopicPartition, int | Non
                 f"topic {entry.topic!r} has been deleted since.",
                 hint="The group's history still shows the offsets.",
             )
-    return {TopicPartition(o.topic, o.partition): o.old_offset for o in saved.offsets}
+    return saved.old
+
+
+def _metadata(
+    strategy: Strategy, group: str, committed: Mapping[TopicPartition, Committed], moves: list[Move]
+) -> dict[TopicPartition, str]:
+    """What a consumer left with an offset, such as a stream's time, holds only for that offset."""
+    if isinstance(strategy, ToSaved):
+        saved = strategy.saved[group].offsets
+        return {TopicPartition(o.topic, o.partition): o.old_metadata for o in saved}
+    unmoved = {move.partition for move in moves if move.old_offset == move.new_offset}
+    return {p: entry.metadata for p, entry in committed.items() if p in unmoved}
 
 
 def _scopes(
@@ -325,7 +362,7 @@ def _in_words(strategy: Strategy) -> str:
             return "to given offsets"
         case ToGroup(group):
             return f"to group {group}"
-        case Undo():
+        case Undo() | ToSaved():
             return "undo"
 
 

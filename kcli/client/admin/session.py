@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from kcli.client.brokers import Brokers
-from kcli.client.connection import ANY_VERSION, Connection, Versions, connect
+from kcli.client.connection import ANY_VERSION, CONTROLLER_ENDPOINTS, Connection, Versions, connect
 from kcli.client.errors import NetworkError, UnreachableError, is_retriable
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address, Node, name_some
@@ -18,13 +18,14 @@ from kcli.protocol.schema import Request, S
 T = TypeVar("T")
 
 SETTLE_S = 2.0
-CONTROLLER_ENDPOINTS = 2
 # Apache Kafka takes about ten seconds to replace a dead broker.
 _FENCING_S = 13.0
 _COORDINATOR_MOVED = (ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
 
 class AdminSettings(ClientSettings):
+    keeps_first_cluster = False
+
     bootstrap_controllers = strings(
         "bootstrap.controllers", (), "Addresses of controllers, to use instead of brokers."
     )
@@ -43,6 +44,8 @@ class Session:
         # Brokers get less time than we wait, so that their own account of a timeout reaches us.
         self.timeout_ms = settings.request_timeout_ms * 9 // 10
         self.reuses_leaders = False
+        # How many requests to the controller went out and were never answered.
+        self.answers_lost = 0
 
     def close(self) -> None:
         self.brokers.close()
@@ -85,7 +88,11 @@ class Session:
         """Send a request until it reaches the active controller, as its error `codes` tell."""
 
         def attempt() -> S:
-            response = self._call_controller(request)
+            try:
+                response = self._call_controller(request)
+            except NetworkError as error:
+                self.answers_lost += not isinstance(error, UnreachableError)
+                raise
             if ErrorCode.NOT_CONTROLLER in codes(response):
                 raise KafkaError(ErrorCode.NOT_CONTROLLER, "The cluster has no active controller")
             return response

@@ -1,8 +1,10 @@
 """Listing, describing, creating, growing and deleting topics."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from kcli.client.admin.mutations import mutate
 from kcli.client.admin.session import Session, check, refusal, spell_configs
 from kcli.client.brokers import topic_error
 from kcli.client.types import listed
@@ -101,8 +103,7 @@ class Topics:
             configs=[api.CreatableTopicConfig(name=k, value=v) for k, v in texts.items()],
         )
         request = api.CreateTopicsRequest(topics=[topic], timeout_ms=self._session.timeout_ms)
-        response = self._session.ask_controller(request, lambda r: [t.error_code for t in r.topics])
-        for result in response.topics:
+        for result in mutate(self._session, [name], lambda _: request, lambda r: r.topics):
             check(result.error_code, result.error_message, "create the topic")
         self._session.settle(lambda: name in self.find([name]))
 
@@ -115,21 +116,24 @@ class Topics:
         """
         from kcli.protocol.messages import create_partitions as api
 
-        topics = []
+        topics = {}
         for name, count in counts.items():
             rows = (assignments or {}).get(name, ())
             new = [api.CreatePartitionsAssignment(broker_ids=list(row)) for row in rows]
-            topics.append(
-                api.CreatePartitionsTopic(name=name, count=count, assignments=new or None)
+            topics[name] = api.CreatePartitionsTopic(
+                name=name, count=count, assignments=new or None
             )
+
+        def request(names: list[str], *, validate_only: bool) -> api.CreatePartitionsRequest:
+            return api.CreatePartitionsRequest(
+                topics=[topics[name] for name in names],
+                timeout_ms=self._session.timeout_ms,
+                validate_only=validate_only,
+            )
+
         for validate_only in (True, False) if len(topics) > 1 else (False,):
-            request = api.CreatePartitionsRequest(
-                topics=topics, timeout_ms=self._session.timeout_ms, validate_only=validate_only
-            )
-            response = self._session.ask_controller(
-                request, lambda r: [result.error_code for result in r.results]
-            )
-            for result in response.results:
+            ask = partial(request, validate_only=validate_only)
+            for result in mutate(self._session, list(topics), ask, lambda r: r.results):
                 check(result.error_code, result.error_message, f"grow topic {result.name!r}")
         self._session.settle(
             lambda: all(len(t.partitions) >= counts[t.name] for t in self.find(counts).values())
@@ -139,18 +143,17 @@ class Topics:
         """Delete topics, and return the errors of those that could not be."""
         from kcli.protocol.messages import delete_topics as api
 
+        def request(names: list[str]) -> api.DeleteTopicsRequest:
+            return api.DeleteTopicsRequest(
+                topic_names=names,
+                topics=[api.DeleteTopicState(name=name) for name in names],
+                timeout_ms=self._session.timeout_ms,
+            )
+
         names = listed(names)
-        request = api.DeleteTopicsRequest(
-            topic_names=names,
-            topics=[api.DeleteTopicState(name=name) for name in names],
-            timeout_ms=self._session.timeout_ms,
-        )
-        response = self._session.ask_controller(
-            request, lambda r: [result.error_code for result in r.responses]
-        )
         failures = {
             r.name or "": refusal(r.error_code, r.error_message, f"delete topic {r.name!r}")
-            for r in response.responses
+            for r in mutate(self._session, names, request, lambda r: r.responses)
             if r.error_code
         }
         self._session.settle(lambda: not self.find(set(names) - set(failures)))

@@ -23,7 +23,13 @@ from kcli.client.errors import DeserializationError
 from kcli.client.metrics import Metrics
 from kcli.client.records import ConsumerBatch, ConsumerRecord, GroupMetadata, K, V
 from kcli.client.routing import partition_count
-from kcli.client.types import TopicPartition, checked_offset, checked_partition, listed
+from kcli.client.types import (
+    TopicPartition,
+    checked_offset,
+    checked_offsets,
+    checked_partition,
+    listed,
+)
 from kcli.errors import KcliError
 from kcli.protocol.errors import KafkaError
 
@@ -146,7 +152,8 @@ class Consumer(Generic[K, V]):
     def poll(self, timeout_s: float | None = None) -> list[ConsumerRecord[K, V]]:
         """Return up to `max.poll.records`, or none after `timeout_s` or a `wakeup`.
 
-        A record that cannot be read ends the list, and is raised by the next poll.
+        The list also ends after about 8 MiB, and at a record that cannot be read, which the next
+        poll raises.
         """
         batches = self.poll_batches(timeout_s, max_records=self._settings.max_poll_records)
         records: list[ConsumerRecord[Any, Any]] = []
@@ -169,7 +176,7 @@ class Consumer(Generic[K, V]):
     def poll_batches(
         self, timeout_s: float | None = None, *, max_records: int | None = None
     ) -> list[ConsumerBatch]:
-        """Like `poll`, but return all that has been fetched, up to `max_records`, as bytes."""
+        """Like `poll`, but return bytes, and up to `max_records` or else any number."""
         if max_records is not None and max_records < 1:
             raise ValueError("max_records must be at least 1")
         deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
@@ -213,7 +220,7 @@ class Consumer(Generic[K, V]):
         checked_offset(offset)
         cursor = self._positions.cursor(partition)
         if not cursor.skip_to(offset):
-            self._positions.cursors[partition] = Cursor(cursor.partition, offset)
+            self._positions.cursors[partition] = cursor.moved_to(offset)
 
     def seek_to_beginning(self, *partitions: TopicPartition) -> None:
         """Move these partitions, or all. The offsets are looked up when they are next needed."""
@@ -245,7 +252,7 @@ class Consumer(Generic[K, V]):
     def commit(self, offsets: Mapping[TopicPartition, int] | None = None) -> None:
         """Save the offsets to read next: by default, those after all that polls have returned."""
         self._connect()
-        self._commits.commit(self.positions() if offsets is None else offsets)
+        self._commits.commit(self._to_commit(offsets))
 
     def commit_async(
         self,
@@ -258,7 +265,7 @@ class Consumer(Generic[K, V]):
         Commits of every kind take effect in the order in which they were made.
         """
         self._connect()
-        self._commits.commit_later(self.positions() if offsets is None else offsets, on_commit)
+        self._commits.commit_later(self._to_commit(offsets), on_commit)
 
     def committed(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
         """Return the group's offsets, for those of `partitions` that have one."""
@@ -329,6 +336,11 @@ class Consumer(Generic[K, V]):
 
     def _cursors(self, partitions: Iterable[TopicPartition]) -> list[Cursor]:
         return [self._positions.cursor(p) for p in partitions or self.assignment()]
+
+    def _to_commit(self, offsets: Mapping[TopicPartition, int] | None) -> dict[TopicPartition, int]:
+        if offsets is None:
+            return self.positions()
+        return self._positions.with_epochs(checked_offsets(offsets))
 
     def _seek_to(self, end: int, partitions: Iterable[TopicPartition]) -> None:
         for cursor in self._cursors(partitions):

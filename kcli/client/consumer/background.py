@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from kcli.client.brokers import Brokers
 from kcli.client.consumer.commits import Offsets, OnCommit
+from kcli.client.epochs import merged
 from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.client.hooks import call_safely
 from kcli.errors import KcliError
@@ -60,7 +61,7 @@ class BackgroundCommits(threading.Thread):
     def run(self) -> None:
         with self._brokers:
             while commits := self._next():
-                error = self._commit({p: at for offsets, _ in commits for p, at in offsets.items()})
+                error = self._commit(merged(offsets for offsets, _ in commits))
                 with self._changed:
                     self._ended += ((*commit, error) for commit in commits)
                     del self._waiting[: len(commits)]

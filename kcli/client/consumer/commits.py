@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kcli.client.brokers import Brokers
@@ -12,7 +12,7 @@ from kcli.client.consumer.offsets import Generation
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.metrics import Metrics
-from kcli.client.types import TopicPartition, checked_offsets
+from kcli.client.types import TopicPartition
 from kcli.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -47,20 +47,16 @@ class Commits:
         self._background: BackgroundCommits | None = None
         self._due_at = time.monotonic() + settings.auto_commit_interval_ms / 1000
 
-    def commit(self, offsets: Mapping[TopicPartition, int], timeout_s: float | None = None) -> None:
+    def commit(self, wanted: Offsets, timeout_s: float | None = None) -> None:
         self._settings.group("Committing")
-        wanted = checked_offsets(offsets)
         self.drain(timeout_s)
         if wanted:
             self._check_standing()
             self._send(self._brokers, wanted, timeout_s)
             self.on_commit(wanted)
 
-    def commit_later(
-        self, offsets: Mapping[TopicPartition, int], callback: OnCommit | None
-    ) -> None:
+    def commit_later(self, wanted: Offsets, callback: OnCommit | None) -> None:
         self._settings.group("Committing")
-        wanted = checked_offsets(offsets)
         if self._background is None:
             from kcli.client.consumer import background
 

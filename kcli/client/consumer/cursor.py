@@ -2,24 +2,30 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import cast
 
+from kcli.client.epochs import UNKNOWN, EpochSpans
 from kcli.client.records import ConsumerBatch, FetchedBatch, unreadable
 from kcli.client.types import TopicPartition
+from kcli.client.unpacking import AbortFilter, split_fetched, unpack
 from kcli.errors import KcliError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import AbortedTransaction
-from kcli_storage.batch import check_crc, split_batches
+from kcli_storage.batch import BatchHeader
 from kcli_storage.errors import StorageError
 
 EARLIEST, LATEST = -2, -1
-_ABORT_MARKER = b"\x00\x00"
 
 
-class _Unread(NamedTuple):
-    batch: FetchedBatch
-    offsets: Sequence[int]
+class _Packed:
+    """A batch as it was fetched. It is decompressed only when its records' turn comes."""
+
+    __slots__ = ("header", "parts")
+
+    def __init__(self, header: BatchHeader, parts: Iterator[FetchedBatch]) -> None:
+        self.header, self.parts = header, parts
 
 
 class Cursor:
@@ -30,12 +36,21 @@ class Cursor:
     """
 
     def __init__(
-        self, partition: TopicPartition, position: int | None = None, lookup: int | None = None
+        self,
+        partition: TopicPartition,
+        position: int | None = None,
+        lookup: int | None = None,
+        *,
+        epoch: int = UNKNOWN,
     ) -> None:
+        """`epoch` is that of the record before `position`."""
         self.partition, self.position, self.lookup = partition, position, lookup
         self.fetch_offset = position or 0
         # The leader epoch of the last batch, and that of the leader it was fetched from.
-        self.last_epoch = self.leader_epoch = -1
+        self.last_epoch, self.leader_epoch = epoch, UNKNOWN
+        self.epochs = EpochSpans()
+        if position and epoch != UNKNOWN:
+            self.epochs.note(position - 1, position, epoch)
         self.topic_id = NO_ID
         # How far the log could be read, as of the last fetch.
         self.end_offset = 0
@@ -43,64 +58,102 @@ class Cursor:
         self.retry_at = 0.0
         # Raised once the records before it have been returned, until a seek.
         self.error: KcliError | None = None
-        self.unread: deque[_Unread] = deque()
+        self.unread: deque[FetchedBatch | _Packed] = deque()
+
+    @property
+    def held_bytes(self) -> int:
+        """What is decompressed, and still to be taken."""
+        opened = takewhile(lambda batch: isinstance(batch, FetchedBatch), self.unread)
+        return sum(cast(FetchedBatch, batch).weight for batch in opened)
 
     def add(
         self, data: memoryview, aborted: Sequence[AbortedTransaction], *, check_crcs: bool
     ) -> None:
         """Take the batches of a fetch, but for markers and the transactions in `aborted`."""
-        starts = sorted(aborted, key=lambda transaction: transaction.first_offset, reverse=True)
-        aborting: set[int] = set()
+        aborts = AbortFilter(self.partition, aborted)
+        epoch_start = self.fetch_offset
         try:
-            for header, view in split_batches(data):
-                if check_crcs:
-                    check_crc(view)
-                while starts and starts[-1].first_offset <= header.last_offset:
-                    aborting.add(starts.pop().producer_id)
-                batch = FetchedBatch(self.partition, header, view)
-                if header.is_control:
-                    if header.producer_id in aborting and _is_abort(batch):
-                        aborting.remove(header.producer_id)
-                elif not (header.is_transactional and header.producer_id in aborting):
-                    offsets = batch.offsets()
-                    # A fetch starts with a whole batch, which may begin before what we asked for.
-                    if offsets and offsets[-1] >= self.fetch_offset:
-                        self.unread.append(_Unread(batch, offsets))
-                self.fetch_offset = max(self.fetch_offset, header.end_offset)
-                self.last_epoch = header.leader_epoch
+            for header, view in split_fetched(data, check_crcs=check_crcs):
+                is_wanted = aborts.has_records(header, view)
+                if is_wanted and header.end_offset > self.fetch_offset:
+                    self.unread.append(_Packed(header, unpack(self.partition, header, view)))
+                if header.end_offset > self.fetch_offset:
+                    if header.leader_epoch != self.last_epoch:
+                        self._note_epoch(epoch_start)
+                        epoch_start, self.last_epoch = self.fetch_offset, header.leader_epoch
+                    self.fetch_offset = header.end_offset
         except StorageError as error:
             self.error = unreadable(self.partition, error)
         except KcliError as error:
             self.error = error
+        self._note_epoch(epoch_start)
         if not self.unread:
             self.position = self.fetch_offset
 
-    def take(self, limit: int) -> ConsumerBatch:
-        """Return the next records, at least one and at most `limit`, and move past them."""
+    def open_next(self) -> FetchedBatch | None:
+        """Decompress the batch that has the next record, if one has been fetched."""
         assert self.position is not None
-        batch, offsets = self.unread[0]
+        unread = self.unread
+        try:
+            while unread:
+                if isinstance(head := unread[0], _Packed):
+                    part = next(head.parts)
+                    if part.places.stop >= head.header.record_count:
+                        unread.popleft()
+                    unread.appendleft(part)
+                # A fetch starts with a whole batch, which may begin before what we asked for.
+                elif head.offsets and head.offsets[-1] >= self.position:
+                    return head
+                else:
+                    self._drop_first()
+        except KcliError as error:
+            self.error, self.fetch_offset = error, self.position
+            unread.clear()
+        return None
+
+    def take(self, limit: int) -> ConsumerBatch:
+        """Return at most `limit` records of what `open_next` gave, and move past them."""
+        batch = self.unread[0]
+        assert self.position is not None and isinstance(batch, FetchedBatch)
+        offsets = batch.offsets
         first = bisect_left(offsets, self.position)
         taken = offsets[first : first + limit]
         self.position = taken[-1] + 1
         if taken[-1] == offsets[-1]:
-            self.unread.popleft()
-            if not self.unread:
-                self.position = self.fetch_offset  # Past any marker, so that the lag can be zero.
+            self._drop_first()
         return ConsumerBatch(batch, taken, first)
 
     def put_back(self, taken: ConsumerBatch, offset: int) -> None:
         """Undo the last `take`, from `offset` on."""
-        if not (self.unread and self.unread[0].batch is taken._fetched):
-            self.unread.appendleft(_Unread(taken._fetched, taken._fetched.offsets()))
+        if not (self.unread and self.unread[0] is taken._fetched):
+            self.unread.appendleft(taken._fetched)
         self.position = offset
 
     def skip_to(self, offset: int) -> bool:
         """Move forward within the batch at hand, if it has `offset`, which saves a fetch."""
-        if self.unread and (self.position or 0) <= offset <= self.unread[0].offsets[-1]:
+        if self.unread and (self.position or 0) <= offset <= self.unread[0].header.last_offset:
             self.position = offset
             return True
         return False
 
+    def moved_to(self, offset: int) -> "Cursor":
+        """The cursor for a seek. It knows the same epochs, so that a commit from it has one."""
+        cursor = Cursor(self.partition, offset)
+        cursor.epochs = self.epochs
+        return cursor
 
-def _is_abort(batch: FetchedBatch) -> bool:
-    return any((record.key or b"")[2:4] == _ABORT_MARKER for record in batch.records)
+    def afresh(self) -> "Cursor":
+        """A cursor at the same position, which has to fetch again."""
+        assert self.position is not None
+        cursor = self.moved_to(self.position)
+        cursor.last_epoch, cursor.topic_id = self.epochs.before(self.position), self.topic_id
+        return cursor
+
+    def _note_epoch(self, start: int) -> None:
+        if start < self.fetch_offset:
+            self.epochs.note(start, self.fetch_offset, self.last_epoch)
+
+    def _drop_first(self) -> None:
+        self.unread.popleft()
+        if not self.unread:
+            self.position = self.fetch_offset  # Past any marker, so that the lag can be zero.

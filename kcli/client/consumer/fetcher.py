@@ -30,6 +30,8 @@ from kcli.protocol.messages.fetch import (
 )
 
 _BY_NAME, _BY_NAME_OR_ID = (4, 12), (4, 17)
+# Records may be a thousand times larger than they were on the wire, so they are weighed anew.
+POLL_BYTES = 8 << 20
 
 
 class Fetcher:
@@ -56,15 +58,16 @@ class Fetcher:
         self._brokers.close()
 
     def take(self, limit: int) -> list[ConsumerBatch]:
-        """Return up to `limit` of the records that have been fetched."""
-        batches = []
-        while self._readable and limit:
+        """Return up to `limit` of the records that have been fetched, and about `POLL_BYTES`."""
+        batches, room = [], POLL_BYTES
+        while self._readable and limit and room > 0:
             cursor = self._readable[0]
-            if cursor.unread and self._is_current(cursor) and cursor.partition not in self._paused:
+            is_wanted = self._is_current(cursor) and cursor.partition not in self._paused
+            if is_wanted and (opened := cursor.open_next()):
                 batches.append(cursor.take(limit))
-                limit -= len(batches[-1])
+                limit, room = limit - len(batches[-1]), room - opened.weight
             else:
-                self._readable.popleft()
+                self._set_aside(self._readable.popleft())
         return batches
 
     def offer(self, cursor: Cursor) -> None:
@@ -82,6 +85,15 @@ class Fetcher:
             for cursors, response in outcomes:
                 self._receive(cursors, response)
             self._send()
+
+    def _set_aside(self, cursor: Cursor) -> None:
+        """Have a paused cursor fetch its records again, if many such hold some decompressed."""
+        if self._is_current(cursor) and cursor.held_bytes:
+            others = (self._cursors[p] for p in self._paused if p != cursor.partition)
+            if sum(other.held_bytes for other in others) > POLL_BYTES:
+                self._cursors[cursor.partition] = cursor.afresh()
+        if not self._is_current(cursor):
+            cursor.unread.clear()  # A fetch that is under way may keep it alive.
 
     def _is_current(self, cursor: Cursor) -> bool:
         return self._cursors.get(cursor.partition) is cursor
@@ -166,22 +178,28 @@ class Fetcher:
                 continue
             cursor.topic_id = topic.id
             epoch = topic.leader_epochs[index] if index < len(topic.leader_epochs) else -1
-            if epoch > cursor.leader_epoch and cursor.last_epoch >= 0:
+            if epoch > cursor.leader_epoch and 0 <= cursor.last_epoch < epoch:
                 moved[cursor] = epoch
             elif epoch > cursor.leader_epoch or topic.id == NO_ID:
                 # An earlier epoch is outdated news, unless it may be that of a new topic.
                 cursor.leader_epoch = epoch
         if moved:
-            for cursor, end in epoch_ends(self._brokers, node_id, moved).items():
+            for cursor, (epoch, end) in epoch_ends(self._brokers, node_id, moved).items():
                 cursor.leader_epoch = moved[cursor]
-                if 0 <= end < cursor.fetch_offset:
-                    cause = f"lost its records from offset {end} to an unclean election"
-                    self._start_over(cursor, f"Partition {cursor.partition} {cause}", end)
+                self._check_truncation(cursor, cursor.epochs.divergence(epoch, end))
+
+    def _check_truncation(self, cursor: Cursor, end: int) -> None:
+        """The leader's log is the one that the cursor has fetched from only as far as `end`."""
+        if 0 <= end < (cursor.position or 0):
+            cause = f"lost its records from offset {end} to an unclean election"
+            self._start_over(cursor, f"Partition {cursor.partition} {cause}", end)
+        elif 0 <= end < cursor.fetch_offset:  # None of the lost records was handed out.
+            self._cursors[cursor.partition] = cursor.afresh()
 
     def _receive(self, cursors: list[Cursor], response: FetchResponse | KcliError) -> None:
         for cursor in cursors:
             cursor.in_flight = False
-        cursors = [cursor for cursor in cursors if self._is_current(cursor)]
+        cursors = [cursor for cursor in cursors if self._is_current(cursor) and not cursor.error]
         if isinstance(response, KcliError):
             self._fail(cursors, response)
             return

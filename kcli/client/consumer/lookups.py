@@ -80,8 +80,8 @@ def look_up_all(
 
 def epoch_ends(
     brokers: Brokers, node_id: int, leader_epochs: Mapping[Cursor, int]
-) -> dict[Cursor, int]:
-    """Ask a new leader where, in its log, the epoch of each cursor's last batch ends."""
+) -> dict[Cursor, tuple[int, int]]:
+    """Ask a new leader for its latest epoch up to each cursor's last, and where that one ends."""
     # Only a change of leader needs these.
     from kcli.protocol.messages import offset_for_leader_epoch as messages
 
@@ -103,5 +103,5 @@ def epoch_ends(
             partition = TopicPartition(entry.topic, answer.partition)
             if answer.error_code:
                 raise KafkaError(answer.error_code, f"Cannot fetch from {partition}")
-            ends[cursors[partition]] = answer.end_offset
+            ends[cursors[partition]] = answer.leader_epoch, answer.end_offset
     return ends

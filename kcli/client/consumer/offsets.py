@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kcli.client.brokers import Brokers
 from kcli.client.connection import Versions
+from kcli.client.epochs import OffsetsWithEpochs, epoch_in
 from kcli.client.types import TopicPartition, by_topic, name_some
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.offset_commit import (
@@ -42,11 +43,12 @@ def fetch_commits(
     for code in (response.error_code, *(answer.error_code for _, answer in answers)):
         if code not in (ErrorCode.NONE, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION):
             raise group_error(brokers, group, code, f"Cannot read the offsets of group {group!r}")
-    return {
-        TopicPartition(topic, answer.partition_index): answer.committed_offset
-        for topic, answer in answers
-        if answer.committed_offset >= 0
-    }
+    found = OffsetsWithEpochs()
+    for topic, answer in answers:
+        if answer.committed_offset >= 0:
+            partition = TopicPartition(topic, answer.partition_index)
+            found.put(partition, answer.committed_offset, answer.committed_leader_epoch)
+    return found
 
 
 def commit(
@@ -65,7 +67,9 @@ def commit(
     for topic, indexes in by_topic(offsets).items():
         partitions = [
             OffsetCommitRequestPartition(
-                partition_index=index, committed_offset=offsets[TopicPartition(topic, index)]
+                partition_index=index,
+                committed_offset=offsets[TopicPartition(topic, index)],
+                committed_leader_epoch=epoch_in(offsets, TopicPartition(topic, index)),
             )
             for index in indexes
         ]

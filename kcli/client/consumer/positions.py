@@ -9,6 +9,7 @@ from kcli.client.consumer.cursor import LATEST, Cursor
 from kcli.client.consumer.lookups import look_up, look_up_all, reset_cursor
 from kcli.client.consumer.offsets import fetch_commits
 from kcli.client.consumer.settings import ConsumerSettings
+from kcli.client.epochs import UNKNOWN, OffsetsWithEpochs, epoch_in
 from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.retry import Backoff, Trouble
 from kcli.client.routing import no_such_partition, partition_count
@@ -22,26 +23,35 @@ class Positions:
         self.paused: set[TopicPartition] = set()
         self._settings, self._brokers = settings, brokers
         # Where we were before a rebalance. A group that never commits would otherwise start over.
-        self._left_at: dict[TopicPartition, int] = {}
+        self._left_at: dict[TopicPartition, Cursor] = {}
         self._retry_at = 0.0
         self._backoff, self._trouble = Backoff(settings), Trouble()
 
     def known(self) -> dict[TopicPartition, int]:
-        return {p: c.position for p, c in self.cursors.items() if c.position is not None}
+        offsets = {p: c.position for p, c in self.cursors.items() if c.position is not None}
+        return self.with_epochs(offsets) if self._settings.group_id else offsets
+
+    def with_epochs(self, offsets: Mapping[TopicPartition, int]) -> OffsetsWithEpochs:
+        """Add to offsets the epochs that we have seen."""
+        result = OffsetsWithEpochs()
+        for partition, offset in offsets.items():
+            cursor = self.cursors.get(partition)
+            result.put(partition, offset, cursor.epochs.before(offset) if cursor else UNKNOWN)
+        return result
 
     def assign(self, partitions: Iterable[TopicPartition]) -> None:
         """Read just these partitions. One that is being read keeps its place."""
         cursors = {p: self.cursors.get(p) or Cursor(p) for p in partitions}
-        self._left_at = {p: offset for p, offset in self._left_at.items() if p in cursors}
+        self._left_at = {p: left for p, left in self._left_at.items() if p in cursors}
         self.cursors.clear()  # The fetcher holds the same dictionary.
         self.cursors.update(cursors)
         self.paused.intersection_update(cursors)
 
     def revoke(self, partitions: Collection[TopicPartition], *, remember: bool) -> None:
         for partition in partitions:
-            position = self.cursors.pop(partition).position
-            if remember and position is not None:
-                self._left_at[partition] = position
+            cursor = self.cursors.pop(partition)
+            if remember and cursor.position is not None:
+                self._left_at[partition] = cursor.afresh()
         self.paused.difference_update(partitions)
 
     def cursor(self, partition: TopicPartition) -> Cursor:
@@ -71,22 +81,31 @@ class Positions:
         """Make one attempt to give each partition a position. Raises if one is left without."""
         cursors = self.cursors
         fresh = [p for p in partitions if cursors[p].position is None and cursors[p].lookup is None]
-        offsets = self._left_at
+        commits: dict[TopicPartition, int] = {}
         if fresh and (group := self._settings.group_id):
-            offsets = offsets | fetch_commits(self._brokers, group, fresh)
+            commits = fetch_commits(self._brokers, group, fresh)
         for p in fresh:
-            cursors[p] = Cursor(p, offsets[p]) if p in offsets else reset_cursor(p, self._settings)
+            if p in commits:
+                cursors[p] = Cursor(p, commits[p], epoch=epoch_in(commits, p))
+            elif p in self._left_at:
+                cursors[p] = self._left_at[p].afresh()
+            else:
+                cursors[p] = reset_cursor(p, self._settings)
         while times := {p: at for p in partitions if (at := cursors[p].lookup) is not None}:
             self._look_up(times)
 
-    def find(self, times: Mapping[TopicPartition, int]) -> dict[TopicPartition, int]:
+    def find(
+        self, times: Mapping[TopicPartition, int], timeout_s: float | None = None
+    ) -> dict[TopicPartition, int]:
         """Look offsets up, and move nothing. One is -1 if no record is that late."""
-        timeout_s = self._settings.default_api_timeout_ms / 1000
+        timeout_s = timeout_s or self._settings.default_api_timeout_ms / 1000
         for topic, indexes in by_topic(times).items():
             count = partition_count(self._brokers, topic, create=False, timeout_s=timeout_s)
             if missing := [index for index in indexes if not 0 <= index < count]:
                 raise no_such_partition(TopicPartition(topic, missing[0]), count)
-        return self._brokers.retry(lambda: look_up_all(self._brokers, times, self._settings))
+        return self._brokers.retry(
+            lambda: look_up_all(self._brokers, times, self._settings), timeout_s
+        )
 
     def _look_up(self, times: dict[TopicPartition, int]) -> None:
         found = look_up(self._brokers, times, self._settings)

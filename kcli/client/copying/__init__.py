@@ -1,9 +1,10 @@
 """Copy topics between clusters, so that a run that was cut short can be run again.
 
-`topics` makes the targets, `ledger` remembers what has been copied, `doubts` finds out what a run
-that was killed had sent, and `job` moves the records.
+`job` prepares each topic and `run` moves its records. `ledger` remembers what has been copied, and
+`doubts` finds out what a run that was killed had sent. Dump and load use the rest too: `sides`
+reads a cluster, `topics` makes the targets, and `writer` fills them.
 """
 
-from kcli.client.copying.job import Copied, Copy
+from kcli.client.copying.job import Copied, Copy, IncompleteCopyError
 
-__all__ = ["Copied", "Copy"]
+__all__ = ["Copied", "Copy", "IncompleteCopyError"]

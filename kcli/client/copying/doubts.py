@@ -4,9 +4,11 @@ The target itself is the witness. Transactions would spare us the question, but 
 aborted half of an interrupted copy to every consumer that has Kafka's default isolation level.
 """
 
+import hashlib
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from kcli.client.brokers import Brokers
 from kcli.client.consumer.cursor import LATEST
@@ -21,6 +23,7 @@ from kcli.protocol.messages.list_offsets import (
     ListOffsetsRequest,
     ListOffsetsTopic,
 )
+from kcli_storage.records import Headers, encode_record
 
 _QUIET_S = 1.0
 # Asks a leader for its log's own end, which counts what its followers do not have yet.
@@ -28,12 +31,18 @@ _DEBUGGER = -2
 
 
 def settled_ends(
-    properties: Mapping[str, str], landmarks: Landmarks, partitions: Collection[TopicPartition]
+    properties: Mapping[str, str],
+    landmarks: Landmarks,
+    partitions: Collection[TopicPartition],
+    *,
+    is_numbered: bool,
 ) -> Offsets:
-    """Wait for the requests that a killed process left with the brokers. Return the ends then."""
+    """Wait until all that the leaders have stored can be read. Return the ends then."""
     with Brokers(ClientSettings(properties)) as brokers:
-        brokers.retry(lambda: _log_ends(brokers, partitions))
-        time.sleep(_QUIET_S)  # Each leader is answering, and has this long to read its sockets.
+        if not is_numbered:
+            # Nothing would stop a late request, so each leader gets time to read its sockets.
+            brokers.retry(lambda: _log_ends(brokers, partitions))
+            time.sleep(_QUIET_S)
         written = brokers.retry(lambda: _log_ends(brokers, partitions))
 
         def readable() -> Offsets:
@@ -68,29 +77,48 @@ def _log_ends(brokers: Brokers, partitions: Collection[TopicPartition]) -> Offse
     return ends
 
 
+class Mark(NamedTuple):
+    """What tells a record from others, in little memory. `key` and `content` are digests."""
+
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes
+    content: bytes
+
+    @classmethod
+    def of(cls, record: ConsumerRecord) -> "Mark":
+        _, partition, offset, timestamp, _, key, value, headers, _ = record
+        content = digest(partition, key, value, headers)
+        return cls(partition, offset, timestamp, digest(partition, key), content)
+
+
+def digest(
+    partition: int, key: bytes | None, value: bytes | None = None, headers: Headers = ()
+) -> bytes:
+    return hashlib.blake2b(
+        encode_record(partition, 0, key, value, headers), digest_size=16
+    ).digest()
+
+
 def not_arrived(
-    sent: Sequence[ConsumerRecord],
-    found: Iterable[ConsumerRecord],
-    *,
-    compacted: bool,
-    keeps_timestamps: bool,
-) -> list[ConsumerRecord]:
+    sent: Sequence[Mark], found: Iterable[Mark], *, compacted: bool, keeps_timestamps: bool
+) -> list[Mark]:
     """Return those of `sent` that `found` lacks. It may have other producers' records too."""
 
-    def content(record: ConsumerRecord) -> tuple[object, ...]:
-        timestamp = record.timestamp if keeps_timestamps else None
-        return record.partition, timestamp, record.key, record.value, tuple(record.headers)
+    def content(mark: Mark) -> object:
+        return (mark.timestamp, mark.content) if keeps_timestamps else mark.content
 
     wanted = set(map(content, sent))
     arrivals = Counter(filter(wanted.__contains__, map(content, found)))
     missing, last_of_key = [], {}
-    for record in sent:
-        if arrivals[content(record)]:
-            arrivals[content(record)] -= 1
-            last_of_key[record.partition, record.key] = record.offset
+    for mark in sent:
+        if arrivals[content(mark)]:
+            arrivals[content(mark)] -= 1
+            last_of_key[mark.key] = mark.offset
         else:
-            missing.append(record)
+            missing.append(mark)
     if compacted:
         # Sending a record that was compacted away would put an old value after the new one.
-        return [r for r in missing if r.offset > last_of_key.get((r.partition, r.key), -1)]
+        return [mark for mark in missing if mark.offset > last_of_key.get(mark.key, -1)]
     return missing

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from kcli.client.copying.writer import Numbering
 from kcli.client.spans import Window
 from kcli.errors import KcliError
 from kcli_storage.disk import write_durably
 
-_FORMAT = 1
+# Version 1 lacks `new`, `restamped` and each doubt's `numbering`.
+_FORMAT = 2
 
 
 class Pass(NamedTuple):
@@ -38,10 +40,14 @@ class Pass(NamedTuple):
 
 
 class Doubt(NamedTuple):
-    """The last pass was sending from its end up to `until`, to `target_start` or later."""
+    """The last pass was sending from its end up to `until`, to `target_start` or later.
+
+    `numbering` is that of the first of those records.
+    """
 
     until: int
     target_start: int
+    numbering: Numbering | None
 
 
 class Ledger:
@@ -52,6 +58,10 @@ class Ledger:
         self.passes: list[Pass] = []
         self.doubts: dict[int, Doubt] = {}
         self.interrupted = False
+        # The copy created the target, and has yet to finish once.
+        self.is_new = False
+        # The records in doubt may have been sent with new timestamps.
+        self.restamped = False
         state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
         digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
         self.path = Path(state, "kcli", "copies", f"{target_name[:80]}-{digest}.json")
@@ -73,8 +83,8 @@ class Ledger:
     def close(self) -> None:
         self._lock.close()
 
-    def forget(self) -> None:
-        self.passes, self.doubts, self.interrupted = [], {}, False
+    def start_anew(self) -> None:
+        self.passes, self.doubts, self.interrupted, self.is_new = [], {}, False, True
         self.save()
 
     def begin(self, latest: Pass) -> None:
@@ -85,6 +95,8 @@ class Ledger:
         document = {
             "version": _FORMAT,
             "interrupted": self.interrupted,
+            "new": self.is_new,
+            "restamped": self.restamped,
             "passes": [p.window._asdict() | {"ends": p.ends} for p in self.passes],
             "doubts": {partition: doubt._asdict() for partition, doubt in self.doubts.items()},
         }
@@ -96,10 +108,15 @@ class Ledger:
     def _load(self) -> None:
         try:
             document = json.loads(self.path.read_bytes())
-            if document["version"] != _FORMAT:
+            if document["version"] not in (1, _FORMAT):
                 raise ValueError(f"it has version {document['version']!r}")
             self.interrupted = document["interrupted"]
-            self.doubts = {int(p): Doubt(**doubt) for p, doubt in document["doubts"].items()}
+            self.is_new, self.restamped = bool(document.get("new")), bool(document.get("restamped"))
+            for partition, doubt in document["doubts"].items():
+                numbering = Numbering(*doubt["numbering"]) if doubt.get("numbering") else None
+                self.doubts[int(partition)] = Doubt(
+                    doubt["until"], doubt["target_start"], numbering
+                )
             for entry in document["passes"]:
                 ends = {int(partition): int(end) for partition, end in entry["ends"].items()}
                 self.passes.append(Pass(Window(entry["from_ms"], entry["until_ms"]), ends))

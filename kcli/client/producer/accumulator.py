@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from kcli.client.errors import DeadlineError
 from kcli.client.producer.batches import Run
-from kcli.client.producer.deliveries import Outcome
+from kcli.client.producer.deliveries import Outcome, Unheard
 from kcli.client.producer.partitioner import Sticky, partition_for, partitions_for
 from kcli.client.producer.queues import Budget, Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
@@ -31,6 +31,8 @@ class Accumulator:
         self._settings, self._wake_sender = settings, wake_sender
         self._queues: dict[tuple[str, int], PartitionQueue] = {}
         self.budget = Budget()
+        if settings.transactional_id is None:
+            self.budget.unheard = Unheard()
 
     def learn(self, topic: str, partition_count: int) -> None:
         if topic not in self.topics or len(self.topics[topic].leaders) < partition_count:
@@ -38,19 +40,9 @@ class Accumulator:
 
     def make_room(self, size: int) -> None:
         """Wait until `size` more bytes fit, or the buffer is empty. Raises DeadlineError."""
-        budget, limit = self.budget, self._settings.buffer_bytes
-        if budget.used + size > limit:
+        if self.budget.used + size > self._settings.buffer_bytes:
             self._hurry()
-            if not self.changed.wait_for(
-                lambda: not budget.used or budget.used + size <= limit,
-                min(self._settings.max_block_ms / 1000, threading.TIMEOUT_MAX),
-            ):
-                cause = next(filter(None, (queue.trouble for queue in self.active.values())), None)
-                raise DeadlineError(
-                    f"The producer's buffer.memory ({limit}) stayed full for max.block.ms "
-                    f"({self._settings.max_block_ms}). {cause or 'The brokers are not answering.'}",
-                    hint=cause.hint if cause else None,
-                ) from cause
+            self._wait_for_room(size)
         if self.closed is not None:
             raise self.closed
 
@@ -101,10 +93,10 @@ class Accumulator:
                     self._fill(self._queue(topic, home), share, timestamp, outcome)
         self._wake_sender()
 
-    def refuse(self, outcome: Outcome, error: KcliError) -> None:
-        """Fail a record that never entered a batch."""
-        self.budget.note_failure(1, error)
-        outcome._fail(1, error)
+    def refuse(self, outcome: Outcome, error: KcliError, count: int = 1) -> None:
+        """Fail records that never entered a batch."""
+        self.budget.note_failure(count, error)
+        outcome._fail(count, error, self.budget.unheard)
         self.changed.notify_all()
 
     def flush(self, timeout_s: float | None) -> bool:
@@ -136,6 +128,23 @@ class Accumulator:
     def adopt(self, identity: Identity) -> None:
         for queue in self._queues.values():
             queue.adopt(identity)
+
+    def _wait_for_room(self, size: int) -> None:
+        settings, budget, limit = self._settings, self.budget, self._settings.buffer_bytes
+        since = time.monotonic()
+        while not self.changed.wait_for(
+            lambda: not budget.used or budget.used + size <= limit,
+            min(settings.max_block_ms / 1000, threading.TIMEOUT_MAX),
+        ):
+            trouble = next(filter(None, (queue.trouble for queue in self.active.values())), None)
+            cause = trouble or settings.throttling.as_cause(since)
+            if trouble or not (cause and settings.block_outwaits_quotas):
+                raise DeadlineError(
+                    f"The producer's buffer.memory ({limit}) stayed full for max.block.ms "
+                    f"({settings.max_block_ms}). {cause or 'The brokers are not answering.'}",
+                    hint=cause.hint if cause else None,
+                ) from cause
+            since = time.monotonic()
 
     def _hurry(self) -> None:
         self.hurried_at = time.monotonic()

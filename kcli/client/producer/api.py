@@ -1,7 +1,9 @@
 """The producer, as its users see it."""
 
+import atexit
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, Self, cast
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, cast
 from kcli.client.bell import Bell
 from kcli.client.brokers import Brokers
 from kcli.client.bulk import Lines
-from kcli.client.errors import DeadlineError
+from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.client.producer.accumulator import Accumulator
 from kcli.client.producer.batches import Run, record_size
 from kcli.client.producer.deliveries import BulkDelivery, Delivery, Outcome
@@ -35,6 +37,7 @@ OnDelivery = Callable[[RecordMetadata | None, KcliError | None], object]
 _Ready = tuple[str, int | None, tuple[int, bytes | None, bytes | None, Headers], int]
 
 _BYTES_OR_NULL = frozenset((bytes, type(None)))
+_PARTS_PER_BUFFER = 4
 _SENDER_EXIT_S = 5.0
 _LAST_ABORT_S = 5.0
 
@@ -43,7 +46,7 @@ class Producer(Generic[K, V]):
     """Sends records in the background, in order within each partition. Threads may share it.
 
     It takes Kafka's producer properties, and connects when it is first used. Close it, or use it
-    in `with`: records that it still holds when the process ends are lost.
+    in `with`. One that is left open is flushed when Python exits.
     """
 
     def __init__(
@@ -62,10 +65,10 @@ class Producer(Generic[K, V]):
             from kcli.client.producer import plugins
 
             self._plugins = plugins.Plugins(key_serializer, value_serializer, interceptors)
-        if partitioner is not None or settings.partitioner in ("murmur3", "round-robin"):
-            from kcli.client.producer import plugins
+        if partitioner is not None or settings.partitioner not in ("murmur2", "sticky"):
+            from kcli.client.producer.named_partitioners import choose_partitioner
 
-            self._partitioner = plugins.choose_partitioner(partitioner, settings.partitioner)
+            self._partitioner = choose_partitioner(partitioner, settings.partitioner)
         self._listeners = tuple(self._plugins.on_acknowledgement) if self._plugins else ()
         self._bell, self._metrics = Bell(), producer_metrics()
         self._accumulator = Accumulator(settings, self._bell.ring)
@@ -83,8 +86,11 @@ class Producer(Generic[K, V]):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            _warning_of_failure(self.close)
 
     # Sending
 
@@ -131,7 +137,8 @@ class Producer(Generic[K, V]):
     ) -> BulkDelivery:
         """Queue a record for each value; much faster than `send` if none is null or has headers.
 
-        If this raises, none was taken. One that is too large counts as failed in the result.
+        If this raises, none was taken. One that is too large counts as failed in the result. More
+        than `buffer.memory` is taken in parts, and what finds no room in time fails there too.
         """
         if isinstance(values, str | bytes) or isinstance(keys, str | bytes):
             raise TypeError("send_many takes a list of values, and a list of keys")
@@ -148,9 +155,7 @@ class Producer(Generic[K, V]):
                 columns = plugins.serialize_columns(topic, keys, values)
                 plugins = None
             if run := self._as_run(*columns):
-                with accumulator.lock:
-                    self._admit(run.size)
-                    accumulator.add_run(topic, partition, run, timestamp, delivery)
+                self._add_run(topic, partition, run, timestamp, delivery)
                 return delivery
         prepare = self._prepare if plugins else self._place
         rows = zip(columns[1], columns[0] or repeat(None), headers or repeat(()), strict=False)
@@ -179,13 +184,19 @@ class Producer(Generic[K, V]):
                     self._transactions,
                 )
                 self._sender.start()
+                if self._transactions is None:
+                    atexit.register(self._flush_at_exit)
         return [TopicPartition(topic, index) for index in range(count)]
 
     def flush(self, timeout_s: float | None = None) -> None:
-        """Wait for the outcome of each record so far, and its callback. Raises DeadlineError."""
+        """Wait for the outcome of each record so far, and its callback. Raises DeadlineError.
+
+        It also raises, once, for failed records with no callback whose delivery was not kept.
+        """
         with self._accumulator.changed:
             if not self._flush(timeout_s):
                 raise DeadlineError(f"Some records are not delivered yet, after {timeout_s:g} s.")
+        self._raise_unheard()
 
     def metrics(self) -> dict[str, float]:
         """Figures since the producer was made, under Java's names. Times are in milliseconds."""
@@ -199,6 +210,7 @@ class Producer(Generic[K, V]):
     def close(self, timeout_s: float | None = None) -> None:
         """Abort an open transaction, flush, and disconnect. What outlasts `timeout_s` fails."""
         accumulator, flushed = self._accumulator, False
+        atexit.unregister(self._flush_at_exit)
         try:
             if self._transactions is not None:
                 self._transactions.abandon(_LAST_ABORT_S if timeout_s is None else timeout_s)
@@ -212,6 +224,7 @@ class Producer(Generic[K, V]):
                     self._callbacks.stop()
                     self._callbacks.catch_up(_SENDER_EXIT_S)
             self._disconnect(wait=flushed)
+        self._raise_unheard()
 
     # Transactions. Each call waits for `max.block.ms` unless told, and raises TransactionError.
 
@@ -304,6 +317,34 @@ class Producer(Generic[K, V]):
         if self._transactions is not None:
             self._transactions.admit()
 
+    def _part_bytes(self, size: int) -> int:
+        """How much of `size` to take at once. Parts leave room for others to be on their way."""
+        limit = self._settings.buffer_bytes
+        return size if size <= limit else limit // _PARTS_PER_BUFFER
+
+    def _admit_part(self, size: int, *, is_first: bool) -> KcliError | None:
+        """Return why a part cannot be taken. Only while nothing is taken may that be raised."""
+        try:
+            self._admit(size)
+        except KcliError as error:
+            if is_first:
+                raise
+            return error.with_traceback(None)  # Its frames would keep the delivery alive.
+        return None
+
+    def _add_run(
+        self, topic: str, partition: int | None, run: Run, timestamp: int, bulk: BulkDelivery
+    ) -> None:
+        accumulator, start = self._accumulator, 0
+        with accumulator.lock:
+            while start < len(run.values):
+                part = run.piece(start, self._part_bytes(run.size))
+                if error := self._admit_part(part.size, is_first=not start):
+                    accumulator.refuse(bulk, error, len(run.values) - start)
+                    return
+                accumulator.add_run(topic, partition, part, timestamp, bulk)
+                start += len(part.values)
+
     def _add_each(
         self, records: list[_Ready], bulk: BulkDelivery, on_delivery: OnDelivery | None
     ) -> None:
@@ -313,12 +354,19 @@ class Producer(Generic[K, V]):
                 self._watch(ready[2][0], on_delivery, bulk) if is_watched else bulk
                 for ready in records
             ]
-            self._admit(sum(size for *_, size in records if size <= self._largest_record))
+            part = self._part_bytes(
+                sum(size for *_, size in records if size <= self._largest_record)
+            )
+            room, error = part, self._admit_part(part, is_first=True)
             for (topic, partition, record, size), outcome in zip(records, outcomes, strict=True):
-                if size > self._largest_record:
-                    accumulator.refuse(outcome, self._too_large(size))
+                if room < size <= self._largest_record and error is None:
+                    room = max(part, size)
+                    error = self._admit_part(room, is_first=False)
+                if error is not None or size > self._largest_record:
+                    accumulator.refuse(outcome, error or self._too_large(size))
                 else:
                     accumulator.add(topic, partition, record, size, outcome)
+                    room -= size
 
     def _watch(
         self, timestamp: int, on_delivery: OnDelivery | None, bulk: BulkDelivery | None = None
@@ -338,6 +386,16 @@ class Producer(Generic[K, V]):
             return False
         left_s = None if timeout_s is None else started + timeout_s - time.monotonic()
         return self._callbacks is None or self._callbacks.catch_up(left_s)
+
+    def _raise_unheard(self) -> None:
+        if (unheard := self._accumulator.budget.unheard) and (error := unheard.take()):
+            raise error
+
+    def _flush_at_exit(self) -> None:
+        """It stays open, since the user's own exit handlers may run later."""
+        # A forked child has the parent's records, but no sender.
+        if self._sender is not None and self._sender.is_alive():
+            _warning_of_failure(self.flush)
 
     def _disconnect(self, *, wait: bool) -> None:
         self._bell.ring()
@@ -372,6 +430,14 @@ class Producer(Generic[K, V]):
         )
         message = f"A record of {size + HEADER_BYTES} bytes is larger than {name} ({limit})"
         return KafkaError(ErrorCode.MESSAGE_TOO_LARGE, message, hint=f"Raise {name}.")
+
+
+def _warning_of_failure(call: Callable[[], None]) -> None:
+    """For when raising would hide another exception, or reach no one."""
+    try:
+        call()
+    except KcliError as error:
+        warnings.warn(str(error), ClientWarning, stacklevel=1)
 
 
 def _all_bytes(column: Sequence[object]) -> bool:

@@ -5,7 +5,7 @@ from itertools import chain, repeat
 from operator import add
 
 from kcli.client.bulk import encode_records
-from kcli.client.producer.deliveries import Outcome
+from kcli.client.producer.deliveries import Outcome, Unheard
 from kcli.client.types import TopicPartition
 from kcli.errors import KcliError
 from kcli_storage.batch import HEADER_BYTES, build_batch
@@ -139,6 +139,7 @@ class Batch:
                 if self.sequence != NO_SEQUENCE:
                     pieces[-1].sequence = next_sequence(self.sequence, index)
             pieces[-1].add(timestamp, key, value, headers, next(outcomes))
+        self._claims = []
         return pieces
 
     def succeed(self, partition: TopicPartition, base_offset: int, append_time_ms: int) -> None:
@@ -147,9 +148,10 @@ class Batch:
             outcome._succeed(count, partition, offset if base_offset >= 0 else -1, append_time_ms)
             offset += count
 
-    def fail(self, error: KcliError) -> None:
+    def fail(self, error: KcliError, unheard: Unheard | None) -> None:
         for outcome, count in self._claims:
-            outcome._fail(count, error)
+            outcome._fail(count, error, unheard)
+        self._claims = []  # An outcome that no one else holds must end now, to count as unheard.
 
 
 def next_sequence(sequence: int, count: int) -> int:

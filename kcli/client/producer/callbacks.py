@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kcli.client.errors import DeadlineError
 from kcli.client.hooks import Hook, call_safely
-from kcli.client.producer.deliveries import BulkDelivery, Delivery
+from kcli.client.producer.deliveries import BulkDelivery, Delivery, Unheard
 from kcli.client.records import RecordMetadata
 from kcli.client.types import TopicPartition
 from kcli.errors import KcliError
@@ -86,8 +86,8 @@ class _Watched(Delivery):
         metadata = RecordMetadata(*partition, offset, self._timestamp)
         self._callbacks.add((self._hooks, metadata, None))
 
-    def _fail(self, count: int, error: KcliError) -> None:
-        super()._fail(count, error)
+    def _fail(self, count: int, error: KcliError, unheard: Unheard | None) -> None:
+        super()._fail(count, error, None)  # The hooks hear of it.
         if self._bulk is not None:
-            self._bulk._fail(count, error)
+            self._bulk._fail(count, error, None)
         self._callbacks.add((self._hooks, None, error))

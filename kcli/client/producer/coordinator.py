@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from kcli.client.brokers import GROUP, TRANSACTION, Brokers
 from kcli.client.connection import ANY_VERSION, Versions
+from kcli.client.epochs import epoch_in
 from kcli.client.producer.queues import Identity
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records import GroupMetadata
@@ -96,9 +97,11 @@ class Coordinator:
         for topic, indexes in by_topic(offsets).items():
             partitions = [
                 TxnOffsetCommitRequestPartition(
-                    partition_index=index, committed_offset=offsets[TopicPartition(topic, index)]
+                    partition_index=partition.partition,
+                    committed_offset=offsets[partition],
+                    committed_leader_epoch=epoch_in(offsets, partition),
                 )
-                for index in indexes
+                for partition in (TopicPartition(topic, index) for index in indexes)
             ]
             request.topics.append(TxnOffsetCommitRequestTopic(name=topic, partitions=partitions))
         node = self._brokers.coordinator(group.group_id)

@@ -1,14 +1,10 @@
-"""What the user may put in a record's way: interceptors, serializers and a partitioner."""
+"""What the user may put in a record's way: interceptors and serializers."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import count
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from kcli.client.errors import SerializationError
 from kcli.client.hooks import Hook, call_safely, complain, converter, interceptor_hooks
-from kcli.client.producer.partitioner import Partitioner
-from kcli.errors import ConfigError
 from kcli_storage.records import Headers
 
 
@@ -68,30 +64,3 @@ def _serialize(serializer: Hook, thing: object, role: str, topic: str) -> Any:
         return serializer(thing)
     except Exception as error:
         raise SerializationError(f"Cannot serialize a {role} for {topic!r}: {error}") from error
-
-
-def choose_partitioner(own: Partitioner | None, name: str) -> Partitioner:
-    if own is None:
-        return _PARTITIONERS[name]()
-    if not callable(own):
-        raise ConfigError("A partitioner is a function. Name a built-in one in partitioner.class.")
-    if name != "murmur2":
-        raise ConfigError("Give either a partitioner or partitioner.class, not both.")
-    return own
-
-
-def _murmur3() -> Partitioner:
-    import mmh3
-
-    return lambda topic, key, value, n: None if key is None else (mmh3.hash(key) & 0x7FFF_FFFF) % n
-
-
-def _round_robin() -> Partitioner:
-    turns: defaultdict[str, count[int]] = defaultdict(count)
-    return lambda topic, key, value, n: next(turns[topic]) % n
-
-
-_PARTITIONERS: dict[str, Callable[[], Partitioner]] = {
-    "murmur3": _murmur3,
-    "round-robin": _round_robin,
-}

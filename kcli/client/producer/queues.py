@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from kcli.client.errors import DeadlineError, NetworkError, is_retriable
 from kcli.client.producer.batches import NO_SEQUENCE, Batch, next_sequence
+from kcli.client.producer.deliveries import Unheard
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.retry import Backoff, Trouble
 from kcli.client.types import TopicPartition
@@ -48,6 +49,8 @@ class Budget:
     failed_records = 0
     # The first failure. It dooms a transaction, and the next one clears it.
     failure: KcliError | None = None
+    # None in transactions, where a commit tells of every failure.
+    unheard: Unheard | None = None
 
     def note_failure(self, count: int, error: KcliError) -> None:
         self.failed_records += count
@@ -69,6 +72,7 @@ class PartitionQueue:
         self._gap = False
         self._retry_at = 0.0
         self._scarce_since = math.inf
+        self._excused_until = -math.inf
         self._backoff, self._trouble = Backoff(settings), Trouble()
 
     def batch_with_room(self, size: int, timestamp: int, now: float) -> Batch:
@@ -93,8 +97,16 @@ class PartitionQueue:
         return max(self._retry_at, batch.created_at + self._settings.linger_ms / 1000)
 
     def expires_at(self) -> float:
-        timeout_s = self._settings.delivery_timeout_ms / 1000
-        return self.batches[0].created_at + timeout_s if self.batches else math.inf
+        if not self.batches:
+            return math.inf
+        since = max(self.batches[0].created_at, self._excuse())
+        return since + self._settings.delivery_timeout_ms / 1000
+
+    def _excuse(self) -> float:
+        """Until when a quota explains the wait. Once there is a failure, later throttles do not."""
+        if self._settings.delivery_outwaits_quotas and self._trouble.error is None:
+            self._excused_until = self._settings.throttling.until
+        return self._excused_until
 
     @property
     def needs_identity(self) -> bool:
@@ -186,7 +198,8 @@ class PartitionQueue:
 
     def expire(self, now: float) -> None:
         while self.expires_at() <= now:
-            cause = self._trouble.error
+            since = self.batches[0].created_at
+            cause = self._trouble.error or self._settings.throttling.as_cause(since)
             error = DeadlineError(
                 f"Not delivered to {self.partition} within delivery.timeout.ms "
                 f"({self._settings.delivery_timeout_ms}). {cause or 'The broker did not answer.'}",
@@ -225,10 +238,10 @@ class PartitionQueue:
                 for other in (*self._before(batch), *later):
                     if other.uncertain or other.in_flight:
                         self._budget.note_failure(other.count, error)
-                        self._remove(other).fail(error)
+                        self._remove(other).fail(error, self._budget.unheard)
             self._renumber(later)
         self._budget.note_failure(batch.count, error)
-        self._remove(batch).fail(error)
+        self._remove(batch).fail(error, self._budget.unheard)
 
     def _renumber(self, batches: list[Batch]) -> None:
         """Have these batches, which are not in the log, sent anew in the next epoch."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers
+from kcli.client.brokers import SUSPICION_S, Brokers
 from kcli.client.errors import ClientWarning, NetworkError
 from kcli.client.metrics import Metrics
 from kcli.client.pipelines import Pipelines
@@ -75,6 +75,8 @@ class Sender(threading.Thread):
         self._pipelines: Pipelines[list[_Sent]] = Pipelines(brokers, bell)
         self._identity: Identity | None = None
         self._metrics, self._transactions = metrics, transactions
+        # When to look again at a leader that is throttling us.
+        self._resume_at = math.inf
 
     def run(self) -> None:
         try:
@@ -104,7 +106,10 @@ class Sender(threading.Thread):
                 default=math.inf,
             )
         ready = {q.partition: q for q, at in zip(queues, times, strict=True) if at <= now}
-        return 0 if ready and self._send(ready) else next_at - time.monotonic()
+        self._resume_at = math.inf
+        if ready and self._send(ready):
+            return 0
+        return min(next_at, self._resume_at) - time.monotonic()
 
     def _live_queues(self, now: float) -> list[PartitionQueue]:
         active = self._accumulator.active
@@ -117,10 +122,10 @@ class Sender(threading.Thread):
             if not queue.batches:
                 del active[queue.partition]
         # The oldest go first, so that none starves when a request cannot hold them all.
-        return sorted(active.values(), key=PartitionQueue.expires_at)
+        return sorted(active.values(), key=lambda queue: queue.batches[0].created_at)
 
     def _send(self, ready: dict[TopicPartition, PartitionQueue]) -> bool:
-        """Send each leader one request. False if all must wait for a response first."""
+        """Send each leader one request. False if all must wait, for a response or a throttle."""
         routes = route(self._brokers, ready, create=True)
         with self._accumulator.changed:
             for topic in {partition.topic for partition in ready} & self._brokers.topics.keys():
@@ -129,17 +134,20 @@ class Sender(threading.Thread):
             self._put_off([ready[partition]], error)
         progress = bool(routes.failures)
         for node_id, partitions in routes.by_leader.items():
-            if self._pipelines.in_flight(node_id) < self._settings.max_in_flight:
+            if self._pipelines.has_room(node_id, self._settings.max_in_flight):
                 progress |= self._send_to(node_id, [ready[partition] for partition in partitions])
         return progress
 
     def _send_to(self, node_id: int, queues: list[PartitionQueue]) -> bool:
         try:
             self._identify(queues)
-            self._pipelines.connect(node_id)
+            connection = self._pipelines.connect(node_id)
         except KcliError as error:
             self._put_off(queues, error)
             return True
+        if throttled_s := connection.throttled_s:
+            self._resume_at = min(self._resume_at, time.monotonic() + min(throttled_s, SUSPICION_S))
+            return False
         if not (sent := self._take(node_id, queues)):
             return False
         reply = bool(self._settings.required_acks)

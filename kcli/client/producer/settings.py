@@ -9,12 +9,21 @@ from kcli_storage.compression import Codec
 
 JAVA_BATCH_BYTES = 16_384
 
-_PARTITIONERS = ("murmur2", "murmur3", "sticky", "round-robin")
+_PARTITIONERS = ("murmur2", "consistent_random", "murmur3", "sticky", "round-robin", "none")
 _JAVA_PARTITIONERS = {
     "": "murmur2",
     "internals.DefaultPartitioner": "murmur2",
     "UniformStickyPartitioner": "sticky",
     "RoundRobinPartitioner": "round-robin",
+}
+_LIBRDKAFKA_PARTITIONERS = {
+    "consistent_random": "consistent_random",
+    "consistent": "consistent",
+    "murmur2_random": "murmur2",
+    "murmur2": "murmur2_with_nulls",
+    "fnv1a_random": "fnv1a_random",
+    "fnv1a": "fnv1a",
+    "random": "sticky",
 }
 
 
@@ -68,6 +77,12 @@ class ProducerSettings(ClientSettings):
     partitioner = Setting(
         "partitioner.class", "string", "murmur2", "How records are placed.", _partitioner
     )
+    librdkafka_partitioner = string(
+        "partitioner",
+        "",
+        "How records are placed, by librdkafka's names.",
+        choices=tuple(_LIBRDKAFKA_PARTITIONERS),
+    )
     transactional_id = optional(
         string("transactional.id", "", "A name for transactions, which fences its earlier holder.")
     )
@@ -88,6 +103,9 @@ class ProducerSettings(ClientSettings):
         if not self.required_acks and "batch.size" not in self.given:
             # With no reply, we would never learn that a batch is too large for its topic.
             self.batch_bytes = JAVA_BATCH_BYTES
+        # A quota is no failure, so only a limit that the user set runs on while throttled.
+        self.delivery_outwaits_quotas = "delivery.timeout.ms" not in self.given
+        self.block_outwaits_quotas = "max.block.ms" not in self.given
         if self.delivery_timeout_ms <= self.linger_ms:
             if "delivery.timeout.ms" in self.given:
                 raise ConfigError("delivery.timeout.ms must be more than linger.ms.")
@@ -97,7 +115,16 @@ class ProducerSettings(ClientSettings):
                 raise ConfigError("transactional.id may not be empty, or longer than 32,767 bytes.")
             if not self.idempotent:
                 raise ConfigError("transactional.id needs idempotence, acks=all and retries.")
-        self.ignore_keys |= self.partitioner == "sticky"
+        if name := _LIBRDKAFKA_PARTITIONERS.get(self.librdkafka_partitioner):
+            if "partitioner.class" in self.given and name != self.partitioner:
+                raise ConfigError(
+                    f"partitioner={self.librdkafka_partitioner} and partitioner.class="
+                    f"{self.partitioner} place records differently.",
+                    hint="Give one of them.",
+                )
+            self.partitioner = name
+        # What consistent_random leaves unplaced is sticky, even if it has a key, which is empty.
+        self.ignore_keys |= self.partitioner in ("sticky", "consistent_random")
 
     def undeclared(self, name: str, text: str) -> None:
         if name != "interceptor.classes":

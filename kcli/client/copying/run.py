@@ -1,0 +1,212 @@
+"""Move one topic's records, in rounds. Each round is written to the ledger before it is sent."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from kcli.client.admin.retention import Retention, oldest_of
+from kcli.client.copying.doubts import Mark, digest, not_arrived, settled_ends
+from kcli.client.copying.ledger import Doubt, Ledger, Pass
+from kcli.client.copying.sides import Side, partitions_of
+from kcli.client.copying.topics import keep_timestamps, warn
+from kcli.client.copying.writer import OrderedWriter, RefusedRecordError, SequenceError
+from kcli.client.records import ConsumerRecord
+from kcli.client.spans import ALL_TIME, Offsets, Window
+from kcli.client.types import TopicPartition, name_some
+from kcli.errors import KcliError
+
+_Choice = Callable[[list[ConsumerRecord]], list[ConsumerRecord]]
+
+
+class Route(NamedTuple):
+    source: Side
+    topic: str
+    target: Side
+    to_topic: str
+
+
+class CopyRun:
+    def __init__(
+        self, route: Route, writer: OrderedWriter, ledger: Ledger, retention: Retention
+    ) -> None:
+        self._source, self._topic, self._target, self._to_topic = route
+        self._writer, self._ledger, self._retention = writer, ledger, retention
+        settings, admin = retention.settings, route.target.admin
+        self._compacted = "compact" in settings.get("cleanup.policy", "")
+        kept = keep_timestamps(admin, route.to_topic, settings, is_ours=ledger.is_new)
+        self._keeps_timestamps = kept and not retention.is_hidden
+
+    def copy(
+        self,
+        window: Window,
+        ends: Offsets,
+        report: Callable[[int, int], None],
+        should_stop: Callable[[], bool],
+        *,
+        is_all: bool,
+    ) -> bool:
+        """False if it was stopped. `is_all` says that no record is held back past `ends`."""
+        ledger, writer = self._ledger, self._writer
+        window = self._carried_over(window)
+        reached = starts = self._starts(window, ends)
+        latest = Pass(window, {p.partition: start for p, start in starts.items()})
+        ledger.begin(latest)
+        choose, first = self._choice(), sum(starts.values())
+        writer.ends |= self._target.landmarks.ends(partitions_of(self._to_topic, len(ends)))
+        for polled, reached in self._source.rounds(starts, ends, should_stop):
+            untils = {p.partition: position for p, position in reached.items()}
+            if records := choose(polled):
+                self._admit(records)
+                moved = map(self._landing, {record.partition for record in records})
+                ledger.doubts = {
+                    p.partition: Doubt(untils[p.partition], writer.ends[p], writer.numbering(p))
+                    for p in moved
+                }
+                ledger.restamped = writer.restamp
+                ledger.save()
+                self._send(records)
+                ledger.doubts = {}
+            latest.ends.update(untils)
+            report(sum(reached.values()) - first, sum(ends.values()) - first)
+        finished = all(reached[p] >= end for p, end in ends.items())
+        if finished and is_all:
+            ledger.interrupted = ledger.is_new = False
+        ledger.save()
+        return finished
+
+    def clear_doubts(self) -> None:
+        """Finish the round that an earlier run was cut short in.
+
+        What is missing goes with the sequence numbers that it had. If that run's last request
+        lands meanwhile, the broker stores only one of the two, and we look again.
+        """
+        ledger = self._ledger
+        if not (doubts := ledger.doubts):
+            return
+        last, choose = ledger.passes[-1], self._choice()
+        starts = {TopicPartition(self._topic, p): last.ends[p] for p in doubts}
+        untils = {TopicPartition(self._topic, p): doubt.until for p, doubt in doubts.items()}
+        renumbered: set[int] = set()
+        while True:
+            try:
+                self._send_missing(starts, untils, choose)
+                break
+            except SequenceError as error:
+                if (index := error.partition.partition) in renumbered:
+                    raise
+                # The old numbers are used up, so nothing more of that run can land here.
+                renumbered.add(index)
+                doubts[index] = doubts[index]._replace(numbering=None)
+        last.ends.update({p: doubt.until for p, doubt in doubts.items()})
+        ledger.doubts = {}
+        ledger.save()
+
+    def _send_missing(self, starts: Offsets, untils: Offsets, choose: _Choice) -> None:
+        source, ledger, writer = self._source, self._ledger, self._writer
+        firsts = source.landmarks.starts(untils)
+        starts = {p: max(start, firsts[p]) for p, start in starts.items()}
+        self._warn_of_deleted(firsts)
+        sent = [Mark.of(r) for polled, _ in source.rounds(starts, untils) for r in choose(polled)]
+        missing = self._missing(sent)
+        arrived = Counter(m.partition for m in sent) - Counter(p for p, _ in missing)
+        for index in {partition for partition, _ in missing}:
+            doubt, count = ledger.doubts[index], arrived[index]
+            numbering = doubt.numbering or writer.first_numbering().after(-count)
+            ledger.doubts[index] = doubt._replace(numbering=numbering)
+            writer.resume(self._landing(index), numbering.after(count))
+        ledger.restamped |= writer.restamp
+        ledger.save()
+        for polled, _ in source.rounds(starts, untils) if missing else ():
+            records = [record for record in polled if (record.partition, record.offset) in missing]
+            self._admit(records)
+            self._send(records)
+
+    def _missing(self, sent: list[Mark]) -> set[tuple[int, int]]:
+        target, ledger = self._target, self._ledger
+        landed = {self._landing(p): doubt.target_start for p, doubt in ledger.doubts.items()}
+        is_numbered = all(doubt.numbering for doubt in ledger.doubts.values())
+        ends = settled_ends(target.shares.admin, target.landmarks, landed, is_numbered=is_numbered)
+        self._writer.ends |= ends
+        marks = not_arrived(
+            sent,
+            map(Mark.of, target.read(landed, ends)),
+            compacted=self._compacted,
+            keeps_timestamps=self._keeps_timestamps and not ledger.restamped,
+        )
+        return {(mark.partition, mark.offset) for mark in marks}
+
+    def _carried_over(self, window: Window) -> Window:
+        """Keep an interrupted run's start: "an hour ago" is later now than it was then."""
+        from_ms = self._ledger.passes[-1].window.from_ms if self._ledger.interrupted else None
+        if from_ms is None or window.from_ms is None or window.from_ms <= from_ms:
+            return window
+        start = datetime.fromtimestamp(from_ms / 1000, UTC).isoformat(timespec="seconds")
+        warn(f"The copy of {self._topic!r} goes on with its interrupted run's start, {start}.")
+        return window._replace(from_ms=from_ms)
+
+    def _starts(self, window: Window, ends: Offsets) -> Offsets:
+        """Skip what the window leaves out, and what earlier passes are known to have copied."""
+        landmarks = self._source.landmarks
+        starts = landmarks.starts(ends, window.from_ms)
+        if window.from_ms is None:
+            self._warn_of_deleted(starts)
+        for done in (p for p in self._ledger.passes if p.starts_by(window)):
+            whole = done.lasts_through(window)
+            limits = ends if whole else landmarks.starts(ends, done.window.until_ms)
+            for p, limit in limits.items():
+                starts[p] = max(starts[p], min(limit, done.ends.get(p.partition, 0)))
+        return starts
+
+    def _warn_of_deleted(self, firsts: Offsets) -> None:
+        reached = self._ledger.passes[-1].ends if self._ledger.passes else {}
+        if lost := [p for p, first in firsts.items() if reached.get(p.partition, first) < first]:
+            warn(f"The source has deleted records of {name_some(lost)} that were not copied.")
+
+    def _choice(self) -> _Choice:
+        """Which records the last pass sends."""
+        *earlier, last = self._ledger.passes
+        newest = self._newest_copies(earlier, last) if self._compacted else {}
+
+        def choose(records: list[ConsumerRecord]) -> list[ConsumerRecord]:
+            if last.window != ALL_TIME:
+                records = [r for r in records if last.window.has(r.timestamp)]
+            for done in earlier:
+                records = [r for r in records if not done.has(r.partition, r.offset, r.timestamp)]
+            if newest:
+                # After a key's newer value, an older one would be the one that compaction keeps.
+                records = [
+                    r for r in records if r.offset > newest.get(digest(r.partition, r.key), -1)
+                ]
+            return records
+
+        return choose
+
+    def _newest_copies(self, earlier: list[Pass], last: Pass) -> dict[bytes, int]:
+        """Each key's last offset among what earlier passes took from where the last one goes."""
+        starts, ends = {}, {}
+        for index, start in last.ends.items():
+            if (end := max((done.ends.get(index, 0) for done in earlier), default=0)) > start:
+                partition = TopicPartition(self._topic, index)
+                starts[partition], ends[partition] = start, end
+        return {
+            digest(r.partition, r.key): r.offset
+            for r in (self._source.read(starts, ends) if starts else ())
+            if any(done.has(r.partition, r.offset, r.timestamp) for done in earlier)
+        }
+
+    def _landing(self, index: int) -> TopicPartition:
+        return TopicPartition(self._to_topic, index)
+
+    def _admit(self, records: list[ConsumerRecord]) -> None:
+        if not self._writer.restamp:
+            self._retention.admit(oldest_of(record.timestamp for record in records))
+
+    def _send(self, records: list[ConsumerRecord]) -> None:
+        try:
+            self._writer.write(self._to_topic, records)
+        except RefusedRecordError as error:
+            place = f"offset {error.record.offset} of {self._topic}-{error.record.partition}"
+            hint = f"{error.hint} Then run the same copy again: it goes on from here."
+            raise KcliError(f"Cannot copy {place}: {error}", hint=hint) from error
+        self._retention.check_size(self._writer.most_bytes(self._to_topic))

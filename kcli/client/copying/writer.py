@@ -1,0 +1,265 @@
+"""Write records so that each partition always holds a first part of them, each once (KIP-98).
+
+A `Producer` goes on past a record that is refused, and its sequence numbers end with its process.
+Here a partition has one batch on its way at a time, and the numbers can be saved. A later process
+that goes on from them has the broker refuse whatever is still on its way from this one.
+"""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from kcli.client.brokers import Brokers
+from kcli.client.errors import NetworkError, is_retriable
+from kcli.client.producer.batches import next_sequence
+from kcli.client.producer.settings import ProducerSettings
+from kcli.client.records import ConsumerRecord
+from kcli.client.retry import Trouble
+from kcli.client.routing import route
+from kcli.client.types import TopicPartition
+from kcli.errors import KcliError
+from kcli.protocol.errors import ErrorCode, KafkaError
+from kcli.protocol.messages import produce
+from kcli.protocol.messages.init_producer_id import InitProducerIdRequest
+from kcli_storage.batch import build_batch
+from kcli_storage.records import encode_record
+
+_DEFAULTS = {
+    "compression.type": "lz4",
+    "batch.size": "1000000",
+    "max.request.size": str(64 * 1024 * 1024),
+}
+_BY_NAME = (3, 12)
+_ALL_REPLICAS = -1
+_SCARCITY = (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.NOT_ENOUGH_REPLICAS)
+_CONFLICTS = (ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, ErrorCode.INVALID_PRODUCER_EPOCH)
+# A smaller batch may pass, and one of a single record shows which is at fault.
+_HINTS: dict[int, str] = {
+    ErrorCode.MESSAGE_TOO_LARGE: "Raise the topic's max.message.bytes.",
+    ErrorCode.RECORD_LIST_TOO_LARGE: "Raise the topic's segment.bytes.",
+    ErrorCode.INVALID_TIMESTAMP: "Use --restamp, or raise the topic's limits on timestamps.",
+    ErrorCode.INVALID_RECORD: "A compacted topic takes no record without a key.",
+}
+
+
+class Numbering(NamedTuple):
+    """How a partition's next record is marked."""
+
+    producer_id: int
+    epoch: int
+    sequence: int
+
+    def after(self, count: int) -> "Numbering":
+        return self._replace(sequence=next_sequence(self.sequence, count))
+
+
+class RefusedRecordError(KcliError):
+    """The records before `record` in its partition are stored, and none after it."""
+
+    def __init__(self, record: ConsumerRecord, cause: str, hint: str | None) -> None:
+        super().__init__(cause, hint=hint)
+        self.record = record
+
+
+class SequenceError(KcliError):
+    """A partition does not end with the records that its numbering says."""
+
+    def __init__(self, partition: TopicPartition) -> None:
+        super().__init__(f"Partition {partition} has lost records that it had acknowledged.")
+        self.partition = partition
+
+
+class _Backlog:
+    """One partition's records. `batch` has the next `count`, and is kept for its retries."""
+
+    def __init__(self, partition: TopicPartition, records: list[ConsumerRecord]) -> None:
+        self.partition, self.records = partition, records
+        self.offsets: list[int] = []
+        self.batch = b""
+        self.count = self.size = 0
+
+
+class OrderedWriter:
+    """Takes a producer's properties. With `restamp`, records get the present time."""
+
+    def __init__(self, properties: Mapping[str, str], *, restamp: bool) -> None:
+        self.restamp, self.written = restamp, 0
+        # Each partition's end, or less if others write to it. The caller may fill it in.
+        self.ends: dict[TopicPartition, int] = defaultdict(int)
+        self._settings = ProducerSettings({**_DEFAULTS, **properties})
+        self._brokers = Brokers(self._settings)
+        self._first: Numbering | None = None
+        self._numberings: dict[TopicPartition, Numbering] = {}
+        self._batch_bytes: dict[str, int] = {}
+        self._stored: dict[str, Counter[int]] = defaultdict(Counter)
+
+    def close(self) -> None:
+        self._brokers.close()
+
+    def numbering(self, partition: TopicPartition) -> Numbering:
+        return self._numberings.get(partition) or self.first_numbering()
+
+    def first_numbering(self) -> Numbering:
+        """Where this process starts in a partition."""
+        if self._first is None:
+            self._first = self._brokers.retry(self._identify)
+        return self._first
+
+    def resume(self, partition: TopicPartition, numbering: Numbering) -> None:
+        self._numberings[partition] = numbering
+
+    def most_bytes(self, topic: str) -> int:
+        """What we have stored in the topic's fullest partition."""
+        return max(self._stored[topic].values(), default=0)
+
+    def write(self, topic: str, records: Iterable[ConsumerRecord]) -> dict[int, list[int]]:
+        """Store each record in the partition that it names. Return their offsets, by partition."""
+        shares: dict[int, list[ConsumerRecord]] = defaultdict(list)
+        for record in records:
+            shares[record.partition].append(record)
+        backlogs = [_Backlog(TopicPartition(topic, p), share) for p, share in shares.items()]
+        while any(backlog.records for backlog in backlogs):
+            self._advance(backlogs)
+        return {backlog.partition.partition: backlog.offsets for backlog in backlogs}
+
+    def _identify(self) -> Numbering:
+        request = InitProducerIdRequest(transactional_id=None, transaction_timeout_ms=2**31 - 1)
+        response = self._brokers.call_any(request)
+        if response.error_code:
+            raise KafkaError(response.error_code, "The cluster gave no producer id")
+        return Numbering(response.producer_id, response.producer_epoch, 0)
+
+    def _advance(self, backlogs: list[_Backlog]) -> None:
+        """Try until no partition fails. A lack of disk or replicas has a timeout of its own."""
+        settings, trouble, failures, scarce_since = self._settings, Trouble(), 0, math.inf
+
+        def may_pass(error: KcliError) -> bool:
+            nonlocal failures, scarce_since
+            failures, now = failures + 1, time.monotonic()
+            is_scarce = isinstance(error, KafkaError) and error.code in _SCARCITY
+            scarce_since = min(scarce_since, now) if is_scarce else math.inf
+            is_patient = now - scarce_since < settings.refusal_timeout_ms / 1000
+            if not (is_retriable(error) and is_patient and failures <= settings.retries):
+                return False
+            self._brokers.topics.clear()
+            trouble.note(error)
+            return True
+
+        timeout_s = settings.delivery_timeout_ms / 1000
+        self._brokers.retry(lambda: self._ask_leaders(backlogs), timeout_s, may_pass)
+
+    def _ask_leaders(self, backlogs: list[_Backlog]) -> None:
+        waiting = {backlog.partition: backlog for backlog in backlogs if backlog.records}
+        routes = route(self._brokers, waiting, create=False)
+        errors = list(routes.failures.values())
+        for node_id, partitions in routes.by_leader.items():
+            sent = self._fill_request([waiting[partition] for partition in partitions])
+            try:
+                answers = self._call(node_id, sent)
+            except NetworkError as error:
+                errors.append(error)
+                continue
+            errors += filter(None, (self._settle(b, answers.get(b.partition)) for b in sent))
+        if errors:
+            raise min(errors, key=is_retriable)
+
+    def _fill_request(self, backlogs: list[_Backlog]) -> list[_Backlog]:
+        sent: list[_Backlog] = []
+        room = limit = self._settings.max_request_bytes
+        for backlog in backlogs:
+            if not backlog.batch:
+                self._encode(backlog)
+            if backlog.count == 1 and len(backlog.batch) > limit:
+                cause = f"It is larger than max.request.size ({limit})."
+                raise RefusedRecordError(backlog.records[0], cause, "Raise max.request.size.")
+            if not sent or len(backlog.batch) <= room:
+                sent.append(backlog)
+                room -= len(backlog.batch)
+        return sent
+
+    def _encode(self, backlog: _Backlog) -> None:
+        settings, numbering = self._settings, self.numbering(backlog.partition)
+        usual = min(settings.batch_bytes, settings.max_request_bytes)
+        limit = self._batch_bytes.get(backlog.partition.topic, usual)
+        now_ms = time.time_ns() // 1_000_000 if self.restamp else 0
+        first_ms = last_ms = now_ms or backlog.records[0].timestamp
+        chunks: list[bytes] = []
+        size = 0
+        for _, _, _, timestamp, _, key, value, headers, _ in backlog.records:
+            timestamp = now_ms or timestamp
+            chunk = encode_record(len(chunks), timestamp - first_ms, key, value, headers)
+            if chunks and size + len(chunk) > limit:
+                break
+            chunks.append(chunk)
+            size += len(chunk)
+            if timestamp > last_ms:
+                last_ms = timestamp
+        backlog.count, backlog.size = len(chunks), size
+        backlog.batch = build_batch(
+            b"".join(chunks),
+            len(chunks),
+            first_timestamp=first_ms,
+            max_timestamp=last_ms,
+            codec=settings.codec,
+            level=settings.level,
+            producer_id=numbering.producer_id,
+            producer_epoch=numbering.epoch,
+            base_sequence=numbering.sequence,
+        )
+
+    def _call(
+        self, node_id: int, sent: list[_Backlog]
+    ) -> dict[TopicPartition, produce.PartitionProduceResponse]:
+        data = [
+            produce.PartitionProduceData(index=backlog.partition.partition, records=backlog.batch)
+            for backlog in sent
+        ]
+        request = produce.ProduceRequest(
+            transactional_id=None,
+            acks=_ALL_REPLICAS,
+            timeout_ms=self._settings.request_timeout_ms,
+            topic_data=[
+                produce.TopicProduceData(name=sent[0].partition.topic, partition_data=data)
+            ],
+        )
+        return {
+            TopicPartition(topic.name, answer.index): answer
+            for topic in self._brokers.call(node_id, request, _BY_NAME).responses
+            for answer in topic.partition_responses
+        }
+
+    def _settle(
+        self, backlog: _Backlog, answer: produce.PartitionProduceResponse | None
+    ) -> KcliError | None:
+        partition = backlog.partition
+        if answer is None:
+            return NetworkError(f"The broker said nothing of {partition}.")
+        code, numbering, end = answer.error_code, self.numbering(partition), self.ends[partition]
+        # An offset from before the end is that of another batch, which had these numbers.
+        if code in _CONFLICTS or (not code and answer.base_offset < end):
+            return SequenceError(partition)
+        if code in (ErrorCode.NONE, ErrorCode.DUPLICATE_SEQUENCE_NUMBER):
+            start, count = end if code else answer.base_offset, backlog.count
+            backlog.offsets += range(start, start + count)
+            del backlog.records[:count]
+            self.ends[partition], self._numberings[partition] = (
+                start + count,
+                numbering.after(count),
+            )
+            self.written += count
+            self._stored[partition.topic][partition.partition] += len(backlog.batch)
+        elif code == ErrorCode.UNKNOWN_PRODUCER_ID and numbering.sequence:
+            # Before Kafka 2.5, a broker forgets a producer whose records were deleted.
+            self._numberings[partition] = numbering._replace(sequence=0)
+        elif code in _HINTS and backlog.count > 1:
+            self._batch_bytes[partition.topic] = backlog.size // 2
+        else:
+            detail = f": {answer.error_message.rstrip('.')}" if answer.error_message else ""
+            error = KafkaError(code, f"The broker refused a write to {partition}{detail}")
+            if code in _HINTS:
+                return RefusedRecordError(backlog.records[0], str(error), _HINTS[code])
+            return error
+        backlog.batch = b""
+        return None
