@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from kcli.config.text import decoded
 from kcli.errors import KcliError
 
 _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -35,6 +36,20 @@ def without_mark(blocks: Iterable[bytes]) -> Iterator[bytes]:
             "The input begins as UTF-16, but does not go on as it.",
             hint="To send its bytes as they are, add --reader-property ignore.bom=true.",
         ) from None
+
+
+def as_utf_8(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """For input that is known to be text."""
+    try:
+        for text in decoded(blocks, warn_of_guess):
+            yield text.encode(errors="surrogateescape")
+    except UnicodeError as error:
+        raise KcliError(f"The input is not text: {error}.") from None
+
+
+def warn_of_guess(encoding: str) -> None:
+    if encoding == "cp1252":
+        warnings.warn("The input is not UTF-8, and is read as Windows-1252.", stacklevel=1)
 
 
 def _may_begin(head: bytes, mark: bytes) -> bool:

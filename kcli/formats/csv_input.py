@@ -1,130 +1,151 @@
-"""Rows of a table to JSON objects.
+"""Rows of a table to JSON objects, or to Avro."""
 
-The `csv` module cannot say whether a cell was in quotes, and only outside them are spaces padding.
-"""
-
-import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from json.encoder import encode_basestring as quoted
 
-from kcli.errors import nearest
+from kcli.errors import ConfigError, nearest
+from kcli.formats import csv_layout
+from kcli.formats.cells import Cells
+from kcli.formats.csv_dialect import Dialect, UnclosedQuoteError
+from kcli.formats.csv_layout import Layout, trimmed
+from kcli.formats.lines import BadLineError
 from kcli.formats.options import Options
 from kcli.formats.rows import Row, RowReader
-from kcli.formats.schemas import encoder_for
+from kcli.formats.schemas import avro_for
 from kcli.formats.text_stream import TextLines
 
-_DELIMITERS = ",;\t|"
-# Above the header. A column may be called "#" or "#id", so a remark has a space and a word.
-_REMARK = re.compile(r"# +\w[^,;\t|]*[,;\t|]*$|```")
-_MOST_CELL_CHARACTERS = 64 * 1024 * 1024
+_AS_DATA = "If it is data, name the fields with --columns, which sends every row but the header."
+_RENAME = (
+    "Name the fields with --columns, where an empty name leaves a column out, "
+    "and pass over a header with --reader-property skip.lines=1"
+)
 
 
 class CsvReader(RowReader):
-    """The first row names the fields. Cells stay strings: only a schema can say that 007 is 7."""
+    """A header or `columns` names the fields. Only a schema can say that the cell 007 is 7."""
 
-    hint = "The first row must name the fields, and every row must have a cell for each."
-
-    def __init__(self, options: Options, key_field: str | None) -> None:
+    def __init__(self, options: Options, key_field: str | None, columns: str | None = None) -> None:
         self._key_field = key_field
-        self._key = encoder_for("key", options) or str.encode
-        self._value = encoder_for("value", options, from_cells=True) or str.encode
+        has_schema = any(options.text(f"{field}.schema") for field in ("key", "value"))
+        self._cells = Cells(options) if has_schema else None
+        self._key = avro_for("key", options, self._cells)
+        self._value = avro_for("value", options, self._cells)
         delimiter = options.text("delimiter")
-        self._delimiter = "\t" if delimiter == r"\t" else delimiter or ""
+        self._delimiter = "\t" if delimiter == r"\t" else delimiter
+        skipped = (options.text("skip.lines") or "0").strip()
+        if not (skipped.isascii() and skipped.isdigit() and len(skipped) < 10):
+            raise ConfigError(f"skip.lines must be a whole number, not {skipped!r}.")
+        self._skipped = int(skipped)
+        self._columns = None
+        try:
+            if columns is not None:
+                self._columns = next(Dialect(",").rows([columns]))[1]
+                self._fields(self._columns)
+        except ValueError as error:
+            raise ConfigError(f"Cannot use --columns: {error}.") from None
 
     def rows(self, lines: TextLines) -> Iterator[Row | None]:
-        if not (names := self._header(lines)):
+        for _ in zip(range(self._skipped), lines, strict=False):
+            pass
+        layout = csv_layout.find_table(
+            lines, self._delimiter, self._is_name, has_header=self._columns is None
+        )
+        if layout is None:
             return
-        key_at = None if self._key_field is None else _column(self._key_field, names)
-        labels = [f"{quoted(name)}:" if name else "" for name in names]
-        for line in lines:
-            cells = self._cells(line, lines)
-            while len(cells) > len(names) and not cells[-1]:
-                cells.pop()
+        if self._cells:
+            self._cells.may_have_decimal_commas = layout.dialect.delimiter == ";"
+        first = lines.number + 1
+        try:
+            yield from self._table(layout, lines)
+        except UnclosedQuoteError as error:
+            line = first + error.index
+            raise ValueError(f"the quote that was opened on line {line} is not closed") from None
+
+    def _table(self, layout: Layout, lines: TextLines) -> Iterator[Row | None]:
+        rows = (cells for _, cells in layout.dialect.rows(lines))
+        names = self._columns or self._header(next(rows), layout, lines.number)
+        fields, key_at = self._fields(names)
+        labels = [f"{quoted(name)}:" if name else "" for name in fields]
+        numbers = set() if self._columns else csv_layout.number_columns(layout.rows[1:])
+        may_be_title = len(names) == 1 and not (self._delimiter or self._columns)
+        for index, cells in enumerate(rows, 1):
+            if len(cells) > len(names):
+                cells = trimmed(cells, len(names))
             if not any(cells) or cells in (names, ["```"]):  # Joined files repeat the header.
                 yield None
                 continue
-            self._check(cells, names)
-            fields = (label + quoted(c) for label, c in zip(labels, cells, strict=True) if label)
-            key = None if key_at is None else self._key(cells[key_at])
-            yield Row(self._value("{" + ",".join(fields) + "}"), key)
+            self._check(cells, names, layout.dialect.delimiter)
+            if may_be_title and not self._is_name(names[0]):
+                layout.check_late_row(index, cells[0])
+            if numbers and csv_layout.looks_like_totals(cells, numbers):
+                raise BadLineError(
+                    f"Line {lines.number} looks like a row of totals.", hint=_AS_DATA
+                )
+            if self._value:
+                named = zip(fields, cells, strict=True)
+                value = self._value.encode_cells({name: cell for name, cell in named if name})
+            else:
+                pairs = (label + quoted(c) for label, c in zip(labels, cells, strict=True) if label)
+                value = ("{" + ",".join(pairs) + "}").encode()
+            yield Row(value, None if key_at is None else self._key_of(cells[key_at]))
 
-    def _header(self, lines: TextLines) -> list[str]:
-        for line in lines:
-            if declared := re.fullmatch(r'"?sep=(.)"?[,;]*', line, re.IGNORECASE):  # Excel's way.
-                self._delimiter = self._delimiter or declared[1]
-            elif line.strip(f'{_DELIMITERS}" ') and not _REMARK.match(line):
-                given = self._delimiter
-                self._delimiter = given or _likeliest_delimiter(line)
-                names = [name.strip() for name in self._cells(line, lines)]
-                while names and not names[-1]:
-                    names.pop()
-                if not names:
-                    self._delimiter = given
-                    continue
-                if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-                    raise ValueError(f"the header names {twice[0]!r} twice")
-                return names
-        return []
+    def _key_of(self, cell: str) -> bytes:
+        return self._key.encode_cells(cell) if self._key else cell.encode()
 
-    def _check(self, cells: list[str], names: list[str]) -> None:
+    def _is_name(self, cell: str) -> bool:
+        is_key = self._key_field is not None and cell.casefold() == self._key_field.casefold()
+        return is_key or bool(self._value and self._value.field_for(cell))
+
+    def _header(self, cells: list[str], layout: Layout, line: int) -> list[str]:
+        names, below = trimmed([cell.strip() for cell in cells]), layout.rows[1:]
+        if any("\0" in name for name in names):
+            raise BadLineError("The input is not text.", hint="Save it as CSV, in UTF-8.")
+        is_known, shown = any(map(self._is_name, names)), ",".join(names)[:60]
+        if not is_known and csv_layout.looks_like_data(names, below):
+            raise BadLineError(
+                f"Line {line} looks like data, not like a header: {shown}",
+                hint="Name the fields with --columns NAME,... A row of those names is left out.",
+            )
+        if not is_known and csv_layout.may_be_data(names, below):
+            message = f"Line {line} is taken for the header: {shown!r}."
+            warnings.warn(f"{message} If it is data, name the fields with --columns.", stacklevel=1)
+        if below and csv_layout.looks_like_units(below[0], below[1:]):
+            raise BadLineError(
+                f"The header on line {line} seems to go on in the next row, with names or units.",
+                hint="To use that row as the header, add --reader-property "
+                f"skip.lines={line}. Or skip both, and name the fields with --columns.",
+            )
+        return names
+
+    def _fields(self, names: list[str]) -> tuple[list[str], int | None]:
+        """Each column's field, and which is the key."""
+        fields = [(self._value and self._value.field_for(name)) or name for name in names]
+        if not any(fields):
+            raise ValueError("no column has a name")
+        if self._value and self._value.field_names:
+            known = {"", *self._value.field_names}
+            if extra := [name for name in fields if name not in known]:
+                raise ValueError(f"the schema has no field {extra[0][:80]!r}. {_RENAME}")
+        if twice := [name for name, count in Counter(fields).items() if name and count > 1]:
+            raise ValueError(f"the header names {twice[0]!r} twice")
+        if self._key_field is None:
+            return fields, None
+        return fields, _column(self._key_field, fields if self._key_field in fields else names)
+
+    def _check(self, cells: list[str], names: list[str], delimiter: str) -> None:
         if len(cells) != len(names):
-            shown = self._delimiter.join(names)[:60]
-            raise ValueError(f"it has {len(cells)} cells, but the header has {len(names)}: {shown}")
-        if "" in names:
+            source = "--columns" if self._columns else "the header"
+            raise ValueError(
+                f"it has {len(cells)} cells, but {source} has {len(names)}: "
+                f"{delimiter.join(names)[:60]}. If lines above the table are in the way, "
+                "add --reader-property skip.lines=N"
+            )
+        if "" in names and not self._columns:
             for number, (name, cell) in enumerate(zip(names, cells, strict=True), 1):
                 if cell and not name:
-                    raise ValueError(f"column {number} has a value, but no name in the header")
-
-    def _cells(self, line: str, lines: TextLines) -> list[str]:
-        delimiter = self._delimiter
-        if '"' not in line:
-            return [cell.strip() for cell in line.strip("\x1a").split(delimiter)]
-        cells, at, quoted_cell = [], 0, _quoted_cell(delimiter)
-        while at <= len(line):
-            if match := quoted_cell.match(line, at):
-                if not match[2]:
-                    line, at = _with_rest_of_cell(line[at:], lines), 0
-                    continue
-                cells.append(match[1].replace('""', '"'))
-                end = match.end()
-                if end < len(line) and not line.startswith(delimiter, end):
-                    raise ValueError(f"cell {len(cells)} goes on after its closing quote")
-            else:
-                end = found if (found := line.find(delimiter, at)) >= 0 else len(line)
-                cells.append(line[at:end].strip())
-            at = end + len(delimiter)
-        return cells
-
-
-@cache
-def _quoted_cell(delimiter: str) -> re.Pattern[str]:
-    """Its groups are the text in the quotes, and the closing quote if the line has it."""
-    padding = rf"(?:(?!{re.escape(delimiter)})\s)*+"
-    return re.compile(rf'{padding}"((?:[^"]++|"")*+)("?){padding}')
-
-
-def _with_rest_of_cell(start: str, lines: TextLines) -> str:
-    first, parts, size = lines.number, [start], 0
-    for line in lines:
-        parts.append(line)
-        if '"' in line.replace('""', ""):
-            return "\n".join(parts)
-        if (size := size + len(line) + 1) > _MOST_CELL_CHARACTERS:
-            break
-    raise ValueError(f"the quote that was opened on line {first} is not closed")
-
-
-def _likeliest_delimiter(header: str) -> str:
-    bare = re.sub(r'"[^"]*"', "", header).rstrip()
-    best, second = sorted(_DELIMITERS, key=bare.count, reverse=True)[:2]
-    if bare.count(best) == bare.count(second) > 0:
-        raise ValueError(
-            f"cells may be separated by {best!r} or {second!r}; "
-            "say which with --reader-property delimiter=..."
-        )
-    return best
+                    raise ValueError(f"column {number} has a value, but no name. {_RENAME}")
 
 
 def _column(wanted: str, names: list[str]) -> int:
@@ -135,4 +156,4 @@ def _column(wanted: str, names: list[str]) -> int:
         return alike[0]
     guess = nearest(wanted, names)
     known = f"did you mean {guess!r}?" if guess else f"it has {', '.join(names)[:200]}"
-    raise ValueError(f"the header has no field {wanted!r} ({known})")
+    raise ValueError(f"the header has no field {wanted!r} ({known}); with no header, use --columns")

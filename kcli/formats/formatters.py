@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import cast
 
-from kcli.client.records import ConsumerBatch, ConsumerRecord
+from kcli.client.records import NO_TIMESTAMP_TYPE, ConsumerBatch, ConsumerRecord
 from kcli.formats.deserializers import deserializer_for
 from kcli.formats.options import Options, find_class
 
@@ -114,7 +114,12 @@ class DefaultFormatter(Formatter):
 
 
 def _timestamps(records: Sequence[ConsumerRecord]) -> list[bytes]:
-    return [f"{record.timestamp_type}:{record.timestamp}".encode() for record in records]
+    return [
+        b"NO_TIMESTAMP"
+        if r.timestamp_type == NO_TIMESTAMP_TYPE
+        else f"{r.timestamp_type}:{r.timestamp}".encode()
+        for r in records
+    ]
 
 
 def _epochs(records: Sequence[ConsumerRecord]) -> list[bytes]:
@@ -145,5 +150,7 @@ class LoggingFormatter(Formatter):
             "null" if field is None else field.decode(errors="backslashreplace")
             for field in (record.key, record.value)
         )
-        self._log(f"{record.timestamp_type}:{record.timestamp}, key:{key}, value:{value}")
+        kind = record.timestamp_type
+        time = "" if kind == NO_TIMESTAMP_TYPE else f"{kind}:{record.timestamp}, "
+        self._log(f"{time}key:{key}, value:{value}")
         return entry

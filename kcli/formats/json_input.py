@@ -3,7 +3,9 @@
 import base64
 import contextlib
 import json
+import re
 from collections.abc import Iterator
+from itertools import chain
 from json.encoder import encode_basestring as quoted
 
 from kcli.config.settings import INT_MAX, LONG_MAX
@@ -13,13 +15,17 @@ from kcli.formats.options import Options
 from kcli.formats.rows import Row, RowReader
 from kcli.formats.schemas import Encoder, encoder_for
 from kcli.formats.text_stream import TextLines
+from kcli.formats.times import unambiguous_ms
+from kcli.formats.typed_json import STRING, tidied, unrepeated
 from kcli_storage.records import Headers
 
 _FIELDS = frozenset(
     ("topic", "partition", "offset", "timestamp", "timestamp_type", "key", "value", "headers")
 )
-_OPENINGS = ("{", "[", "[{")
-_REMARKS = ("#", "//", "```")
+_TOKENS = re.compile(rf"{STRING}|([][{{}}]|/\*|\*/)|(?://|#).*")
+_DEPTHS = {"{": 1, "[": 1, "/*": 1, "}": -1, "]": -1, "*/": -1}
+_FEW_LINES = 100
+_START = re.compile(r"[^\s,]")
 _MOST_LINES = 1_000_000
 
 
@@ -30,11 +36,11 @@ class _Number:
         self.text = text
 
 
-_DECODER = json.JSONDecoder(parse_float=_Number, strict=False)
+_DECODER = json.JSONDecoder(object_pairs_hook=unrepeated, parse_float=_Number, strict=False)
 
 
 class JsonReader(RowReader):
-    """A document is a record, or a list of them. It is a line, or is laid out as `jq` does it."""
+    """A document is a record, or a list of them."""
 
     hint = (
         'A record is like {"key": "k", "value": "v"}. To send lines as they are, leave out --input.'
@@ -46,22 +52,26 @@ class JsonReader(RowReader):
         self._ignore_timestamp = options.flag("ignore.timestamp")
 
     def rows(self, lines: TextLines) -> Iterator[Row | None]:
-        for line in lines:
-            text = line.strip().strip("\x1a\x1e").removesuffix(",")
-            if not text or text.startswith(_REMARKS):
-                yield None
-                continue
-            try:
-                document = _parse_many(text, lines) if text in _OPENINGS else _parse(text)
-                rows = list(map(self._row, document if isinstance(document, list) else [document]))
-            except RecursionError:
-                raise ValueError("it is nested too deeply") from None
-            yield from rows
+        for records in _by_document(lines):
+            # A list is sent whole or not at all, since no line says how far it got.
+            rows: list[Row | None] = []
+            for number, record in enumerate(records, 1):
+                try:
+                    rows.append(self.row(record))
+                except ValueError as error:
+                    if len(records) == 1:
+                        raise
+                    raise ValueError(
+                        f"in record {number} of those that end here, {error}"
+                    ) from None
+            yield from rows or [None]
 
-    def _row(self, record: object) -> Row:
+    def row(self, record: object) -> Row:
         if not isinstance(record, dict):
             raise ValueError("a record must be a JSON object")
         if not record.keys() <= _FIELDS:
+            if "kcli_dump" in record:
+                raise ValueError("this is a dump, which `kcli load` reads")
             name = min(record.keys() - _FIELDS)
             guess = nearest(name.lower(), _FIELDS)
             advice = f" (did you mean {quoted(guess)}?)" if guess else ""
@@ -74,31 +84,68 @@ class JsonReader(RowReader):
             _headers(record.get("headers")),
             None
             if self._ignore_partition
-            else _count("partition", record.get("partition"), INT_MAX),
+            else whole_field("partition", record.get("partition"), INT_MAX),
             None if self._ignore_timestamp else _timestamp(record.get("timestamp")),
         )
 
 
-def _parse(text: str) -> object:
-    try:
-        return _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        place = f"column {error.colno}"
-        if "\n" in text:
-            place += f" of line {error.lineno} of the document that ends here"
-        raise ValueError(f"it is not JSON: {error.msg.removesuffix(' at')} at {place}") from None
+def documents(lines: TextLines) -> Iterator[object]:
+    """Yield each record as soon as its document ends, or None for a line that has none.
+
+    Raises ValueError.
+    """
+    for records in _by_document(lines):
+        yield from records or [None]
 
 
-def _parse_many(first: str, lines: TextLines) -> object:
-    """A document of many lines ends with the bracket that is not indented."""
-    closing, parts = ("}",) if first == "{" else ("]", "}]"), [first]
+def _by_document(lines: TextLines) -> Iterator[list[object]]:
     for line in lines:
-        parts.append(line)
-        if line.startswith(closing):
+        try:
+            found = [_DECODER.decode(line)]
+        except json.JSONDecodeError:
+            found = _laid_out(line, lines)
+        records = [r for each in found for r in (each if isinstance(each, list) else [each])]
+        if None in records:
+            raise ValueError("a record must be a JSON object")
+        yield records
+
+
+def _laid_out(line: str, lines: TextLines) -> list[object]:
+    """Read on until the brackets that `line` opens are closed."""
+    first, parts, depth, checked = lines.number, [], 0, 0
+    for part in chain([line], lines):
+        parts.append(part.strip("\x1a\x1e"))
+        for token in _TOKENS.findall(part):
+            depth += _DEPTHS.get(token[1], 0)
+        if depth <= 0:
             break
         if len(parts) > _MOST_LINES:
             raise ValueError(f"a document may have at most {_MOST_LINES} lines")
-    return _parse("\n".join(parts).rstrip().removesuffix(","))
+        # A line that was cut must not swallow the rest of a stream.
+        may_be_cut = line != "{" or lines.would_wait or len(parts) > _FEW_LINES
+        if may_be_cut and len(parts) >= 2 * checked:
+            checked = len(parts)
+            _parse(parts, first, may_go_on=True)
+    try:
+        return [_DECODER.decode("\n".join(parts))]
+    except json.JSONDecodeError:
+        return _parse(parts, first, may_go_on=False)
+
+
+def _parse(parts: list[str], first: int, *, may_go_on: bool) -> list[object]:
+    text, at, found = tidied("\n".join(parts)).rstrip(), 0, []
+    try:
+        while start := _START.search(text, at):
+            document, at = _DECODER.raw_decode(text, start.start())
+            found.append(document)
+    except json.JSONDecodeError as error:
+        if not (may_go_on and error.pos >= len(text)):
+            place = f"column {error.colno}"
+            if len(parts) > 1:
+                place += f" of line {first + error.lineno - 1}, in what began on line {first}"
+            cause = error.msg.removesuffix(" at")
+            raise ValueError(f"it is not JSON: {cause} at {place}") from None
+    return found
 
 
 def _data(field: object, encode: Encoder | None = None) -> bytes | None:
@@ -148,7 +195,7 @@ def _headers(field: object) -> Headers:
     return headers
 
 
-def _count(name: str, field: object, most: int) -> int | None:
+def whole_field(name: str, field: object, most: int) -> int | None:
     """A spreadsheet or a data frame may have made the number a string, or given it a `.0`."""
     if field is None or (type(field) is int and 0 <= field <= most):
         return field
@@ -162,5 +209,5 @@ def _count(name: str, field: object, most: int) -> int | None:
 
 def _timestamp(field: object) -> int | None:
     if isinstance(field, str) and "-" in field[1:]:
-        field = parse_moment(field).timestamp_ms
-    return _count("timestamp", field, LONG_MAX)
+        field = unambiguous_ms(parse_moment(field))
+    return whole_field("timestamp", field, LONG_MAX)

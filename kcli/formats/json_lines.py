@@ -47,7 +47,10 @@ class JsonFormatter(Formatter):
 
 
 def _datum(data: bytes | None, deserialize: Deserializer | None) -> str:
-    return "null" if data is None or deserialize is None else deserialize(data).decode()
+    if data is None or deserialize is None:
+        return "null"
+    text = deserialize(data).decode()
+    return '{"null":null}' if text == "null" else text  # Alone, it would be read as a tombstone.
 
 
 def _field(data: bytes | None, deserialize: Deserializer | None) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kcli.client.bulk import Lines
 from kcli.config.settings import quote
 from kcli.errors import ConfigError, KcliError
-from kcli.formats.byte_order import without_mark
+from kcli.formats.byte_order import as_utf_8, without_mark
 from kcli.formats.options import Options, find_class
 from kcli.formats.schemas import Encoder, encoder_for
 from kcli_storage.records import Headers
@@ -68,7 +68,7 @@ class LineReader:
         """
         pieces: list[bytes] = []
         size = 0
-        for block in blocks if self._ignore_bom else without_mark(blocks):
+        for block in self._as_meant(blocks):
             start, end = 0, block.rfind(b"\n") + 1
             if end and size > longest:
                 start = block.index(b"\n") + 1
@@ -86,6 +86,15 @@ class LineReader:
             yield self._skip(size)
         elif size:
             yield from self._read_lines(b"".join((*pieces, b"\n")))
+
+    def _as_meant(self, blocks: Iterable[bytes]) -> Iterable[bytes]:
+        """Lines may be binary, unless every part of them is JSON for a schema."""
+        if self._ignore_bom:
+            return blocks
+        has_raw_part = self._parse_headers or (self._parse_key and not self._key_encoder)
+        return (
+            as_utf_8(blocks) if self._value_encoder and not has_raw_part else without_mark(blocks)
+        )
 
     def _skip(self, size: int) -> LongLine:
         self._line_number += 1

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kcli.client import legacy
+from kcli.client.records import timestamp_type
 from kcli.errors import KcliError
 from kcli.formats import log_files
 from kcli.formats.log_decoders import Decoder
@@ -75,9 +77,11 @@ class Dump:
 
     def _batch(self, batch: Batch) -> Entry:
         header, data = batch.header, _batch_data(batch)
-        lines = [_batch_line(header, data)]
         if not data["valid"]:
             self.problems.append(f"the batch at offset {header.base_offset} fails its checksum")
+        if header.magic in legacy.MAGICS:
+            return self._message(batch, data)
+        lines = [_batch_line(header, data)]
         if self._choices.deep:
             try:
                 records = decode_records(batch.data)
@@ -87,6 +91,24 @@ class Dump:
             data["records"] = [self._record(header, record) for record in records]
             lines += (self._record_line(header, record) for record in data["records"])
         return Entry(lines, data)
+
+    def _message(self, batch: Batch, data: dict[str, Any]) -> Entry:
+        """A message of format 0 or 1, which tells its count and first offset only if unwrapped."""
+        header, records = batch.header, []
+        offsets: list[int] = []
+        try:
+            for message in legacy.unwrap(legacy.read_message(memoryview(batch.data))):
+                offsets.append(message.offset)
+                if self._choices.deep:
+                    checksum = {"valid": message.is_valid, "crc": message.crc}
+                    records.append(self._record(header, message.record()) | checksum)
+        except StorageError as error:
+            self.problems.append(str(error))
+        data |= {"base_offset": min(offsets, default=header.base_offset), "count": len(offsets)}
+        if self._choices.deep:
+            data["records"] = records
+        line = f"offset: {header.last_offset} {_envelope_words(header, data)}"
+        return Entry([line, *(self._record_line(header, record) for record in records)], data)
 
     def _record(self, header: BatchHeader, record: Record) -> dict[str, Any]:
         offset, timestamp, key, value, headers = record
@@ -113,10 +135,14 @@ class Dump:
         words = []
         if not self._choices.skip_metadata:
             words.append(
-                f"offset: {record['offset']} {_time_type(header)}: {record['timestamp_ms']} "
-                f"keySize: {record['key_size']} valueSize: {record['value_size']} "
-                f"sequence: {record['sequence']} headerKeys: [{','.join(record['header_keys'])}]"
+                f"offset: {record['offset']} {timestamp_type(header)}: {record['timestamp_ms']} "
+                f"keySize: {record['key_size']} valueSize: {record['value_size']}"
             )
+            if header.magic in legacy.MAGICS:
+                words.append(f"isValid: {_word(record['valid'])} crc: {record['crc']}")
+            else:
+                names = ",".join(record["header_keys"])
+                words.append(f"sequence: {record['sequence']} headerKeys: [{names}]")
         if "coordinator_epoch" in record:
             epoch = record["coordinator_epoch"]
             words.append(f"endTxnMarker: {record['control']} coordinatorEpoch: {epoch}")
@@ -135,7 +161,7 @@ class Dump:
             return
         with self._path.with_suffix(".log").open("rb") as log:
             for offset, position in index:
-                found = next((header for _, header in log_files.headers(log, position)), None)
+                found = log_files.batch_at(log, position, offset)
                 # An index with no entries yet starts with zeros.
                 if position or offset != log_files.base_offset(self._path):
                     self._check_entry(offset, found)
@@ -162,7 +188,8 @@ class Dump:
         entry, limit = f"the entry for offset {offset}", self._choices.max_batch_bytes
         if found is None:
             self.problems.append(f"{entry} leads to no batch")
-        elif found.last_offset != offset:
+        # Older Kafkas give the time index the offset of the latest record, wherever in its batch.
+        elif found.last_offset != offset and (time is None or offset < found.base_offset):
             self.problems.append(f"{entry} leads to a batch that ends at {found.last_offset}")
         elif time not in (None, found.max_timestamp):
             self.problems.append(f"{entry} has the time {time}, not {found.max_timestamp}")
@@ -240,7 +267,13 @@ def _batch_line(h: BatchHeader, data: dict[str, Any]) -> str:
         f"producerId: {h.producer_id} producerEpoch: {h.producer_epoch} "
         f"partitionLeaderEpoch: {h.leader_epoch} isTransactional: {_word(h.is_transactional)} "
         f"isControl: {_word(h.is_control)} deleteHorizonMs: {_optional(horizon)} "
-        f"position: {data['position']} {_time_type(h)}: {h.max_timestamp} size: {h.size} "
+        + _envelope_words(h, data)
+    )
+
+
+def _envelope_words(h: BatchHeader, data: dict[str, Any]) -> str:
+    return (
+        f"position: {data['position']} {timestamp_type(h)}: {h.max_timestamp} size: {h.size} "
         f"magic: {h.magic} compresscodec: {data['compression']} crc: {h.crc} "
         f"isvalid: {_word(data['valid'])}"
     )
@@ -256,10 +289,6 @@ def _control(key: bytes, value: bytes) -> dict[str, object]:
 
 def _sequence(header: BatchHeader, delta: int) -> int:
     return -1 if header.base_sequence == -1 else (header.base_sequence + delta) % 2**31
-
-
-def _time_type(header: BatchHeader) -> str:
-    return "LogAppendTime" if header.log_append_time else "CreateTime"
 
 
 def _optional(number: int | None) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from fastcrc.crc32 import iscsi as crc32c
 
+from kcli.client import legacy
 from kcli.errors import KcliError
 from kcli_storage.batch import CRC_END, HEADER_BYTES, MAGIC_AT, BatchHeader, read_header
 from kcli_storage.errors import StorageError
@@ -27,6 +29,8 @@ class Batch(NamedTuple):
 
     @property
     def is_valid(self) -> bool:
+        if self.header.magic in legacy.MAGICS:
+            return zlib.crc32(memoryview(self.data)[MAGIC_AT:]) == self.header.crc
         return crc32c(memoryview(self.data)[CRC_END:]) == self.header.crc
 
 
@@ -60,8 +64,10 @@ def headers(file: BinaryIO, position: int = 0) -> Iterator[tuple[int, BatchHeade
     """Each whole batch's position and header, up to the first thing that is not one."""
     size = os.fstat(file.fileno()).st_size
     while position >= 0:
+        start = os.pread(file.fileno(), HEADER_BYTES, position)
+        is_old = len(start) > MAGIC_AT and start[MAGIC_AT] in legacy.MAGICS
         try:
-            header = read_header(os.pread(file.fileno(), HEADER_BYTES, position))
+            header = legacy.envelope(start) if is_old else read_header(start)
         except StorageError:
             return
         if position + header.size > size:
@@ -79,8 +85,6 @@ def invalid_tail(file: BinaryIO, position: int) -> int:
     """How many bytes follow the last batch. Zeros are space that a broker has reserved."""
     file.seek(position)
     block = file.read(1 << 20)
-    if len(block) > MAGIC_AT and block[MAGIC_AT] in (0, 1) and any(block[8:12]):
-        raise KcliError(f"{file.name} is damaged at byte {position}, or is from before Kafka 0.11.")
     while block and not block.strip(b"\0"):
         block = file.read(1 << 20)
     return os.fstat(file.fileno()).st_size - position if block else 0
@@ -103,6 +107,12 @@ def batch_with(file: BinaryIO, index: list[tuple[int, int]], offset: int) -> Bat
     before = bisect_right(index, offset, key=lambda entry: entry[0])
     position = index[before - 1][1] if before else 0
     return next((h for _, h in headers(file, position) if h.last_offset >= offset), None)
+
+
+def batch_at(file: BinaryIO, position: int, offset: int) -> BatchHeader | None:
+    """The batch that an index entry leads to. Old messages have one entry for a whole append."""
+    found = (header for _, header in headers(file, position))
+    return next((h for h in found if h.magic not in legacy.MAGICS or h.last_offset >= offset), None)
 
 
 def aborted_transactions(path: Path) -> list[Aborted]:

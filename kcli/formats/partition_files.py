@@ -11,10 +11,10 @@ from kcli.client.types import TopicPartition, name_some
 from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.config.text import read_text
 from kcli.errors import KcliError
+from kcli.formats.typed_json import tidied, unrepeated
 
 T = TypeVar("T")
 
-_STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _NUMERIC = ("version", "partition", "offset", "replicas")
 
 
@@ -58,7 +58,7 @@ def format_plan(plan: Mapping[TopicPartition, Target]) -> str:
 def _read(path: str, key: str, read_entry: Callable[[dict[str, Any]], T]) -> list[T]:
     try:
         document = json.loads(
-            _tidied(read_text(path)), object_pairs_hook=_object, parse_float=_number
+            tidied(read_text(path)), object_pairs_hook=_object, parse_float=_number
         )
     except (ValueError, RecursionError) as error:
         raise KcliError(f"{path} is not valid JSON: {error}.") from None
@@ -79,17 +79,8 @@ def _read(path: str, key: str, read_entry: Callable[[dict[str, Any]], T]) -> lis
     return entries
 
 
-def _tidied(text: str) -> str:
-    """Blank out comments and trailing commas, so that an error's line and column stay true."""
-    for noise in (r"(?://|#).*", r",(?=\s*[\]}])"):
-        text = re.sub(f"{_STRING}|{noise}", lambda found: found[1] or " " * len(found[0]), text)
-    return text
-
-
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeated := _repeats(key for key, _ in pairs):
-        raise ValueError(f'an object has "{repeated}" more than once')
-    return {key: _unquoted(value) if key in _NUMERIC else value for key, value in pairs}
+    return unrepeated([(key, _unquoted(v) if key in _NUMERIC else v) for key, v in pairs])
 
 
 def _unquoted(value: object) -> object:
@@ -139,7 +130,7 @@ def _target(entry: dict[str, Any]) -> Target:
         raise ValueError(f'"log_dirs" must list paths or "any", not {_shown(entry, "log_dirs")}')
     if len(log_dirs) != len(replicas):
         raise ValueError(f'it has {len(replicas)} "replicas" but {len(log_dirs)} "log_dirs"')
-    return Target(replicas, log_dirs)
+    return Target(replicas, [ANY_DIR if d.strip().lower() == ANY_DIR else d for d in log_dirs])
 
 
 def _is_id(value: object) -> bool:

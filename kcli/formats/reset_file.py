@@ -9,6 +9,7 @@ from kcli.client.types import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX, quote
 from kcli.config.text import read_text
 from kcli.errors import KcliError
+from kcli.formats.csv_dialect import QUOTED, unpadded
 
 # By group. A file of three columns names none, and has the one key None.
 ResetFile = dict[str | None, dict[TopicPartition, int]]
@@ -41,17 +42,21 @@ def format_row(*cells: object) -> str:
 
 
 def read_reset_file(path: str) -> ResetFile:
+    return parse_reset_file(read_text(path), path)
+
+
+def parse_reset_file(text: str, name: str) -> ResetFile:
     """Read a whole file or none of it. Raises a KcliError that names the line at fault.
 
     It may have a heading with titles above it, comments, blank rows and another delimiter.
     """
     try:
-        plan = _read_plan(_rows(read_text(path).split("\n")))
+        plan = _read_plan(_rows(text.split("\n")))
     except ValueError as error:
         hint = "Each line must be topic,partition,offset or group,topic,partition,offset."
-        raise KcliError(f"{path}, {error}.", hint=hint) from None
+        raise KcliError(f"{name}, {error}.", hint=hint) from None
     if not plan:
-        raise KcliError(f"{path} has no offsets in it.")
+        raise KcliError(f"{name} has no offsets in it.")
     return plan
 
 
@@ -81,12 +86,15 @@ def _fit(lines: list[str], delimiter: str) -> int:
 def _split(lines: list[str], delimiter: str) -> Iterator[_Row]:
     trimmed = (line.strip(" ") + "\n" for line in lines)
     reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
+    first = 0
     try:
         for cells in reader:
             while cells and not cells[-1].strip():
                 cells.pop()
             if cells:
-                yield _Row(reader.line_num, cells)
+                quoted = re.findall(QUOTED, "\n".join(lines[first : reader.line_num]))
+                yield _Row(reader.line_num, unpadded(cells, quoted))
+            first = reader.line_num
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num}: {error}") from None
 
@@ -111,8 +119,12 @@ def _records(rows: list[_Row]) -> Iterator[tuple[int, dict[str, str]]]:
         rows = rows[start:]
     elif rows:
         width = 4 if len(rows[start or 0].cells) > 3 else 3
+        if all(map(_is_title, rows[: start or 0])):
+            rows = rows[start:]
         columns = {name: index for index, name in enumerate(list(_HEADINGS)[-width:])}
         widths = range(width, width + 1)
+    if rows and _is_total(rows[-1], rows[:-1], columns["offset"] if columns else 0):
+        rows = rows[:-1]
     for line, cells in rows:
         if _heading(cells) == columns:
             continue
@@ -135,6 +147,16 @@ def _heading(cells: Sequence[str]) -> dict[str, int] | None:
 
 def _is_data(row: _Row) -> bool:
     return len(row.cells) > 2 and any(_whole(cell) is not None for cell in row.cells[-2:])
+
+
+def _is_title(row: _Row) -> bool:
+    return len(row.cells) == 1 and " " in row.cells[0] and not re.search("[0-9]", row.cells[0])
+
+
+def _is_total(last: _Row, others: list[_Row], column: int) -> bool:
+    """A topic may be called Total, so the offsets must also add up."""
+    *offsets, total = (_whole("".join(row.cells[column : column + 1])) for row in (*others, last))
+    return last.cells[0] in ("Total", "TOTAL") and sum(filter(None, offsets)) == total != 0
 
 
 def _entry(fields: dict[str, str]) -> tuple[str | None, TopicPartition, int]:

@@ -44,8 +44,9 @@ class RowReader:
         except Exception as error:
             if run:
                 yield _columns(run)
-            if isinstance(error, ValueError):
-                raise BadLineError(f"Line {lines.number}: {error}.", hint=self.hint) from None
+            if isinstance(error, ValueError | RecursionError):
+                cause = error if isinstance(error, ValueError) else "it is nested too deeply"
+                raise BadLineError(f"Line {lines.number}: {cause}.", hint=self.hint) from None
             raise
         if run:
             yield _columns(run)

@@ -1,36 +1,56 @@
 """The properties that name an Avro schema for keys or values. Avro is loaded only for them."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from kcli.errors import ConfigError
 from kcli.formats.options import Options
+
+if TYPE_CHECKING:
+    from kcli.formats.avro_input import AvroEncoder
+    from kcli.formats.cells import Cells
 
 # From a field's text to its bytes. Raises ValueError.
 Encoder = Callable[[str], bytes]
 
 
-def encoder_for(field: str, options: Options, *, from_cells: bool = False) -> Encoder | None:
-    """From JSON text to Avro. `from_cells` reads an empty string as null, where null may be."""
+def avro_for(field: str, options: Options, cells: "Cells | None" = None) -> "AvroEncoder | None":
+    """With `cells`, values are read as a spreadsheet saves them."""
     if (path := options.text(f"{field}.schema")) is None:
         return None
-    from kcli.formats.avro_json import AvroJson
+    from kcli.formats.avro_input import AvroEncoder
+    from kcli.formats.avro_types import AvroSchema
 
-    prefix = b""
-    if (number := options.text(f"{field}.schema.id")) is not None:
-        if not (number.isascii() and number.isdigit() and len(number) < 10):
-            raise ConfigError(f"{field}.schema.id must be a whole number, not {number!r}.")
-        prefix = int(number).to_bytes(5)
-    avro = AvroJson(path, from_cells=from_cells)
-    return lambda text: prefix + avro.encode(text)
+    if len(ids := _schema_ids(field, options)) > 1:
+        raise ConfigError(f"Records are written with one {field}.schema.id.")
+    prefix = ids[0].to_bytes(5) if ids else b""
+    return AvroEncoder(AvroSchema(path), prefix, cells)
+
+
+def encoder_for(field: str, options: Options) -> Encoder | None:
+    """From JSON text to Avro."""
+    avro = avro_for(field, options)
+    return None if avro is None else avro.encode
 
 
 def decoder_for(field: str, options: Options) -> Callable[[bytes], bytes] | None:
     """From Avro to JSON text."""
     if (path := options.text(f"{field}.schema")) is None:
         return None
-    from kcli.formats.avro_json import AvroJson
+    from kcli.formats.avro_output import AvroDecoder
+    from kcli.formats.avro_types import AvroSchema
 
-    name = f"{field}.schema.prefix"
-    prefixed = None if options.text(name) is None else options.flag(name)
-    avro = AvroJson(path)
-    return lambda data: avro.decode(data, prefixed, name).encode()
+    name, ids = f"{field}.schema.prefix", _schema_ids(field, options)
+    prefixed = options.flag(name, True) if ids or options.text(name) is not None else None
+    if ids and not prefixed:
+        raise ConfigError(f"{field}.schema.id does not go with {name}=false.")
+    return AvroDecoder(AvroSchema(path), field, prefixed, ids).decode
+
+
+def _schema_ids(field: str, options: Options) -> list[int]:
+    if (text := options.text(f"{field}.schema.id")) is None:
+        return []
+    numbers = [number.strip() for number in text.split(",")]
+    if not all(number.isascii() and number.isdigit() and len(number) < 10 for number in numbers):
+        raise ConfigError(f"{field}.schema.id must be a whole number, not {text!r}.")
+    return list(map(int, numbers))

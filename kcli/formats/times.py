@@ -44,6 +44,33 @@ def parse_datetime(text: str) -> Moment:
     return Moment(-(-since_epoch // _MILLISECOND), moment.tzinfo is not None)
 
 
+def both_readings(moment: Moment) -> tuple[str, str] | None:
+    """A time with no zone, spelled as local time and as UTC. None if it can mean only one time."""
+    if moment.has_zone:
+        return None
+    try:
+        clock = _EPOCH.replace(tzinfo=None) + moment.timestamp_ms * _MILLISECOND
+        # When the clocks change, an hour has two offsets.
+        zones = [clock.replace(fold=fold).astimezone().tzinfo for fold in (0, 1)]
+    except (OverflowError, ValueError, OSError):
+        return None  # At the ends of the calendar, no record is near enough for a zone to matter.
+    precision = "milliseconds" if clock.microsecond else "seconds"
+    for local in (clock.replace(tzinfo=zone) for zone in zones):
+        if local.utcoffset():
+            return local.isoformat(timespec=precision), f"{clock.isoformat(timespec=precision)}Z"
+    return None
+
+
+def unambiguous_ms(moment: Moment) -> int:
+    """For a time that decides which records are kept. Raises ValueError if it has two readings."""
+    if readings := both_readings(moment):
+        raise ValueError(
+            "the time names no zone, and this machine is not on UTC. "
+            f"Write {readings[0]} for local time, or {readings[1]} for UTC"
+        )
+    return moment.timestamp_ms
+
+
 def parse_duration_ms(text: str) -> int:
     """Read an ISO 8601 duration such as P1DT2H30M, or a short one such as 90s or 1h30m."""
     spelled = text.strip().lower()

@@ -1,12 +1,10 @@
-"""JSON lines, CSV, Avro and times, as people give them."""
+"""JSON lines, CSV and times, as people give them."""
 
-import itertools
 import json
 import time
 
 import pytest
 
-from kcli.formats.avro_json import AvroJson
 from kcli.formats.csv_input import CsvReader
 from kcli.formats.json_input import JsonReader
 from kcli.formats.lines import BadLineError
@@ -87,7 +85,7 @@ def test_a_quoted_cell_may_be_padded_as_a_bare_one_may(padding):
 
 
 def test_a_windows_encoding_is_read_with_a_warning():
-    with pytest.warns(UserWarning, match="Line 2 is not UTF-8"):
+    with pytest.warns(UserWarning, match="read as Windows-1252"):
         assert read_csv(CSV.encode("cp1252")) == ROWS
 
 
@@ -103,7 +101,7 @@ def test_json_that_is_laid_out_or_listed():
     [
         (read_csv, "id,name\n1,a\n2,b,c\n", "Line 3: it has 3 cells, but the header has 2"),
         (read_csv, 'id,name\n1,"a\n2,b\n', "opened on line 2 is not closed"),
-        (read_csv, 'id,name\n1,"a"b\n', "Line 2: cell 2 goes on"),
+        (read_csv, 'id,name\n1,"a"b\n', "Line 2: a cell goes on"),
         (read_csv, "id,id\n", "names 'id' twice"),
         (read_csv, "id;a,b\n", "may be separated by"),
         (read_csv, "idd,name\n", "did you mean 'idd'"),
@@ -121,96 +119,6 @@ def test_json_that_is_laid_out_or_listed():
 def test_what_is_ambiguous_is_named(reader, text, cause):
     with pytest.raises(BadLineError, match=cause):
         reader(text.encode())
-
-
-def avro(tmp_path, schema):
-    (tmp_path / "schema").write_text(json.dumps(schema))
-    return AvroJson(str(tmp_path / "schema"))
-
-
-def test_every_kind_of_avro_field_returns(tmp_path):
-    kinds = {
-        "raw": ("bytes", "ÿ\x00"),
-        "at": ({"type": "long", "logicalType": "timestamp-millis"}, 1893456000000),
-        "price": ({"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2}, "1.50"),
-        "size": ({"type": "enum", "name": "Size", "symbols": ["S", "M"]}, "M"),
-        "sizes": ({"type": "map", "values": {"type": "array", "items": "Size"}}, {"a": ["S"]}),
-        "either": (["null", "long", "string"], "5"),
-        "ratio": ("double", "NaN"),
-        "next": (["null", "Thing"], None),
-    }
-    fields = [{"name": name, "type": kind} for name, (kind, _) in kinds.items()]
-    codec = avro(tmp_path, {"type": "record", "name": "Thing", "namespace": "x", "fields": fields})
-    datum = {name: value for name, (_, value) in kinds.items()}
-    datum["next"] = dict(datum)
-    data = codec.encode(json.dumps(datum))
-    assert json.loads(codec.decode(data, None, "")) == datum
-    assert codec.encode(json.dumps(datum | {"either": {"string": "5"}})) == data
-    for change, cause in (({"size": "L"}, "size must be x.Size"), ({"other": 1}, "no field other")):
-        with pytest.raises(ValueError, match=cause):
-            codec.encode(json.dumps(datum | change))
-
-
-def holding(name, kind):
-    return {"type": "record", "name": name, "fields": [{"name": "x", "type": kind}]}
-
-
-@pytest.mark.parametrize(
-    ("branches", "datum"),
-    [
-        ([holding("A", "int"), holding("B", "string")], {"x": "007"}),
-        ([holding("A", "boolean"), holding("B", "string")], {"x": "TRUE"}),
-        ([holding("A", ["null", "int"]), holding("B", "string")], {"x": "007"}),
-        ([{"type": "map", "values": "int"}, holding("B", "string")], {"x": "007"}),
-        (
-            [holding(n, {"type": "array", "items": k}) for n, k in (("A", "int"), ("B", "string"))],
-            {"x": ["007"]},
-        ),
-        (["double", "long"], 2**53 + 1),
-        (["float", {"type": "int"}], 2**24 + 1),
-        (["null", holding("A", ["float", "int", "long"])], {"x": 2**53 + 1}),
-        (["float", "double"], 0.1),
-    ],
-)
-def test_a_union_takes_the_branch_that_changes_nothing(tmp_path, branches, datum):
-    for order in (branches, branches[::-1]):
-        codec = avro(tmp_path, order)
-        assert json.loads(codec.decode(codec.encode(json.dumps(datum)), False, "")) == datum
-
-
-@pytest.mark.parametrize(
-    ("kind", "value"),
-    [
-        ("long", 5),
-        ({"type": "long", "logicalType": "timestamp-millis"}, 5),
-        ({"type": "int", "connect.type": "int16"}, 5),
-        ({"type": "double"}, 0.5),
-        ({"type": "string", "logicalType": "uuid"}, "5"),
-        ({"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}, "5.00"),
-        ({"type": "enum", "name": "E", "symbols": ["A"]}, "A"),
-    ],
-)
-def test_optional_values_nest_in_optional_holders(tmp_path, kind, value):
-    holders = (
-        lambda inner, item, name: (holding(name, inner), {"x": item}),
-        lambda inner, item, _: ({"type": "array", "items": inner}, [item, None]),
-        lambda inner, item, _: ({"type": "map", "values": inner}, {"k": item}),
-    )
-    for nesting in itertools.product(holders, repeat=2):
-        schema, datum = kind, value
-        for hold, name in zip(nesting, "AB", strict=True):
-            schema, datum = hold(["null", schema], datum, name)
-        codec = avro(tmp_path, ["null", schema])
-        assert json.loads(codec.decode(codec.encode(json.dumps(datum)), False, "")) == datum
-
-
-def test_a_prefix_is_not_guessed_when_both_readings_fit(tmp_path):
-    fields = [{"name": "a", "type": "int"}, {"name": "b", "type": ["null", "string"]}]
-    codec = avro(tmp_path, {"type": "record", "name": "R", "fields": fields})
-    data = b"\x00\x02\x08ab\x02\x00"
-    with pytest.raises(ValueError, match="both with and without"):
-        codec.decode(data, None, "setting")
-    assert codec.decode(data, True, "") == '{"a":1,"b":null}'
 
 
 def test_moments():

@@ -1,0 +1,50 @@
+"""The number of partitions on which keys hash to where their records say that they were."""
+
+from math import gcd
+
+from kcli.client.producer.named_partitioners import choose_partitioner
+from kcli.client.producer.partitioner import Partitioner, partition_for
+
+_DEFAULT = "murmur2"
+_OTHERS = ("consistent_random", "fnv1a_random", "murmur3")  # The first two: librdkafka, Sarama.
+# Among this many partitions, a key's is its whole hash.
+_UNBOUNDED = 1 << 32
+# One key fits some large count by chance, so a count must be near the partitions in use.
+_MOST, _MOST_PER_USED = 64, 4
+# Another partitioner than the default is believed only if chance is this unlikely to explain it.
+_ODDS = 1000
+
+
+class KeyPlacement:
+    """A key is at `hash % count`, so the count divides `hash - partition` for every key."""
+
+    def __init__(self) -> None:
+        self.used = 1
+        self._partitioners: dict[str, Partitioner] = {
+            _DEFAULT: lambda topic, key, value, count: partition_for(key or b"", count),
+            **{name: choose_partitioner(None, name) for name in _OTHERS},
+        }
+        self._multiples = dict.fromkeys(self._partitioners, 0)
+        self._some_keys: set[int] = set()
+
+    def add(self, key: bytes | None, partition: int) -> None:
+        if partition >= self.used:
+            self.used = partition + 1
+        if key is None:
+            return
+        if len(self._some_keys) < _ODDS:
+            self._some_keys.add(hash(key))
+        for name, multiple in self._multiples.items():
+            hashed = None if multiple == 1 else self._partitioners[name]("", key, None, _UNBOUNDED)
+            if hashed is not None:
+                self._multiples[name] = gcd(multiple, hashed - partition)
+
+    def fit(self, at_least: int = 1) -> int | None:
+        """The fewest partitions that fit, or None if the keys were placed in some other way."""
+        least = max(self.used, at_least)
+        for name, multiple in self._multiples.items():
+            most = min(max(_MOST, _MOST_PER_USED * least), multiple or least)
+            count = next((n for n in range(least, most + 1) if multiple % n == 0), None)
+            if count and (name == _DEFAULT or (multiple and count ** len(self._some_keys) > _ODDS)):
+                return count
+        return None

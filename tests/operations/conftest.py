@@ -1,0 +1,1 @@
+from tests.client.conftest import ours, peers  # noqa: F401
