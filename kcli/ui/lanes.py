@@ -7,19 +7,20 @@ from typing import NamedTuple
 from kcli.client.brokers import Brokers
 from kcli.client.records import unreadable
 from kcli.client.types import TopicPartition
+from kcli.client.unpacking import split_fetched
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
-from kcli_storage.batch import BatchHeader, split_batches
+from kcli_storage.batch import BatchHeader
 from kcli_storage.errors import StorageError
 
-_BY_NAME = (4, 12)
+FETCH_BY_NAME = (4, 12)
 _RESPONSE_BYTES = 8 << 20
 _LEAST_BYTES, _MOST_BYTES = 4 << 10, 1 << 20
 # Of what is fetched from many lanes at once, only this much is kept.
 _HELD_BYTES = 64 << 20
 
 
-class Batch(NamedTuple):
+class LaneBatch(NamedTuple):
     header: BatchHeader
     data: memoryview
 
@@ -32,7 +33,7 @@ class Lane:
 
     def __init__(self, partition: TopicPartition, low: int, high: int, *, backwards: bool) -> None:
         self.partition, self.low, self.high, self.backwards = partition, low, high, backwards
-        self.batches: list[Batch] = []
+        self.batches: list[LaneBatch] = []
         self.next_timestamp = 0
         self._batch_range = (0, 0)
         # A log can only be fetched forwards. So going back guesses how many offsets fit a fetch.
@@ -57,7 +58,7 @@ class Lane:
         else:
             self.low = min(self.high, max(self.low, end))
 
-    def next_batch(self) -> Batch:
+    def next_batch(self) -> LaneBatch:
         batch = self.batches.pop()
         self._batch_range = batch.header.base_offset, batch.header.end_offset
         self._look_ahead()
@@ -70,7 +71,7 @@ class Lane:
         """Take what was fetched from `fetch_offset`. With no batches after it, fetch again."""
         start = self.fetch_offset
         try:
-            fetched = [Batch(*pair) for pair in split_batches(data)]
+            fetched = [LaneBatch(*pair) for pair in split_fetched(data)]
         except StorageError as error:
             raise unreadable(self.partition, error) from None
         reached = fetched[-1].header.end_offset if fetched else self.high
@@ -137,7 +138,7 @@ def _fetch(brokers: Brokers, leader: int, lanes: list[Lane], limit: int) -> dict
     ]
     topics = [FetchTopic(topic=topic, partitions=partitions)]
     request = FetchRequest(max_wait_ms=0, min_bytes=0, max_bytes=_RESPONSE_BYTES, topics=topics)
-    response = brokers.call(leader, request, _BY_NAME)
+    response = brokers.call(leader, request, FETCH_BY_NAME)
     if response.error_code:
         raise KafkaError(response.error_code, f"Broker {leader} refused a fetch")
     answers = dict.fromkeys(lanes, memoryview(b""))

@@ -2,21 +2,41 @@
 
 import heapq
 import time
+from collections import deque
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kcli.client.brokers import Brokers
-from kcli.client.records import unreadable
-from kcli.ui.lanes import Batch, Lane, fill
-from kcli_storage.errors import StorageError
-from kcli_storage.records import Record, decode_records, records_section
+from kcli.client.unpacking import unpack
+from kcli.ui.lanes import Lane, fill
+from kcli_storage.batch import BatchHeader
+from kcli_storage.compression import Buffer
+from kcli_storage.records import Record
 
 Place = Literal["anywhere", "key", "value", "header"]
 # A search then reports what it has, and the page asks it to go on.
 _SLICE_S = 0.4
+_EXCERPT_HEADERS = 4
 
 
-class Search:
+class Excerpt(NamedTuple):
+    start: bytes
+    size: int
+
+
+class Match(NamedTuple):
+    """What is kept of a record, whose batch may decompress to hundreds of megabytes."""
+
+    partition: int
+    offset: int
+    timestamp: int
+    key: Excerpt | None
+    value: Excerpt | None
+    headers: list[tuple[str, Excerpt | None]]
+    batch: BatchHeader
+
+
+class RecordSearch:
     """Text to find, whatever the case of its ASCII letters. A header reads as NAME=VALUE."""
 
     def __init__(self, text: str, place: Place) -> None:
@@ -24,12 +44,12 @@ class Search:
         # A header's name and value are apart in a batch, so each side is looked for alone.
         self._pieces = self._needle.split(b"=")
 
-    def may_match(self, batch: Batch) -> bool:
+    def may_match(self, section: Buffer) -> bool:
         """Rule out a batch from its bytes, which is far quicker than decoding it."""
         if not self._needle:
             return True
-        section = records_section(batch.data).lower()
-        return all(piece in section for piece in self._pieces)
+        lowered = bytes(section).lower()
+        return all(piece in lowered for piece in self._pieces)
 
     def matches(self, record: Record) -> bool:
         needle, place = self._needle, self._place
@@ -46,18 +66,22 @@ class Search:
 
 
 def scan(
-    brokers: Brokers, lanes: Sequence[Lane], search: Search, limit: int
-) -> list[tuple[int, Record]]:
-    """Return up to `limit` matches with their partitions, and move the lanes past them.
+    brokers: Brokers,
+    lanes: Sequence[Lane],
+    search: RecordSearch,
+    limit: int,
+    most: int | None = None,
+) -> list[Match]:
+    """Return up to `limit` matches, cut to `most` bytes a field, and move the lanes past them.
 
     Each partition keeps its own order. Among them, the nearest timestamp goes first.
     """
     fill(brokers, lanes)
     deadline = time.monotonic() + _SLICE_S
-    decoded: dict[Lane, list[Record]] = {}  # Matches from each lane's batch, the next one last.
+    decoded: dict[Lane, list[Match]] = {}  # Matches from each lane's batch, the next one last.
     queue = [(_rank(lane, lane.next_timestamp), at) for at, lane in enumerate(lanes) if lane.left]
     heapq.heapify(queue)
-    found: list[tuple[int, Record]] = []
+    found: list[Match] = []
     while queue and len(found) < limit:
         lane = lanes[at := heapq.heappop(queue)[1]]
         if matches := decoded.get(lane):
@@ -66,9 +90,10 @@ def scan(
                 lane.pass_over(record.offset, record.offset + 1)
             else:
                 lane.finish_batch()
-            found.append((lane.partition.partition, record))
+            found.append(record)
         elif lane.batches:
-            matches = decoded[lane] = _read_batch(lane, search)
+            # One more than can be taken, so that a batch with more is not counted as finished.
+            matches = decoded[lane] = _read_batch(lane, search, limit - len(found) + 1, most)
         if not (matches or lane.batches) and len(found) < limit:
             fill(brokers, [lane])
         if matches or lane.left:
@@ -84,14 +109,33 @@ def _rank(lane: Lane, timestamp: int) -> int:
     return -timestamp if lane.backwards else timestamp
 
 
-def _read_batch(lane: Lane, search: Search) -> list[Record]:
-    batch = lane.next_batch()
-    try:
-        is_wanted = not batch.header.is_control and search.may_match(batch)
-        records = decode_records(batch.data) if is_wanted else []
-    except StorageError as error:
-        raise unreadable(lane.partition, error) from None
-    matches = [r for r in records if lane.low <= r.offset < lane.high and search.matches(r)]
-    if not matches:
+def _read_batch(lane: Lane, search: RecordSearch, limit: int, most: int | None) -> list[Match]:
+    """The nearest `limit` matches in a lane's next batch, the nearest last."""
+    header, data = lane.next_batch()
+    nearest: deque[Match] = deque(maxlen=limit)
+    for part in () if header.is_control else unpack(lane.partition, header, data):
+        records = part.records if search.may_match(part.section) else []
+        found = [r for r in records if lane.low <= r.offset < lane.high and search.matches(r)]
+        kept = found[-limit:] if lane.backwards else found[: limit - len(nearest)]
+        nearest.extend(_match(lane, header, record, most) for record in kept)
+        if len(nearest) == limit and not lane.backwards:
+            break
+    if not nearest:
         lane.finish_batch()
-    return matches if lane.backwards else matches[::-1]
+    return list(nearest if lane.backwards else reversed(nearest))
+
+
+def _match(lane: Lane, batch: BatchHeader, record: Record, most: int | None) -> Match:
+    def excerpt(data: bytes | None) -> Excerpt | None:
+        return None if data is None else Excerpt(data[:most], len(data))
+
+    headers = record.headers[: None if most is None else _EXCERPT_HEADERS]
+    return Match(
+        lane.partition.partition,
+        record.offset,
+        record.timestamp,
+        excerpt(record.key),
+        excerpt(record.value),
+        [(name[:most], excerpt(value)) for name, value in headers],
+        batch,
+    )

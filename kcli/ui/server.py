@@ -1,6 +1,7 @@
 """Serves the pages and their calls on loopback."""
 
 import errno
+import functools
 import gc
 import json
 import secrets
@@ -8,6 +9,7 @@ import socket
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import uvicorn
@@ -20,17 +22,23 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from kcli.client.errors import ClientWarning, NetworkError
+from kcli.cluster.errors import StoppedError
 from kcli.errors import KcliError
 from kcli.ui.api import CALLS
-from kcli.ui.api.calls import Call
+from kcli.ui.api.calls import Call, Json
+from kcli.ui.api.wording import in_words
+from kcli.ui.changes import Change, UnknownOutcomeError
 from kcli.ui.guard import Guard
-from kcli.ui.target import Target
+from kcli.ui.target import Client, ViewTarget
 
 MAX_BODY_BYTES = 32 << 20
 _HOST = "127.0.0.1"
+_REMEMBERED_CHANGES = 1000
 
 
-def serve(target: Target, port: int, *, read_only: bool, announce: Callable[[str], None]) -> None:
+def serve(
+    target: ViewTarget, port: int, *, read_only: bool, announce: Callable[[str], None]
+) -> None:
     """Announce the URL, and serve until SIGINT or SIGTERM. Port 0 takes a free one."""
     warnings.simplefilter("ignore", ClientWarning)  # Trouble is shown in the page.
     # A call makes a few objects for each partition, and no cycles for a collection to find.
@@ -51,8 +59,20 @@ def serve(target: Target, port: int, *, read_only: bool, announce: Callable[[str
         uvicorn.Server(config).run([listener])
 
 
-def build_app(target: Target, token: str, *, read_only: bool) -> ASGIApp:
-    async def describe_view(request: Request) -> Response:
+def build_app(target: ViewTarget, token: str, *, read_only: bool) -> ASGIApp:
+    # A page names each change. Its cancel can arrive before it, or after it has ended.
+    @functools.lru_cache(_REMEMBERED_CHANGES)
+    def change_named(name: str) -> Change:
+        return Change()
+
+    def change_of(request: Request) -> Change:
+        name = request.headers.get("kcli-change")
+        return change_named(name) if name else Change()
+
+    async def cancel(request: Request) -> Response:
+        return _json({"in_time": change_of(request).cancel()})
+
+    def describe_view(request: Request) -> Response:
         return _json({"address": target.address, "read_only": read_only})
 
     async def answer(request: Request) -> Response:
@@ -68,27 +88,59 @@ def build_app(target: Target, token: str, *, read_only: bool) -> ASGIApp:
             body += chunk
             if len(body) > MAX_BODY_BYTES:
                 return _json({"error": f"The request is over {MAX_BODY_BYTES >> 20} MB."}, 413)
-        return await run_in_threadpool(_run, target, call, body)
+        change = change_of(request) if call.writes else None
+        return await run_in_threadpool(_run, target, call, body, change)
 
     routes = [
         Route("/api/view", describe_view, methods=["POST"]),
+        Route("/api/cancel", cancel, methods=["POST"]),
         Route("/api/{name}", answer, methods=["POST"]),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)]), token)
 
 
-def _run(target: Target, call: Call, body: bytearray) -> Response:
+def _run(target: ViewTarget, call: Call, body: bytearray, change: Change | None) -> Response:
     try:
         arguments = msgspec.json.decode(body, type=call.arguments)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        return _json({"error": f"Invalid request: {error}."}, 400)
+        worded = isinstance(error, msgspec.ValidationError) and in_words(error, call.arguments)
+        return _json({"error": worded or f"Invalid request: {error}."}, 400)
+    client = Client(target, change)
     try:
-        with target.client(writes=call.writes) as client:
-            return _json(call.function(client, arguments))
+        with client:
+            response = _json(_call(client, call, arguments))
     except KcliError as error:
-        is_away = isinstance(error, NetworkError) or isinstance(error.__cause__, NetworkError)
-        return _json({"error": str(error), "hint": error.hint}, 503 if is_away else 409)
+        response = _failure(error, client.change)
+    # What the frame around every page shows.
+    frame = {"address": target.address, "silent": client.silent_brokers()}
+    response.headers["Kcli-Cluster"] = json.dumps(frame)
+    return response
+
+
+def _call(client: Client, call: Call, arguments: Any) -> Json:
+    """One broker that freezes under a call is not the whole cluster gone."""
+    try:
+        return call.function(client, arguments)
+    except KcliError as error:
+        if client.change.is_handed_over or not (_is_away(error) and client.has_lost_a_broker()):
+            raise
+    return call.function(client, arguments)
+
+
+def _failure(error: KcliError, change: Change) -> Response:
+    if change.may_be_made(error):
+        message = f"The outcome is unknown: the cluster may still make this change. {error}"
+        error = UnknownOutcomeError(message, hint="Look before you try again.")
+    is_unknown = isinstance(error, UnknownOutcomeError)
+    content = {"error": str(error), "hint": error.hint, "is_unknown": is_unknown}
+    return _json(content, 503 if _is_away(error) else 409)
+
+
+def _is_away(error: KcliError) -> bool:
+    return isinstance(error, NetworkError | StoppedError) or isinstance(
+        error.__cause__, NetworkError
+    )
 
 
 def _json(content: object, status: int = 200) -> Response:

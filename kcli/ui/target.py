@@ -1,66 +1,135 @@
 """The cluster that the view shows, and connections to it for the threads that answer calls."""
 
 import contextlib
-from collections import deque
+import threading
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from functools import cached_property
 
-from kcli.client.admin import Admin
 from kcli.client.admin.leaders import reusing_leaders
-from kcli.client.brokers import Brokers
+from kcli.client.admin.session import AdminSettings
 from kcli.client.settings import ClientSettings
+from kcli.cluster.discovery import connection_to
 from kcli.cluster.folder import ClusterFolder
+from kcli.errors import KcliError
+from kcli.ui.answering import AnsweringAdmin, AnsweringBrokers
+from kcli.ui.changes import Change
+from kcli.ui.recreations import Recreations
+from kcli.ui.roll_call import RollCall
 
 # A page asks again every second, so it is better told of trouble than kept waiting.
 _READ_TIMEOUT_MS = 3_000
 _WRITE_TIMEOUT_MS = 20_000
 
 
-class Target:
+class ViewTarget:
     """`folder` is that of a local cluster, whose nodes can be stopped and started."""
 
     def __init__(self, properties: Mapping[str, str], folder: ClusterFolder | None) -> None:
         ClientSettings(properties)  # Bad properties are refused now, and not by each call.
         self.folder = folder
-        self.address = properties["bootstrap.servers"]
-        # The brokers last seen, which stand in for the given address if its broker dies.
-        self.known_brokers: list[str] = []
+        self.recreations = Recreations()
         self._properties = properties
-        self._idle: deque[tuple[dict[str, str], Admin]] = deque()
+        self._pool: _Pool | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def address(self) -> str:
+        """A local cluster that is stopped has only its folder."""
+        try:
+            return self._current_properties()["bootstrap.servers"]
+        except KcliError:
+            return str(self.folder and self.folder.path)
+
+    def pool(self) -> "_Pool":
+        properties = self._current_properties()
+        with self._lock:
+            if self._pool is None or self._pool.properties != properties:
+                if self._pool:
+                    self._pool.close()
+                self._pool = _Pool(properties)
+            return self._pool
+
+    def _current_properties(self) -> dict[str, str]:
+        """A local cluster can come back on other ports, or with another id."""
+        return {**self._properties, **(connection_to(self.folder) if self.folder else {})}
+
+
+class _Pool:
+    """Connections to a cluster at one address."""
+
+    def __init__(self, properties: dict[str, str]) -> None:
+        self.properties = properties
+        self.roll = RollCall(AdminSettings(properties))
+        self._idle: list[AnsweringAdmin] = []
 
     @contextlib.contextmanager
-    def client(self, *, writes: bool) -> Iterator["Client"]:
-        """Lend connections. Those of a call that failed are not used again."""
-        if writes:
-            properties, admin = self._connect(_WRITE_TIMEOUT_MS)
-            with admin, reusing_leaders(admin) as brokers:
-                yield Client(self, properties, admin, brokers)
-            return
+    def lend(self, *, writes: bool) -> Iterator[AnsweringAdmin]:
+        """Those of a write, or of a call that failed, are not used again."""
+        with contextlib.ExitStack() as failure:
+            admin = self._connect(_WRITE_TIMEOUT_MS) if writes else self._for_reading()
+            failure.enter_context(admin)
+            self.roll.ask_again()
+            admin.brokers.shun_the_silent()
+            with reusing_leaders(admin):
+                yield admin
+            if not writes:
+                failure.pop_all()
+                self._idle.append(admin)
+
+    def close(self) -> None:
+        self.roll.expect(())
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _for_reading(self) -> AnsweringAdmin:
         try:
-            properties, admin = self._idle.pop()
+            return self._idle.pop()
         except IndexError:
-            properties, admin = self._connect(_READ_TIMEOUT_MS)
-        try:
-            with reusing_leaders(admin) as brokers:
-                yield Client(self, properties, admin, brokers)
-        except BaseException:
-            admin.close()
-            raise
-        self._idle.append((properties, admin))
+            return self._connect(_READ_TIMEOUT_MS)
 
-    def _connect(self, timeout_ms: int) -> tuple[dict[str, str], Admin]:
-        if self.folder:  # A local cluster can come back on other ports.
-            self.address = self.folder.manifest().bootstrap or self.address
-        addresses = dict.fromkeys([*self.address.split(","), *self.known_brokers])
+    def _connect(self, timeout_ms: int) -> AnsweringAdmin:
+        # The brokers last seen stand in for the given address if its broker dies.
+        given = self.properties["bootstrap.servers"].split(",")
+        addresses = ",".join(dict.fromkeys([*given, *map(str, self.roll.addresses)]))
         timeouts = dict.fromkeys(("default.api.timeout.ms", "request.timeout.ms"), str(timeout_ms))
-        properties = {**timeouts, **self._properties, "bootstrap.servers": ",".join(addresses)}
-        return properties, Admin(properties)
+        properties = {**timeouts, **self.properties, "bootstrap.servers": addresses}
+        return AnsweringAdmin(properties, self.roll)
 
 
-class Client(NamedTuple):
-    """What a call has to itself while it runs. `admin` and `brokers` share what they learn."""
+class Client(contextlib.ExitStack):
+    """What a call has to itself while it runs. A call that writes has a `change`.
 
-    target: Target
-    properties: dict[str, str]
-    admin: Admin
-    brokers: Brokers
+    It connects on first use, since a local cluster that is stopped can still be shown and started.
+    """
+
+    def __init__(self, target: ViewTarget, change: Change | None = None) -> None:
+        super().__init__()
+        self.target, self.change = target, change or Change()
+        self._writes = change is not None
+
+    @cached_property
+    def _pool(self) -> _Pool:
+        return self.target.pool()
+
+    @cached_property
+    def admin(self) -> AnsweringAdmin:
+        return self.enter_context(self._pool.lend(writes=self._writes))
+
+    @property
+    def brokers(self) -> AnsweringBrokers:
+        return self.admin.brokers
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return self._pool.properties
+
+    def silent_brokers(self) -> list[int]:
+        return sorted(self.brokers.silent) if "admin" in vars(self) else []
+
+    def has_lost_a_broker(self) -> bool:
+        """Whether one has fallen silent during the call, while others still answer."""
+        if "admin" not in vars(self):
+            return False
+        self._pool.roll.ask_again()
+        return self.brokers.shun_the_silent()

@@ -8,6 +8,7 @@ from kcli import Admin, Producer, TopicPartition
 from tests.support.tools import environment
 
 KEEP = {"retention.ms": "-1"}  # The records are stamped long ago.
+NEVER_FENCED = {"broker.session.timeout.ms": 600_000, "replica.lag.time.max.ms": 600_000}
 SCRIPT = '<script>document.title="pwned"</script><img src=x onerror="document.title=\'pwned\'">'
 
 
@@ -26,9 +27,15 @@ class View:
             return response.status, response.headers, response.read()
 
     def call(self, call, /, status=200, **arguments):
-        got, _, body = self.request("POST", f"{self.root}api/{call}", json.dumps(arguments))
+        got, headers, body = self.request("POST", f"{self.root}api/{call}", json.dumps(arguments))
         assert status in (got, None), body
+        self.frame = json.loads(headers.get("Kcli-Cluster", "null"))
         return json.loads(body)
+
+    def cancel(self, headers):
+        return json.loads(self.request("POST", f"{self.root}api/cancel", "{}", headers)[2])[
+            "in_time"
+        ]
 
 
 @contextlib.contextmanager
@@ -44,6 +51,35 @@ def serving(*flags, env=None):
             process.terminate()
         errors = process.stderr.read()
         assert "Traceback" not in errors, errors
+
+
+def read_all(view, **query):
+    records, cursor = [], None
+    while True:
+        page = view.call("read_records", cursor=cursor, **query)
+        assert len(page["records"]) <= 50
+        records += page["records"]
+        cursor = page["cursor"]
+        if not page["left"]:
+            return records
+
+
+def numbers(records):
+    return [int(record["key"]["data"][1:]) for record in records]
+
+
+def text(data):
+    return {"encoding": "text", "data": data}
+
+
+def configured(folder, line):
+    (path := folder / "client.properties").write_text(line)
+    return "--command-config", path
+
+
+def patience(folder):
+    """The flags with which a view waits for a paused cluster for longer than a test takes."""
+    return configured(folder, "socket.connection.setup.timeout.ms=120000")
 
 
 class Seeder:

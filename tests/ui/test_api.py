@@ -7,31 +7,13 @@ from kcli import Producer, TopicPartition
 from kcli.client.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.ui.api import CALLS
+from kcli.ui.changes import Change
 from kcli.ui.lanes import Lane
-from kcli.ui.scan import Search, scan
-from kcli.ui.target import Target
+from kcli.ui.scan import RecordSearch, scan
+from kcli.ui.target import Client, ViewTarget
 from tests.cleaning.support import EAGER, PROMPTLY_COMPACTED
 from tests.support.tools import run, wait_for
-from tests.ui.support import Seeder, serving
-
-
-def read_all(view, **query):
-    records, cursor = [], None
-    while True:
-        page = view.call("read_records", cursor=cursor, **query)
-        assert len(page["records"]) <= 50
-        records += page["records"]
-        cursor = page["cursor"]
-        if not page["left"]:
-            return records
-
-
-def numbers(records):
-    return [int(record["key"]["data"][1:]) for record in records]
-
-
-def text(data):
-    return {"encoding": "text", "data": data}
+from tests.ui.support import Seeder, numbers, read_all, serving, text
 
 
 def test_pages_follow_time_across_partitions_from_any_start(view, seed, topic):
@@ -113,8 +95,8 @@ def test_batches_that_cannot_all_be_held_are_fetched_again(seed, topic, backward
     seed.topic(topic, partitions=3, count=12)
     lanes = [Lane(TopicPartition(topic, index), 0, 4, backwards=backwards) for index in range(3)]
     with Brokers(ClientSettings(seed.properties)) as brokers:
-        found = scan(brokers, lanes, Search("", "anywhere"), 50)
-    assert [int(record.key[1:]) for _, record in found] == sorted(range(12), reverse=backwards)
+        found = scan(brokers, lanes, RecordSearch("", "anywhere"), 50)
+    assert [int(match.key.start[1:]) for match in found] == sorted(range(12), reverse=backwards)
 
 
 @pytest.mark.parametrize("name", ["list_topics", "describe_topic", "read_records"])
@@ -124,7 +106,7 @@ def test_each_call_fetches_the_metadata_once(seed, topic, name, monkeypatch):
     monkeypatch.setattr(Brokers, "refresh", lambda *args: fetches.append(args) or refresh(*args))
     call = CALLS[name]
     asked = call.arguments(**{"filter" if name == "list_topics" else "topic": topic})
-    with Target(seed.properties, None).client(writes=True) as client:
+    with Client(ViewTarget(seed.properties, None), Change()) as client:
         call.function(client, asked)
     assert len(fetches) == 1
 
@@ -132,7 +114,7 @@ def test_each_call_fetches_the_metadata_once(seed, topic, name, monkeypatch):
 @pytest.mark.parametrize("first_step", ["offsets", "records"])
 def test_a_leader_that_moves_during_a_call_is_followed(bootstrap3, topic, first_step):
     seed, partition = Seeder(bootstrap3), TopicPartition(topic, 0)
-    with seed.admin, Target(seed.properties, None).client(writes=True) as client:
+    with seed.admin, Client(ViewTarget(seed.properties, None), Change()) as client:
         seed.admin.topics.create(topic, assignment=[[1]])
         seed.send(topic, b"v")
         assert client.brokers.leader(partition) == 1
@@ -141,7 +123,7 @@ def test_a_leader_that_moves_during_a_call_is_followed(bootstrap3, topic, first_
         if first_step == "offsets":
             assert client.admin.offsets.all_at([partition], "latest") == {partition: 1}
         lane = Lane(partition, 0, 1, backwards=True)
-        assert len(scan(client.brokers, [lane], Search("", "anywhere"), 1)) == 1
+        assert len(scan(client.brokers, [lane], RecordSearch("", "anywhere"), 1)) == 1
 
 
 def test_search_by_place(view, seed, topic):
@@ -267,6 +249,8 @@ def test_internal_topics_are_hidden_and_safe(view, seed, topic, group):
     assert view.call("list_topics", filter="__consumer", internal=True)["topics"][0]["internal"]
     for write in ("delete_topic", "send_record"):
         assert "is internal" in view.call(write, 409, topic="__consumer_offsets")["error"]
+    change = {"topic": "__consumer_offsets", "name": "cleanup.policy", "value": "delete"}
+    assert "is internal" in view.call("alter_topic", 409, **change)["error"]
 
 
 def test_a_cluster_known_by_one_address_outlasts_that_broker_and_comes_back(kafka_cluster):

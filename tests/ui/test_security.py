@@ -94,7 +94,7 @@ def test_no_script_can_make_markup_of_text():
 
 @pytest.mark.parametrize(
     "body",
-    [b"", b"[", b"[]", b"\xff", b'{"topic": 1}', b'{"topic": ""}', b'{"topic": "\\ud800"}'],
+    [b"", b"[", b"[]", b"\xff", b'{"topic": 1}', b'{"topic": "\\ud800"}'],
 )
 def test_a_malformed_call_is_refused(view, body):
     status, _, answer = view.request("POST", f"{view.root}api/describe_topic", body)

@@ -11,7 +11,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 # The wire's strings hold 32,767 bytes, and a character takes up to four.
 Name = Annotated[str, Meta(min_length=1, max_length=8_000)]
-Index = Annotated[int, Meta(ge=0, lt=1 << 31)]
+Index = Annotated[int, Meta(ge=0, le=(1 << 31) - 1)]
 Offset = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 
 
@@ -35,7 +35,7 @@ class Listing(Arguments, kw_only=True):
     page: Index = 0
 
     def keeps(self, name: str) -> bool:
-        return self.filter.casefold() in name.casefold()
+        return self.filter.strip().casefold() in name.casefold()
 
 
 def paged(rows: Sequence[T], page: int, size: int) -> tuple[Sequence[T], Json]:

@@ -11,10 +11,12 @@ from kcli.cluster.planning import StartOptions
 from kcli.cluster.start import start
 from kcli.cluster.status import ClusterStatus, status
 from kcli.errors import KcliError
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, paged
 from kcli.ui.target import Client
 
 _PARTITIONS_PER_PAGE = 240
+_NOT_ALLOWED = ErrorCode.CLUSTER_AUTHORIZATION_FAILED
 _SIGNALS = {
     "stop": control.stop,
     "kill": control.kill,
@@ -37,10 +39,9 @@ def describe_cluster(client: Client, asked: Overview) -> Json:
     """A local cluster is described even when it is down, so that its nodes can be started."""
     local = _local_status(client)
     if local and local.under_replicated is None:
-        away = f"No broker of the cluster at {local.bootstrap_servers} is serving."
+        away = "None of its brokers is serving."
         return {"id": local.cluster_id, "nodes": _local_nodes(local), "away": away}
     described = client.admin.cluster.describe()
-    client.target.known_brokers = [str(node.address) for node in described.nodes]
     topics = client.admin.topics.find()
     everything = [(t, p) for t in topics.values() for p in t.partitions]
     shown = [
@@ -56,13 +57,16 @@ def describe_cluster(client: Client, asked: Overview) -> Json:
     page, paging = paged(shown, asked.page, _PARTITIONS_PER_PAGE)
     partitions = [partition for _, partition in everything]
     live = {node.id: str(node.address) for node in described.nodes}
+    silent = {node: str(address) for node, address in client.brokers.silent.items()}
     controller = local.controller_id if local else _controller(client)
-    nodes = _local_nodes(local) if local else _remote_nodes(live, partitions, controller)
+    nodes = _local_nodes(local) if local else _remote_nodes(live | silent, partitions, controller)
     leads = Counter(partition.leader for partition in partitions)
     holds = Counter(replica for partition in partitions for replica in partition.replicas)
     for node in nodes:
         node |= {"leads": leads[node["id"]], "replicas": holds[node["id"]]}
-        if node["state"] == "running" and "broker" in node["roles"] and node["id"] not in live:
+        if node["state"] == "running" and node["id"] in silent:
+            node["state"] = "not answering"
+        elif node["state"] == "running" and "broker" in node["roles"] and node["id"] not in live:
             node["state"] = "fenced"
     return {
         "id": described.id,
@@ -85,6 +89,18 @@ def control_node(client: Client, asked: NodeAction) -> Json:
         return {"warnings": start(folder, StartOptions(node=asked.node)).warnings}
     _SIGNALS[asked.action](folder, asked.node)
     return {"warnings": []}
+
+
+def hand_to_controller(client: Client) -> None:
+    """A change that no controller takes now would wait in its socket, where no cancel reaches."""
+    try:
+        client.admin.cluster.quorum()
+    except UnsupportedError:
+        pass
+    except KcliError as error:
+        if not (isinstance(error, KafkaError) and error.code == _NOT_ALLOWED):
+            raise KcliError(f"No controller answers, so nothing was changed. {error}") from None
+    client.change.hand_over()
 
 
 def is_unhealthy(partition: PartitionDescription) -> bool:

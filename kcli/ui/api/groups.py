@@ -8,8 +8,11 @@ from kcli.client.admin import Admin, resets
 from kcli.client.admin.groups import GroupDescription, Member
 from kcli.client.admin.history import History
 from kcli.client.admin.lag import PartitionLag, measure_lag
+from kcli.client.brokers import NO_LEADER
 from kcli.client.types import TopicPartition, by_topic
 from kcli.errors import KcliError
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, Name, Offset, paged
 from kcli.ui.target import Client
 
@@ -29,7 +32,7 @@ class ResetChoice(OneGroup):
     """`amount` is the offset, the count of records to shift by, or the time in milliseconds."""
 
     to: Literal["earliest", "latest", "offset", "shift", "time", "undo"]
-    amount: Annotated[int, Meta(gt=-(1 << 62), lt=1 << 62)] = 0
+    amount: Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)] = 0
     topic: Name | None = None
     partition: Index | None = None
 
@@ -57,7 +60,11 @@ def list_groups(client: Client, asked: Listing) -> Json:
     page, paging = paged(names, asked.page, _GROUPS_PER_PAGE)
     groups = list(client.admin.groups.describe(page).values())
     lags = measure_lag(client.admin, groups)
-    return {"groups": [_summary(group, lags[group.group]) for group in groups], "paging": paging}
+    return {
+        "groups": [_summary(group, lags[group.group]) for group in groups],
+        "is_partial": _lacks_a_coordinator(client),
+        "paging": paging,
+    }
 
 
 def describe_group(client: Client, asked: GroupPage) -> Json:
@@ -89,6 +96,8 @@ def preview_reset(client: Client, asked: ResetChoice) -> Json:
     selection = None if asked.topic is None else {asked.topic: partitions}
     group = _find(client.admin, asked.group)
     [plan] = resets.plan_reset(client.admin, [group], strategies[asked.to], selection)
+    if not plan.moves:
+        raise KcliError(f"Group {asked.group!r} has committed no offsets, so none can be reset.")
     moves = [_move(move) for move in plan.moves]
     return {"group": plan.group, "how": plan.how, "is_undo": asked.to == "undo", "moves": moves}
 
@@ -101,6 +110,7 @@ def reset_group(client: Client, asked: PreviewedReset) -> Json:
     strategy = resets.Undo() if asked.is_undo else resets.ToOffsets({asked.group: offsets})
     [plan] = resets.plan_reset(client.admin, [_find(client.admin, asked.group)], strategy)
     _require_as_previewed(plan, asked)
+    client.change.hand_over()
     resets.execute_reset(client.admin, plan._replace(how=asked.how))
     return {}
 
@@ -119,6 +129,13 @@ def _find(admin: Admin, name: str) -> GroupDescription:
     return group
 
 
+def _lacks_a_coordinator(client: Client) -> bool:
+    """No broker lists the groups of an offline partition of the offsets' topic."""
+    client.brokers.retry(lambda: client.brokers.refresh([OFFSETS_TOPIC]))
+    topic = client.brokers.topics.get(OFFSETS_TOPIC)
+    return bool(client.brokers.silent) if topic is None else NO_LEADER in topic.leaders
+
+
 def _last_reset(admin: Admin, group: str) -> Json | None:
     try:
         saved = History(admin).get(group)
@@ -128,13 +145,18 @@ def _last_reset(admin: Admin, group: str) -> Json | None:
 
 
 def _summary(group: GroupDescription, lags: list[PartitionLag]) -> Json:
+    """The `lag` is unknown while any part of it is. The other parts add up to `least_lag`."""
     known = [each.lag for each in lags if each.lag is not None]
+    failures = [each.failure.code for each in lags if each.committed and each.failure]
+    unread = sum(code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION for code in failures)
     return {
         "name": group.group,
         "state": group.state,
         "members": len(group.members),
         "topics": sorted({each.partition.topic for each in lags}),
-        "lag": sum(known) if known else None,
+        "lag": sum(known) if known and not unread else None,
+        "least_lag": sum(known),
+        "unread_partitions": unread,
     }
 
 
@@ -160,7 +182,7 @@ def _lag_row(row: PartitionLag) -> Json:
 
 def _move(move: resets.Move) -> Json:
     change = {"old": move.old_offset, "new": move.new_offset, "adjustment": move.adjustment}
-    return move.partition._asdict() | change | {"replayed": move.replayed, "skipped": move.skipped}
+    return move.partition._asdict() | change | {"replayed": move.replayed, "skipped": move.unread}
 
 
 CALLS = (

@@ -1,6 +1,7 @@
 """Topics: their partitions, sizes and settings."""
 
 import contextlib
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from kcli.client.admin.topics import TopicDescription
 from kcli.client.types import TopicPartition
 from kcli.errors import KcliError
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, Name, paged
-from kcli.ui.api.cluster import is_unhealthy, placement
+from kcli.ui.api.cluster import hand_to_controller, is_unhealthy, placement
 from kcli.ui.target import Client
 
 _TOPICS_PER_PAGE = 50
@@ -33,8 +34,8 @@ class TopicPage(OneTopic):
 
 
 class NewTopic(OneTopic):
-    partitions: Annotated[int, Meta(ge=1, lt=1 << 31)] | None = None
-    replication_factor: Annotated[int, Meta(ge=1, lt=1 << 15)] | None = None
+    partitions: Annotated[int, Meta(ge=1, le=(1 << 31) - 1)] | None = None
+    replication_factor: Annotated[int, Meta(ge=1, le=(1 << 15) - 1)] | None = None
     configs: dict[Name, str] = {}  # noqa: RUF012
 
 
@@ -47,13 +48,23 @@ def list_topics(client: Client, asked: TopicListing) -> Json:
     topics = client.admin.topics.find().values()
     shown = [t for t in topics if asked.keeps(t.name) and (asked.internal or not t.internal)]
     page, paging = paged(shown, asked.page, _TOPICS_PER_PAGE)
-    logs = _Logs(client.admin, page)
-    return {"topics": [logs.summary(topic) for topic in page], "paging": paging}
+    logs = _Extents(client.admin, page)
+    return {
+        "topics": [logs.summary(topic) for topic in page],
+        "recreated": [t.name for t in topics if client.target.recreations.is_recreated(t)],
+        "paging": paging,
+    }
+
+
+def identify_topic(client: Client, asked: OneTopic) -> Json:
+    topic = find_topic(client.admin, asked.topic)
+    is_recreated = client.target.recreations.is_recreated(topic)
+    return {"id": topic.id, "internal": topic.internal, "recreated": is_recreated}
 
 
 def describe_topic(client: Client, asked: TopicPage) -> Json:
     topic = find_topic(client.admin, asked.topic)
-    logs = _Logs(client.admin, [topic])
+    logs = _Extents(client.admin, [topic])
     page, paging = paged(topic.partitions, asked.page, _PARTITIONS_PER_PAGE)
     rows = [placement(p) | logs.extent(TopicPartition(topic.name, p.partition)) for p in page]
     return logs.summary(topic) | {"rows": rows, "paging": paging}
@@ -71,26 +82,39 @@ def topic_configs(client: Client, asked: OneTopic) -> Json:
 
 
 def create_topic(client: Client, asked: NewTopic) -> Json:
+    client.admin.cluster.describe()
+    hand_to_controller(client)
     client.admin.topics.create(
         asked.topic,
         partitions=asked.partitions,
         replication_factor=asked.replication_factor,
         configs=asked.configs,
     )
+    client.target.recreations.note_creation(asked.topic)
     return {}
 
 
 def alter_topic(client: Client, asked: ConfigChange) -> Json:
+    find_own_topic(client.admin, asked.topic)
+    hand_to_controller(client)
     client.admin.configs.alter("topic", asked.topic, {asked.name: asked.value})
     return {}
 
 
 def delete_topic(client: Client, asked: OneTopic) -> Json:
-    if find_topic(client.admin, asked.topic).internal:
-        raise KcliError(f"Topic {asked.topic!r} is internal: the cluster needs it.")
+    topic = find_own_topic(client.admin, asked.topic)
+    hand_to_controller(client)
     for error in client.admin.topics.delete([asked.topic]).values():
         raise error
+    client.target.recreations.note_deletion(topic)
     return {}
+
+
+def find_own_topic(admin: Admin, name: str) -> TopicDescription:
+    """A topic that the user may change."""
+    if (topic := find_topic(admin, name)).internal:
+        raise KcliError(f"Topic {name!r} is internal: only the cluster changes it.")
+    return topic
 
 
 def find_topic(admin: Admin, name: str) -> TopicDescription:
@@ -99,7 +123,7 @@ def find_topic(admin: Admin, name: str) -> TopicDescription:
     raise no_such_topic(name, admin.topics.find())
 
 
-class _Logs:
+class _Extents:
     """The bounds and sizes of topics' logs, as their leaders have them. None is not known."""
 
     def __init__(self, admin: Admin, topics: Sequence[TopicDescription]) -> None:
@@ -128,13 +152,19 @@ class _Logs:
 
     def summary(self, topic: TopicDescription) -> Json:
         extents = [self.extent(TopicPartition(topic.name, p.partition)) for p in topic.partitions]
+        ends = {at: each["end"] for at, each in enumerate(extents) if each["end"] is not None}
         return {
             "name": topic.name,
             "internal": topic.internal,
             "partitions": len(topic.partitions),
             "replication_factor": len(topic.partitions[0].replicas),
             "unhealthy": sum(map(is_unhealthy, topic.partitions)),
-            **{key: _total(each[key] for each in extents) for key in ("end", "records", "bytes")},
+            "offline": sum(each.leader is None for each in topic.partitions),
+            # Nothing is written to an offline partition, so the others give the whole rate. Two
+            # sums compare only if they are of the same partitions, which `end_of` stands for.
+            "end": sum(ends.values()) if ends else None,
+            "end_of": zlib.crc32(repr((topic.id, list(ends))).encode()),
+            **{key: _total(each[key] for each in extents) for key in ("records", "bytes")},
         }
 
 
@@ -148,6 +178,9 @@ def _total(parts: Iterable[int | None]) -> int | None:
 
 
 CALLS = (
-    *(Call(read, writes=False) for read in (list_topics, describe_topic, topic_configs)),
+    *(
+        Call(read, writes=False)
+        for read in (list_topics, identify_topic, describe_topic, topic_configs)
+    ),
     *(Call(write, writes=True) for write in (create_topic, alter_topic, delete_topic)),
 )

@@ -1,6 +1,6 @@
 // Shows a key, a value or a header's value: null, or `{encoding, data, bytes}`.
 
-import { h, replace } from "./dom.js";
+import { h, patch, replace } from "./dom.js";
 import { bytes } from "./format.js";
 import { button, muted, toast } from "./widgets.js";
 
@@ -9,7 +9,10 @@ const FIRST_CHARACTERS = 20_000;
 const DEEPEST_INDENT = 40;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 
-const pairs = (hex) => hex.replace(/..(?=.)/g, "$& ");
+export const pairs = (hex) => hex.replace(/..(?=.)/g, "$& ");
+export const toHex = (data) =>
+  Array.from(data, (byte) => byte.toString(16).padStart(2, "0")).join("");
+export const toBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (p) => parseInt(p, 16));
 
 /** One line, for a table's cell. */
 export function preview(content) {
@@ -34,8 +37,9 @@ export function viewer(title, content) {
     const { nodes, isCut } = ways[way](content, limit);
     const choice = (name) => button(name, () => show(name), { "aria-pressed": `${name === way}` });
     replace(pane, nodes);
-    replace(switches, Object.keys(ways).map(choice));
+    patch(switches, Object.keys(ways).map(choice));
     replace(rest, isCut && button(`Show all ${bytes(content.bytes)}`, () => show(way, Infinity)));
+    if (limit === Infinity) pane.focus();
   }
   show(Object.keys(ways)[0]);
   const copy = () => navigator.clipboard.writeText(content.data).then(() => toast("Copied."));
@@ -82,15 +86,12 @@ function tokenKind(token, data, index) {
 }
 
 function hexDump({ encoding, data }, limit) {
-  const all =
-    encoding === "text"
-      ? new TextEncoder().encode(data)
-      : Uint8Array.from(data.match(/../g), (pair) => parseInt(pair, 16));
+  const all = encoding === "text" ? new TextEncoder().encode(data) : toBytes(data);
   const shown = Math.min(all.length, limit / 4);
   const lines = [];
   for (let at = 0; at < shown; at += 16) {
     const row = [...all.subarray(at, at + 16)];
-    const hex = row.map((byte) => byte.toString(16).padStart(2, "0")).join(" ");
+    const hex = pairs(toHex(row));
     const text = String.fromCharCode(...row.map((byte) => (byte > 31 && byte < 127 ? byte : 46)));
     lines.push(`${at.toString(16).padStart(8, "0")}  ${hex.padEnd(47)}  ${text}`);
   }

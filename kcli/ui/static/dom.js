@@ -25,19 +25,42 @@ export function replace(parent, ...children) {
   parent.replaceChildren(...flatten(children));
 }
 
-/** Like `replace`, but touches only what differs, so that focus and selections survive. */
+/**
+ * Like `replace`, but touches only what differs, so that focus and selections survive. A button
+ * never becomes one with another label, nor a row one with another `data-key`.
+ */
 export function patch(parent, ...children) {
+  const focused = parent.contains(document.activeElement) && document.activeElement;
   patchChildren(parent, h("div", children));
+  if (!focused || focused === document.activeElement) return;
+  if (focused.isConnected) return focused.focus({ preventScroll: true });
+  // The keyboard goes on from where it was, and not from the top of the page.
+  const heir = parent.checkVisibility() ? parent : parent.parentElement;
+  heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
 }
 
+/** For when what had the focus has gone with its page. */
+export function focusTitle() {
+  document.querySelector("main h1")?.focus({ preventScroll: true });
+}
+
+const keyOf = (node) =>
+  `${node.nodeName} ${node.nodeName === "BUTTON" ? node.textContent : (node.dataset?.key ?? "")}`;
+
 function patchChildren(parent, wanted) {
-  const [olds, news] = [[...parent.childNodes], [...wanted.childNodes]];
-  news.forEach((node, i) => (olds[i] ? patchNode(olds[i], node) : parent.append(node)));
-  for (const old of olds.slice(news.length)) old.remove();
+  const olds = Map.groupBy([...parent.childNodes].reverse(), keyOf);
+  const pairs = [...wanted.childNodes].map((node) => [olds.get(keyOf(node))?.pop(), node]);
+  for (const unused of olds.values()) for (const old of unused) old.remove();
+  let next = parent.firstChild;
+  for (const [old, node] of pairs) {
+    if (old) patchNode(old, node);
+    if (old && old === next) next = next.nextSibling;
+    else parent.insertBefore(old ?? node, next);
+  }
 }
 
 function patchNode(old, node) {
-  if (old.nodeName !== node.nodeName) return old.replaceWith(node);
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.data !== node.data) old.data = node.data;
     return;

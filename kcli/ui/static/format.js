@@ -36,6 +36,10 @@ export function time(ms) {
   return `${day} ${clock}.${pad(at.getMilliseconds(), 3)}`;
 }
 
+/** The UTC times in a text, as the rest of the view shows times. */
+export const localTimes = (text) =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (utc) => time(Date.parse(utc)).replace(/\.000$/, ""));
+
 /** A time as a `datetime-local` input spells it. */
 export const timeInput = (ms) => time(ms).slice(0, 19).replace(" ", "T");
 

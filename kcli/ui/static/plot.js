@@ -9,19 +9,20 @@ const HEIGHT = 140;
 const MARGIN = { left: 46, right: 16, top: 10, bottom: 24 };
 const histories = new Map();
 
-/** Note a value now, and return the recent `[time, value]` pairs of that key. */
-export function sample(key, value) {
+/** Note a value now, and return that key's recent `[time, value, basis]`. Null is not known. */
+export function sample(key, value, basis) {
   const now = Date.now();
   const points = (histories.get(key) ?? []).filter(([at]) => at > now - KEPT_MS);
-  if (value !== null && now - (points.at(-1)?.[0] ?? 0) > 300) points.push([now, value]);
+  if (now - (points.at(-1)?.[0] ?? 0) > 300) points.push([now, value, basis]);
   histories.set(key, points);
   return points;
 }
 
-/** How fast a total grows, per second. A total that fell belongs to a new topic. */
+/** How fast a total grows, per second. Totals compare only if they have the same basis. */
 export const rates = (points) =>
-  points.slice(1).map(([at, total], i) => {
-    const [before, earlier] = points[i];
+  points.slice(1).map(([at, total, basis], i) => {
+    const [before, earlier, itsBasis] = points[i];
+    if (total === null || basis !== itsBasis) return [at, null];
     return [at, (Math.max(0, total - earlier) * 1000) / (at - before)];
   });
 
@@ -50,7 +51,7 @@ export function plot(points, label, width) {
     "svg.plot",
     { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": label },
     [levels, times, curves(points, x, y, floor)],
-    last && h("circle", { cx: x(last[0]), cy: y(last[1]), r: 3 }),
+    last && last[1] !== null && h("circle", { cx: x(last[0]), cy: y(last[1]), r: 3 }),
   );
 }
 
@@ -63,11 +64,12 @@ export function sparkline(points) {
   return h("svg.spark", { viewBox: "0 0 90 20", "aria-hidden": "true" }, curves(recent, x, y, 19));
 }
 
-/** The line breaks where nothing was seen for a while. */
+/** The line breaks where the value was not known, or was not seen for a while. */
 function curves(points, x, y, floor) {
   const runs = [];
   points.forEach(([at, value], i) => {
-    if (i === 0 || at - points[i - 1][0] > GAP_MS) runs.push([]);
+    if (value === null) return;
+    if (i === 0 || points[i - 1][1] === null || at - points[i - 1][0] > GAP_MS) runs.push([]);
     runs.at(-1).push([x(at).toFixed(1), y(value).toFixed(1)]);
   });
   return runs.map((run) => [

@@ -3,14 +3,17 @@
 import { call, clusterAway, poll } from "../api.js";
 import { h, patch, replace } from "../dom.js";
 import { count, plural } from "../format.js";
-import { badge, checkbox, empty, link, muted, pager } from "../widgets.js";
-import { searchBox, stat, toast, writeButton } from "../widgets.js";
+import { Listing } from "../listing.js";
+import { badge, empty, heading, link, muted, stat, toast, writeButton } from "../widgets.js";
 
 const COLUMNS = 24;
 const EVERY_NODE = null;
+// Each has its own place on every card, so that no click meets a button that has just changed.
+const ACTIONS = ["Start", "Stop", "Kill", "Pause", "Resume"];
 const STATES = {
   running: { tone: "good", actions: ["Stop", "Kill", "Pause"] },
   fenced: { tone: "warn", actions: ["Stop", "Kill", "Pause"] },
+  "not answering": { tone: "bad", actions: ["Stop", "Kill", "Pause"] },
   paused: { tone: "warn", actions: ["Resume", "Kill"] },
   stopped: { tone: "bad", actions: ["Start"] },
   down: { tone: "bad", actions: [] },
@@ -18,16 +21,12 @@ const STATES = {
 const ROLES = { leader: "leader", follower: "in-sync follower", behind: "out of sync" };
 
 export function clusterPage(main, signal) {
-  const asked = { filter: "", page: 0, internal: false, only_unhealthy: false };
-  const title = h("div.title", h("h1", "Cluster"));
-  const [stats, nodes, picture] = [h("div.stats.perishable"), h("div.nodes"), h("div.perishable")];
+  const defaults = { filter: "", internal: false, only_unhealthy: false };
+  const picture = new Listing(defaults, () => refresh());
+  const title = h("div.title", heading("Cluster"));
+  const [stats, nodes] = [h("div.stats.perishable"), h("div.nodes")];
   const busy = new Set();
   let cluster;
-
-  function ask(change) {
-    Object.assign(asked, { page: 0 }, change);
-    refresh();
-  }
 
   async function act(node, action) {
     busy.add(node);
@@ -48,7 +47,7 @@ export function clusterPage(main, signal) {
     const attributes = { class: "primary", disabled: isBusy(EVERY_NODE) };
     const startAll =
       stopped.length > 1 && writeButton("Start all", () => act(EVERY_NODE, "start"), attributes);
-    patch(title, h("h1", "Cluster"), h("span.muted.mono", cluster.id), h("span.spacer"), startAll);
+    patch(title, heading("Cluster"), h("span.muted.mono", cluster.id), h("span.spacer"), startAll);
     patch(
       nodes,
       cluster.nodes.map((node) => nodeCard(node, cluster, isBusy(node.id), act)),
@@ -58,30 +57,26 @@ export function clusterPage(main, signal) {
   const filters = h(
     "div.toolbar",
     h("h2", "Replicas"),
-    searchBox("Filter topics", (event) => ask({ filter: event.target.value })),
-    checkbox("Internal topics", (event) => ask({ internal: event.target.checked })),
-    checkbox("Only unhealthy", (event) => ask({ only_unhealthy: event.target.checked })),
+    picture.searchBox("Filter topics"),
+    picture.checkbox("Internal topics", "internal"),
+    picture.checkbox("Only unhealthy", "only_unhealthy"),
     h("span.spacer"),
     Object.entries(ROLES).map(([role, text]) =>
       h("span.legend", h("i.cell", { class: role }), text),
     ),
   );
-  replace(main, title, stats, nodes, h("section.card", filters, picture));
+  replace(main, title, stats, nodes, h("section.card", filters, picture.element));
 
   const refresh = poll(signal, async (call) => {
-    cluster = await call("describe_cluster", asked).catch((failure) => {
-      nodes.classList.add("perishable");
+    cluster = await call("describe_cluster", picture.asked).catch((failure) => {
+      if (failure.name !== "AbortError") nodes.classList.add("perishable");
       throw failure;
     });
     nodes.classList.remove("perishable");
     drawNodes();
     if (cluster.away) throw clusterAway(cluster.away);
     patch(stats, summary(cluster));
-    patch(
-      picture,
-      replicaMaps(cluster, asked),
-      pager(cluster.paging, (page) => ask({ page })),
-    );
+    picture.draw(replicaMaps(cluster, picture.asked), cluster.paging);
   });
 }
 
@@ -115,15 +110,18 @@ function nodeCard(node, cluster, isBusy, act) {
       `leads ${count(node.leads)} of ${plural(node.replicas, "replica")}`,
     node.id === cluster.controller && "active controller",
   ];
+  const { tone, actions } = STATES[node.state];
   const action = (label) =>
-    writeButton(label, () => act(node.id, label.toLowerCase()), { disabled: isBusy });
+    writeButton(label, () => act(node.id, label.toLowerCase()), {
+      disabled: isBusy || !actions.includes(label),
+    });
   return h(
     "section.card.node",
     { "aria-label": name },
-    h("div.toolbar", h("h3", name), h("span.spacer"), badge(node.state, STATES[node.state].tone)),
+    h("div.toolbar", h("h3", name), h("span.spacer"), badge(node.state, tone)),
     h("div.mono.muted", node.address),
     h("div.facts", facts.filter(Boolean).join(" · ")),
-    node.local && h("div.actions", STATES[node.state].actions.map(action)),
+    node.local && h("div.actions", ACTIONS.map(action)),
   );
 }
 
@@ -150,8 +148,7 @@ function replicaMaps({ partitions, nodes }, asked) {
 function replicaMap(partitions, brokers) {
   const holders = partitions.flatMap((partition) => partition.replicas);
   const rows = [...new Set(brokers.length > 6 ? holders : [...brokers, ...holders])];
-  const heading = ({ partition, leader }) =>
-    h("th", { class: leader === null && "bad" }, partition);
+  const number = ({ partition, leader }) => h("th", { class: leader === null && "bad" }, partition);
   const row = (broker) =>
     h(
       "tr",
@@ -160,8 +157,9 @@ function replicaMap(partitions, brokers) {
     );
   return h(
     "div.map",
+    { "data-key": partitions[0].topic },
     link("partitions", partitions[0].topic),
-    h("table", h("tr", h("th"), partitions.map(heading)), rows.sort((a, b) => a - b).map(row)),
+    h("table", h("tr", h("th"), partitions.map(number)), rows.sort((a, b) => a - b).map(row)),
   );
 }
 
@@ -174,7 +172,7 @@ function cell(partition, broker) {
 
 function replicaRole({ leader, isr }, broker) {
   if (broker === leader) return "leader";
-  return leader !== null && isr.includes(broker) ? "follower" : "behind";
+  return isr.includes(broker) ? "follower" : "behind";
 }
 
 export const replicaChips = (partition) =>

@@ -2,24 +2,23 @@
 
 import { poll } from "../api.js";
 import { h, patch, replace } from "../dom.js";
-import { count, ranges } from "../format.js";
+import { count, plural, ranges } from "../format.js";
+import { Listing } from "../listing.js";
 import { plot, sample, sparkline } from "../plot.js";
-import {
-  badge,
-  empty,
-  link,
-  muted,
-  pager,
-  searchBox,
-  stat,
-  table,
-  writeButton,
-} from "../widgets.js";
+import { badge, byName, empty, heading, link, muted, notice } from "../widgets.js";
+import { stat, table, writeButton } from "../widgets.js";
 import { resetOffsets, undoReset } from "./reset.js";
 
 const TONES = { Stable: "good", Empty: "", Dead: "bad" };
 const state = (group) => badge(group.state, TONES[group.state] ?? "warn");
 const lags = (group) => sample(`group ${group.name}`, group.lag);
+const PARTIAL = "A broker that coordinates groups is away, so some may be missing here.";
+
+function totalLag({ lag, least_lag: least, unread_partitions: unread }) {
+  if (!unread) return count(lag);
+  const detail = `${plural(unread, "partition")} unreadable, ${count(least)} in the rest`;
+  return ["unknown", h("small", " ", detail)];
+}
 
 const GROUP_COLUMNS = [
   ["Group", (group) => link("group", group.name), "wrap"],
@@ -30,7 +29,7 @@ const GROUP_COLUMNS = [
     "grow",
   ],
   ["Members", (group) => count(group.members), "number"],
-  ["Lag", (group) => count(group.lag), "number"],
+  ["Lag", totalLag, "number"],
   ["", (group) => sparkline(lags(group))],
 ];
 const MEMBER_COLUMNS = [
@@ -41,60 +40,37 @@ const MEMBER_COLUMNS = [
 ];
 
 export function groupsPage(main, signal) {
-  const asked = { filter: "", page: 0 };
-  const list = h("div.perishable");
-  function ask(change) {
-    Object.assign(asked, { page: 0 }, change);
-    refresh();
-  }
-  const filter = searchBox("Filter groups", (event) => ask({ filter: event.target.value }));
-  replace(
-    main,
-    h("div.title", h("h1", "Groups")),
-    h("section.card", h("div.toolbar", filter), list),
-  );
+  const [list, notices] = [new Listing({ filter: "" }, () => refresh()), h("div")];
+  const card = h("section.card", h("div.toolbar", list.searchBox("Filter groups")), list.element);
+  replace(main, h("div.title", heading("Groups")), notices, card);
   const refresh = poll(signal, async (call) => {
-    const { groups, paging } = await call("list_groups", asked);
-    const none = asked.filter
-      ? "No group matches."
-      : "No consumer group has joined or committed yet.";
-    patch(
-      list,
-      groups.length ? table(GROUP_COLUMNS, groups) : empty(none),
-      pager(paging, (page) => ask({ page })),
-    );
+    const { groups, paging, is_partial: isPartial } = await call("list_groups", list.asked);
+    const isAll = !list.asked.filter && !isPartial;
+    const none = isAll ? "No consumer group has joined or committed yet." : "No group matches.";
+    patch(notices, isPartial && notice(PARTIAL));
+    list.draw(groups.length ? table(GROUP_COLUMNS, groups, byName) : empty(none), paging);
   });
 }
 
 export function groupPage(main, signal, name) {
-  const [title, stats, chart] = [h("div.title", h("h1", name)), h("div.stats"), h("div")];
-  const [members, offsets] = [h("div"), h("div")];
-  const card = (heading, body, note) =>
-    h(
-      "section.card",
-      { "aria-label": heading },
-      h("div.toolbar", h("h2", heading), muted(note)),
-      body,
-    );
-  let page = 0;
-  function go(to) {
-    page = to;
-    refresh();
-  }
+  const [title, stats, chart] = [h("div.title", heading(name)), h("div.stats"), h("div")];
+  const [members, offsets] = [h("div"), new Listing({}, () => refresh())];
+  const card = (label, body, note) =>
+    h("section.card", { "aria-label": label }, h("div.toolbar", h("h2", label), muted(note)), body);
   const cards = [
     card("Lag", chart, "records behind"),
     card("Members", members),
-    card("Offsets", offsets),
+    card("Offsets", offsets.element),
   ];
   replace(main, title, h("div.perishable", stats, cards));
   const refresh = poll(signal, async (call) => {
-    const group = await call("describe_group", { group: name, page });
-    patch(title, h("h1", name), state(group), h("span.spacer"), [
-      group.last_reset && writeButton("Undo last reset", () => undoReset(group, refresh)),
+    const group = await call("describe_group", { group: name, ...offsets.asked });
+    patch(title, heading(name), state(group), h("span.spacer"), [
+      group.last_reset && writeButton("Undo last reset", () => undoReset(group, refresh, signal)),
       writeButton("Reset offsets", () => resetOffsets(group, refresh), { class: "primary" }),
     ]);
     patch(stats, [
-      stat("Lag", count(group.lag)),
+      stat("Lag", totalLag(group), group.unread_partitions > 0 && "warn"),
       stat("Members", count(group.members)),
       stat("Partitions", count(group.paging.total)),
       stat("Assignor", group.assignor ?? "–"),
@@ -105,7 +81,7 @@ export function groupPage(main, signal, name) {
       members,
       group.members ? table(MEMBER_COLUMNS, group.member_rows) : empty("No consumer is running."),
     );
-    patch(offsets, offsetTable(group.rows), pager(group.paging, go));
+    offsets.draw(offsetTable(group.rows), group.paging);
   });
 }
 

@@ -1,25 +1,27 @@
 // A topic's records: pages of them, search, and the live tail.
 
-import { poll } from "../api.js";
+import { Failure, poll } from "../api.js";
 import { preview } from "../content.js";
 import { h, patch, replace } from "../dom.js";
 import { bytes, count, plural, ranges, time, timeInput } from "../format.js";
-import {
-  button,
-  checkbox,
-  empty,
-  muted,
-  numberIn,
-  select,
-  table,
-  writeButton,
-} from "../widgets.js";
+import { recall, remember } from "../place.js";
+import { PAGE, Reading, Recreated } from "../reading.js";
+import { badge, button, checkbox, empty, muted, select, table, writeButton } from "../widgets.js";
 import { composeRecord, openRecord } from "./record.js";
-import { topicFrame } from "./topic.js";
+import { TopicFrame } from "./topic.js";
 
-const PAGE = 50;
-const TAIL_KEPT = 200;
 const TYPING_MS = 250;
+const DEFAULTS = {
+  start: "newest",
+  offset: "",
+  time: "",
+  partition: "",
+  search: "",
+  place: "anywhere",
+  live: false,
+  shown: PAGE,
+  earlier: 0,
+};
 const STARTS = {
   newest: "Newest first",
   oldest: "Oldest first",
@@ -27,173 +29,241 @@ const STARTS = {
   time: "From time",
 };
 const PLACES = { anywhere: "anywhere", key: "in keys", value: "in values", header: "in headers" };
+const OUTCOME_TONES = { aborted: "bad", pending: "warn" };
+const outcomeBadge = ({ outcome }) =>
+  OUTCOME_TONES[outcome] && badge(outcome, `${OUTCOME_TONES[outcome]} first`);
 const COLUMNS = [
   ["Time", (record) => time(record.timestamp), "mono time"],
   ["Partition", (record) => record.partition, "number partition"],
   ["Offset", (record) => record.offset, "number offset"],
   ["Key", (record) => preview(record.key), "mono key"],
-  ["Value", (record) => preview(record.value), "mono"],
+  ["Value", (record) => [outcomeBadge(record), preview(record.value)], "mono"],
   ["Headers", (record) => record.headers.map(([name]) => h("span.tag", name)), "headers"],
   ["Size", (record) => bytes(record.value?.bytes ?? 0), "number size"],
 ];
 
 export function recordsPage(main, signal, topic) {
-  const controls = makeControls(() => restart());
-  const [list, footer] = [h("div.records.perishable"), h("div.pager")];
-  const send = writeButton("Send a record", () => composeRecord(topic, null, restart), {
-    class: "primary",
-  });
-  let reading;
+  const place = recall(DEFAULTS);
+  const controls = makeControls(place, signal, () => restart(), hold);
+  const [header, list, footer] = [h("div.pager.top"), h("div.records.perishable"), h("div.pager")];
+  const compose = () => composeRecord(topic, null, onSent);
+  const frame = new TopicFrame(topic, "records", () =>
+    writeButton("Send a record", compose, { class: "primary" }),
+  );
+  let reading, held, trouble;
 
-  function restart() {
-    reading = new Reading({ topic, ...controls.query() }, controls.isLive());
+  /** What the last query found goes at once: it is no answer to this one. */
+  function begin(options) {
+    [reading, held, trouble] = [null, null, null];
+    try {
+      reading = new Reading({ topic, ...controls.query() }, { isLive: place.live, ...options });
+    } catch (failure) {
+      trouble = failure;
+    }
+    controls.release();
+    draw();
+  }
+
+  function restart(options) {
+    Object.assign(place, { shown: PAGE, earlier: 0 });
+    remember(place, DEFAULTS);
+    begin({ shown: PAGE, earlier: 0, ...options });
     refresh();
   }
 
-  function draw() {
-    const open = (record) => () => openRecord(topic, record, restart);
-    const attributes = (record) => ({
-      tabindex: 0,
-      onclick: open(record),
-      onkeydown: (event) => event.key === "Enter" && open(record)(),
-    });
-    const { records, isLoading } = reading;
-    patch(list, records.length ? table(COLUMNS, records, attributes) : empty(reading.whyEmpty()));
-    function toggle() {
-      reading.wanted = isLoading ? 0 : records.length + PAGE;
-      draw();
-      refresh();
+  function hold(isOn) {
+    held = isOn && reading ? { records: reading.records, arrived: reading.arrived } : null;
+    draw();
+  }
+
+  /** Ask for more of the `main` or the `earlier` stretch. With neither, stop. */
+  function extend(stretch) {
+    for (const each of [reading.main, reading.earlier]) each.wanted = each.records.length;
+    if (stretch) stretch.wanted += PAGE;
+    place.shown = Math.max(PAGE, reading.main.wanted);
+    place.earlier = reading.earlier.wanted;
+    remember(place, DEFAULTS);
+    draw();
+    refresh();
+  }
+
+  /** Reading forwards keeps its place, since the new record comes at the end. */
+  function onSent() {
+    if (signal.aborted || reading?.isLive) return;
+    if (!reading || place.start === "newest") return restart();
+    if (reading.main.left > 0) return;
+    reading.main.left = 1;
+    extend(reading.main);
+  }
+
+  function row(record) {
+    const open = () => openRecord(topic, record, { onSent, isInternal: frame.isInternal }, signal);
+    function onkeydown(event) {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      open();
     }
-    const label = isLoading ? "Stop" : reading.query.search ? "Search further" : "Load more";
+    const key = `${record.partition} ${record.offset}`;
+    return { tabindex: 0, "data-key": key, onclick: open, onkeydown };
+  }
+
+  function draw() {
+    const records = held?.records ?? reading?.records ?? [];
+    const none = () => empty(trouble ? "Nothing was read." : whyEmpty(reading));
+    patch(list, records.length ? table(COLUMNS, records, row) : none());
+    if (!reading || (trouble && !records.length)) return [header, footer].forEach((e) => patch(e));
+    const { main: later, earlier, query } = reading;
+    const more = (label, stretch) =>
+      button(label, () => extend(stretch), { disabled: stretch.isLoading || Boolean(held) });
+    const toGo = earlier.cursor ? earlier.left : reading.before;
+    const isSeeking = place.start === "offset" || place.start === "time";
+    // A live list is watched from the top.
+    const status = muted(describe(reading, records, held));
+    patch(
+      header,
+      reading.isLive && status,
+      isSeeking &&
+        toGo > 0 && [
+          muted(`${count(toGo)} before these`),
+          more(query.search ? "Search earlier" : "Load earlier", earlier),
+        ],
+    );
+    // Stop has a place of its own, so that neither button ever turns into the other.
     patch(
       footer,
-      muted(reading.describe()),
-      reading.left > 0 && !reading.isLive && button(label, toggle),
+      !reading.isLive && status,
+      query.search &&
+        (later.left > 0 || earlier.isLoading) &&
+        button("Stop", () => extend(null), { disabled: !later.isLoading && !earlier.isLoading }),
+      later.left > 0 && more(query.search ? "Search further" : "Load more", later),
     );
   }
 
-  replace(
-    main,
-    topicFrame(topic, "records", send),
-    h("section.card", controls.element, list, footer),
-  );
-  reading = new Reading({ topic, ...controls.query() }, false);
+  replace(main, frame.element, h("section.card", controls.element, header, list, footer));
+  begin({ shown: Math.max(PAGE, place.shown), earlier: place.earlier });
   const refresh = poll(signal, async (call) => {
-    // With nothing to read, still notice a cluster or a topic that has gone.
-    if (!reading.isLoading && !reading.isLive) return call("topic_configs", { topic });
-    do {
+    const mine = reading;
+    let isUnsettled;
+    try {
+      // With nothing to read, this still notices a cluster or a topic that has gone.
+      if (await frame.update(call)) throw new Recreated();
+      if (!reading) throw trouble;
       await reading.advance(call);
+      isUnsettled = await reading.settle(call, held?.records ?? reading.records);
+      trouble = null;
+    } catch (failure) {
+      if (mine !== reading || failure.name === "AbortError") return;
+      if (failure instanceof Recreated) {
+        frame.forget(); // Or it would notice the same a moment later, and undo a Hold.
+        return restart({ isAllNew: place.live });
+      }
+      trouble = failure;
       draw();
-    } while (reading.isLoading);
+      throw failure;
+    }
+    draw();
+    return reading.isLoading || isUnsettled;
   });
 }
 
-/** The records found for one query, and where to go on from. */
-class Reading {
-  records = [];
-  wanted = PAGE;
-  scanned = 0;
-  skipped = 0;
-  left = Infinity;
-  offline = [];
-
-  constructor(query, isLive) {
-    Object.assign(this, { query, isLive });
-  }
-
-  get isLoading() {
-    return this.isLive ? !this.ends : this.left > 0 && this.records.length < this.wanted;
-  }
-
-  async advance(call) {
-    const isTailing = this.isLive && this.ends;
-    const place = isTailing ? { after: this.ends } : { cursor: this.cursor };
-    const page = await call("read_records", { ...this.query, ...place });
-    if (isTailing) {
-      this.records = [...page.records, ...this.records].slice(0, TAIL_KEPT);
-      this.skipped += page.left;
-    } else {
-      this.records.push(...page.records);
-    }
-    this.scanned += page.scanned;
-    Object.assign(this, {
-      cursor: page.cursor,
-      ends: page.ends,
-      left: page.left,
-      offline: page.offline,
-    });
-  }
-
-  whyEmpty() {
-    if (this.isLoading) return "Searching…";
-    if (this.isLive) return "Waiting for records…";
-    if (this.query.search && this.left > 0) return "No match so far.";
-    return this.query.search ? "No record matches." : "There are no records here.";
-  }
-
-  describe() {
-    const parts = [
-      plural(this.records.length, "record"),
-      this.query.search && `${count(this.scanned)} searched`,
-      !this.isLive && this.left > 0 && `${count(this.left)} to go`,
-      this.skipped > 0 && `${count(this.skipped)} skipped to keep up`,
-      this.offline.length > 0 && `offline, and left out: partition ${ranges(this.offline)}`,
-    ];
-    return parts.filter(Boolean).join(" · ");
-  }
+function whyEmpty({ isLoading, isLive, query, main, offline }) {
+  if (isLoading) return query.search ? "Searching…" : "Reading…";
+  if (offline.length) return "Nothing so far, but a partition is offline.";
+  if (isLive) return "Waiting for records…";
+  if (query.search && main.left > 0) return "No match so far.";
+  return query.search ? "No record matches." : "There are no records here.";
 }
 
-function makeControls(onChange) {
+function describe({ query, main, scanned, behind, skipped, arrived, offline }, records, held) {
+  const toGo = behind + (main.cursor ? main.left : 0);
+  const passed = query.search
+    ? "not searched, as newer matches filled the list"
+    : "skipped to keep up";
+  const parts = [
+    plural(records.length, "record"),
+    held && `held, with ${count(arrived - held.arrived)} new since`,
+    query.search && `${count(scanned)} searched`,
+    toGo > 0 && `${count(toGo)} to go`,
+    skipped > 0 && `${count(skipped)} ${passed}`,
+    offline.length > 0 && `left out while offline: partition ${ranges(offline)}`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** The controls start from `place`, and write to it. Its time is in milliseconds. */
+function makeControls(place, signal, onChange, onHold) {
   let timer;
-  function changed() {
-    clearTimeout(timer);
+  function read() {
     if (start.value !== "newest") liveBox.checked = false;
     offset.hidden = start.value !== "offset";
     moment.hidden = start.value !== "time";
+    holdBox.disabled = !liveBox.checked;
+    Object.assign(place, {
+      start: start.value,
+      offset: offset.hidden ? "" : offset.value,
+      time: moment.hidden || !moment.value ? "" : String(new Date(moment.value).getTime()),
+      partition: partition.value,
+      search: search.value.trim(),
+      place: where.value,
+      live: liveBox.checked,
+    });
+  }
+  function changed() {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    read();
     onChange();
   }
   function typed() {
     clearTimeout(timer);
     timer = setTimeout(changed, TYPING_MS);
   }
-  const input = (label, attributes) =>
-    h("input", { "aria-label": label, oninput: typed, ...attributes });
-  const start = select("Start", STARTS, { onchange: changed });
-  const offset = input("Offset", { type: "number", min: 0, placeholder: "0", hidden: true });
-  const anHourAgo = timeInput(Date.now() - 3_600_000);
-  const moment = input("Time", { type: "datetime-local", step: 1, value: anHourAgo, hidden: true });
-  const partition = input("Partition", { type: "number", min: 0, placeholder: "All partitions" });
-  const search = input("Search", { type: "search", placeholder: "Search records", class: "grow" });
-  const place = select("Search in", PLACES, { onchange: changed });
-  const live = checkbox("Live", () => {
+  const input = (label, value, attributes) =>
+    h("input", { "aria-label": label, value, oninput: typed, ...attributes });
+  const number = (label, value, placeholder) =>
+    input(label, value, { type: "number", min: 0, placeholder });
+  const start = select("Start", STARTS, { onchange: changed }, place.start);
+  const offset = number("Offset", place.offset, "0");
+  const since = timeInput(place.time ? Number(place.time) : Date.now() - 3_600_000);
+  const moment = input("Time", since, { type: "datetime-local", step: 1 });
+  const partition = number("Partition", place.partition, "All partitions");
+  const search = input("Search", place.search, {
+    type: "search",
+    placeholder: "Search records",
+    class: "grow",
+  });
+  const where = select("Search in", PLACES, { onchange: changed }, place.place);
+  const live = checkbox("Live", place.live, () => {
     start.value = "newest";
     changed();
   });
-  const liveBox = live.firstChild;
+  const still = checkbox("Hold", false, onHold);
+  const [liveBox, holdBox] = [live.firstChild, still.firstChild];
   const from = {
     newest: () => ({}),
     oldest: () => ({ offset: 0 }),
-    offset: () => ({ offset: numberIn(offset) ?? 0 }),
-    time: () => ({ timestamp_ms: Math.max(0, new Date(moment.value).getTime() || 0) }),
+    offset: () => ({ offset: wholeNumber(offset, "offset") ?? 0 }),
+    time() {
+      if (!place.time) throw new Failure("The time needs all of its date, and of its clock.");
+      return { timestamp_ms: Math.max(0, Number(place.time)) };
+    },
   };
+  read();
+  const fields = [start, offset, moment, partition, search, where, live, still];
   return {
-    element: h(
-      "div.toolbar",
-      start,
-      offset,
-      moment,
-      partition,
-      search,
-      place,
-      live,
-      button("Refresh", changed),
-    ),
-    isLive: () => liveBox.checked,
+    element: h("div.toolbar", fields, button("Refresh", changed)),
+    release: () => (holdBox.checked = false),
     query: () => ({
-      ...from[start.value](),
-      partition: numberIn(partition),
-      search: search.value,
-      place: place.value,
+      ...from[place.start](),
+      partition: wholeNumber(partition, "partition"),
+      search: place.search,
+      place: place.place,
     }),
   };
+}
+
+/** An input gives "" for what is not a number, which must not pass for no choice. */
+function wholeNumber(input, noun) {
+  if (!input.validity.valid) throw new Failure(`The ${noun} must be a whole number, 0 or more.`);
+  return input.value === "" ? null : Number(input.value);
 }

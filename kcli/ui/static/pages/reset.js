@@ -1,9 +1,10 @@
 // Resets a group's offsets, and undoes that. Each shows its preview, and asks before it acts.
 
 import { call } from "../api.js";
+import { dialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { count, plural, time, timeInput } from "../format.js";
-import { dialog, field, muted, numberIn, select, table, toast } from "../widgets.js";
+import { count, localTimes, plural, time, timeInput } from "../format.js";
+import { field, muted, numberIn, select, table, toast } from "../widgets.js";
 
 const SHOWN_MOVES = 200;
 const TARGETS = {
@@ -65,25 +66,23 @@ export function resetOffsets(group, refresh) {
       h("div.row", field("Topic", topic), field("Partition", partition)),
     ],
     action: "Preview",
-    async submit() {
+    async submit(call) {
       const scope = topic.value ? { topic: topic.value, partition: numberIn(partition) } : {};
       const choice = { group: group.name, to: to.value, amount: amount(), ...scope };
       const preview = await call("preview_reset", choice);
-      confirmReset(`Reset ${group.name} ${preview.how}?`, preview, refresh);
+      confirmReset(`Reset ${group.name} ${localTimes(preview.how)}?`, preview, refresh);
     },
   });
 }
 
-export async function undoReset({ name, last_reset: last }, refresh) {
+export async function undoReset({ name, last_reset: last }, refresh, signal) {
   try {
-    const preview = await call("preview_reset", { group: name, to: "undo" });
-    confirmReset(
-      `Undo the reset of ${time(last.time_ms).slice(0, 19)} (${last.how})?`,
-      preview,
-      refresh,
-    );
+    const preview = await call("preview_reset", { group: name, to: "undo" }, signal);
+    if (document.querySelector("dialog[open]")) return; // As after a double click.
+    const when = time(last.time_ms).slice(0, 19);
+    confirmReset(`Undo the reset of ${when} (${localTimes(last.how)})?`, preview, refresh);
   } catch (failure) {
-    toast(failure.message, "bad");
+    if (!signal.aborted) toast(failure.message, "bad");
   }
 }
 
@@ -102,7 +101,7 @@ function confirmReset(title, preview, refresh) {
     action: isUndo ? "Undo" : "Reset",
     danger: true,
     wide: true,
-    async submit() {
+    async submit(call) {
       await call("reset_group", preview);
       toast(`${isUndo ? "Restored" : "Reset"} ${plural(moves.length, "partition")}.`);
       refresh();
@@ -112,7 +111,7 @@ function confirmReset(title, preview, refresh) {
 
 function effect(move) {
   if (move.new === null) return "forgets its offset";
-  if (move.old === null) return "gets its first offset";
+  if (move.old === null) return `gets its first offset, and skips ${count(move.skipped)}`;
   if (move.replayed) return `replays ${count(move.replayed)}`;
   return move.skipped ? `skips ${count(move.skipped)}` : muted("none");
 }

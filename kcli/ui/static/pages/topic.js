@@ -1,14 +1,17 @@
 // One topic: the frame that its three tabs share, its partitions and its configs.
 
-import { call, poll } from "../api.js";
+import { poll } from "../api.js";
+import { dialog } from "../dialog.js";
 import { h, patch, replace } from "../dom.js";
 import { bytes, compact, count, duration } from "../format.js";
+import { Listing } from "../listing.js";
 import { plot } from "../plot.js";
-import { badge, button, dialog, empty, field, href, muted, pager } from "../widgets.js";
-import { searchBox, stat, table, toast, writeButton } from "../widgets.js";
+import { badge, byName, empty, field, heading, href, muted } from "../widgets.js";
+import { stat, table, toast, writeButton } from "../widgets.js";
 import { replicaChips } from "./cluster.js";
-import { writeRates } from "./topics.js";
+import { recreatedNotice, writeRates } from "./topics.js";
 
+const ASK_EVERY_MS = 900;
 const TABS = { records: "Records", partitions: "Partitions", configs: "Configs" };
 const PARTITION_COLUMNS = [
   ["Partition", (row) => row.partition],
@@ -21,31 +24,56 @@ const PARTITION_COLUMNS = [
   ["Size", (row) => bytes(row.bytes), "number"],
 ];
 
-export function topicFrame(topic, current, ...actions) {
-  const tab = ([page, label]) =>
-    h("a", { href: href(page, topic), "aria-current": page === current && "page" }, label);
-  const remove = writeButton("Delete topic", () => deleteTopic(topic), { class: "danger" });
-  return [
-    h("div.title", h("h1", topic), h("span.spacer"), remove, actions),
-    h("nav.tabs", Object.entries(TABS).map(tab)),
-  ];
+/** It offers no change until it knows that the topic is not internal. */
+export class TopicFrame {
+  title = h("div.title");
+  notices = h("div");
+  askedAt = -Infinity;
+
+  /** `actions` makes the page's own buttons. */
+  constructor(topic, current, actions = () => null) {
+    const tab = ([page, label]) =>
+      h("a", { href: href(page, topic), "aria-current": page === current && "page" }, label);
+    const tabs = h("nav.tabs", Object.entries(TABS).map(tab));
+    Object.assign(this, { topic, actions, element: [this.title, tabs, this.notices] });
+    patch(this.title, heading(topic));
+  }
+
+  forget() {
+    Object.assign(this, { id: undefined, askedAt: -Infinity });
+  }
+
+  /** True if the topic is another than it was at the last update. */
+  async update(call) {
+    if (performance.now() - this.askedAt < ASK_EVERY_MS) return false;
+    const { topic, id: known } = this;
+    const { id, internal, recreated } = await call("identify_topic", { topic });
+    Object.assign(this, { id, isInternal: internal, askedAt: performance.now() });
+    const remove = writeButton("Delete topic", () => deleteTopic(topic), { class: "danger" });
+    const tools = internal ? badge("internal") : [h("span.spacer"), remove, this.actions()];
+    patch(this.title, heading(topic), tools);
+    patch(this.notices, recreated && recreatedNotice(topic));
+    return known !== undefined && known !== id;
+  }
 }
 
 export function partitionsPage(main, signal, topic) {
-  const [stats, chart, list] = [h("div.stats"), h("div"), h("section.card")];
+  const [frame, list] = [new TopicFrame(topic, "partitions"), new Listing({}, () => refresh())];
+  const [stats, chart] = [h("div.stats"), h("div")];
   const rateCard = h(
     "section.card",
     h("div.toolbar", h("h2", "Write rate"), muted("records per second")),
     chart,
   );
-  let page = 0;
-  function go(to) {
-    page = to;
-    refresh();
-  }
-  replace(main, topicFrame(topic, "partitions"), h("div.perishable", stats, rateCard, list));
+  replace(
+    main,
+    frame.element,
+    h("div.perishable", stats, rateCard),
+    h("section.card", list.element),
+  );
   const refresh = poll(signal, async (call) => {
-    const found = await call("describe_topic", { topic, page });
+    await frame.update(call);
+    const found = await call("describe_topic", { topic, ...list.asked });
     const rates = writeRates(found);
     patch(stats, [
       stat("Partitions", count(found.partitions)),
@@ -56,14 +84,15 @@ export function partitionsPage(main, signal, topic) {
       stat("Records/s", compact(rates.at(-1)?.[1])),
     ]);
     patch(chart, plot(rates, "Write rate", chart.clientWidth));
-    patch(list, table(PARTITION_COLUMNS, found.rows), pager(found.paging, go));
+    list.draw(table(PARTITION_COLUMNS, found.rows), found.paging);
   });
 }
 
 export function configsPage(main, signal, topic) {
-  const list = h("div.perishable");
-  const filter = searchBox("Filter configs", () => refresh());
+  const frame = new TopicFrame(topic, "configs");
+  const list = new Listing({ filter: "" }, () => refresh());
   const edit = (config) =>
+    !frame.isInternal &&
     writeButton("Edit", () => editConfig(topic, config, refresh), {
       "aria-label": `Edit ${config.name}`,
     });
@@ -76,12 +105,16 @@ export function configsPage(main, signal, topic) {
     ["Value", (config) => [config.value, " ", muted(inWords(config))], "mono grow"],
     ["", edit, "slim"],
   ];
-  replace(main, topicFrame(topic, "configs"), h("section.card", h("div.toolbar", filter), list));
+  const filter = h("div.toolbar", list.searchBox("Filter configs"));
+  replace(main, frame.element, h("section.card", filter, list.element));
   const refresh = poll(signal, async (call) => {
+    await frame.update(call);
     const { configs } = await call("topic_configs", { topic });
-    const rows = configs.filter(({ name }) => name.includes(filter.value.toLowerCase()));
+    const rows = configs.filter(({ name }) =>
+      name.includes(list.asked.filter.trim().toLowerCase()),
+    );
     rows.sort((a, b) => b.is_own - a.is_own);
-    patch(list, rows.length ? table(columns, rows) : empty("No config matches."));
+    list.draw(rows.length ? table(columns, rows, byName) : empty("No config matches."));
   });
 }
 
@@ -94,21 +127,17 @@ function inWords({ name, value }) {
 
 function editConfig(topic, { name, value, is_own }, refresh) {
   const input = h("input.mono", { value: value ?? "", spellcheck: "false" });
-  async function change(to) {
+  async function change(call, to) {
     await call("alter_topic", { topic, name, value: to });
     toast(to === null ? `${name} is back to the cluster's value.` : `Set ${name}.`);
     refresh();
   }
-  function useDefault() {
-    box.close();
-    change(null).catch((failure) => toast(failure.message, "bad"));
-  }
-  const box = dialog({
+  dialog({
     title: `Edit a config of ${topic}`,
     body: field(name, input),
     action: "Save",
-    submit: () => change(input.value),
-    extra: is_own && button("Use the default", useDefault),
+    submit: (call) => change(call, input.value.trim()),
+    other: is_own && ["Use the default", (call) => change(call, null)],
   });
   input.select();
 }
@@ -119,7 +148,7 @@ function deleteTopic(topic) {
     body: h("p", "All its records go with it. This cannot be undone."),
     action: "Delete",
     danger: true,
-    async submit() {
+    async submit(call) {
       await call("delete_topic", { topic });
       toast(`Deleted ${topic}.`);
       location.hash = "#/topics";

@@ -1,13 +1,24 @@
 // The list of topics, and the form that creates one.
 
-import { call, Failure, poll } from "../api.js";
+import { Failure, poll } from "../api.js";
+import { dialog } from "../dialog.js";
 import { h, patch, replace } from "../dom.js";
 import { bytes, compact, count } from "../format.js";
+import { Listing } from "../listing.js";
 import { rates, sample, sparkline } from "../plot.js";
-import { badge, checkbox, dialog, empty, field, href, link, numberIn } from "../widgets.js";
-import { pager, searchBox, table, toast, writeButton } from "../widgets.js";
+import { badge, byName, empty, field, heading, href, link, notice } from "../widgets.js";
+import { numberIn, table, toast, writeButton } from "../widgets.js";
 
-export const writeRates = (topic) => rates(sample(`topic ${topic.name}`, topic.end));
+const SHOWN_NOTICES = 5;
+
+export const writeRates = (topic) => rates(sample(`topic ${topic.name}`, topic.end, topic.end_of));
+
+export const recreatedNotice = (topic) =>
+  notice(
+    h("strong", `${topic} was deleted, and a client has recreated it.`),
+    " Its old records are gone. With auto.create.topics.enable, a producer or consumer that is",
+    " still running brings its topic back.",
+  );
 
 const COLUMNS = [
   ["Topic", nameAndHealth, "grow"],
@@ -20,32 +31,30 @@ const COLUMNS = [
 ];
 
 export function topicsPage(main, signal) {
-  const asked = { filter: "", page: 0, internal: false };
-  const list = h("div.perishable");
-  function ask(change) {
-    Object.assign(asked, { page: 0 }, change);
-    refresh();
-  }
+  const list = new Listing({ filter: "", internal: false }, () => refresh());
   const create = writeButton("Create topic", createTopic, { class: "primary" });
-  const filters = h(
-    "div.toolbar",
-    searchBox("Filter topics", (event) => ask({ filter: event.target.value })),
-    checkbox("Internal topics", (event) => ask({ internal: event.target.checked })),
-  );
+  const notices = h("div");
+  const filters = [list.searchBox("Filter topics"), list.checkbox("Internal topics", "internal")];
   replace(
     main,
-    h("div.title", h("h1", "Topics"), h("span.spacer"), create),
-    h("section.card", filters, list),
+    h("div.title", heading("Topics"), h("span.spacer"), create),
+    notices,
+    h("section.card", h("div.toolbar", filters), list.element),
   );
   const refresh = poll(signal, async (call) => {
-    const { topics, paging } = await call("list_topics", asked);
-    const rows = topics.map((topic) => ({ ...topic, rates: writeRates(topic) }));
-    const none = asked.filter ? "No topic matches." : "There are no topics yet.";
+    const { topics, recreated, paging } = await call("list_topics", list.asked);
+    const rows = topics.map((topic) => ({
+      ...topic,
+      rates: writeRates(topic),
+      isRecreated: recreated.includes(topic.name),
+    }));
+    const none = list.asked.filter ? "No topic matches." : "There are no topics yet.";
+    const news = rows.filter((row) => row.isRecreated).slice(0, SHOWN_NOTICES);
     patch(
-      list,
-      rows.length ? table(COLUMNS, rows) : empty(none),
-      pager(paging, (page) => ask({ page })),
+      notices,
+      news.map((row) => recreatedNotice(row.name)),
     );
+    list.draw(rows.length ? table(COLUMNS, rows, byName) : empty(none), paging);
   });
 }
 
@@ -53,7 +62,10 @@ function nameAndHealth(topic) {
   return [
     link("records", topic.name),
     topic.internal && badge("internal"),
-    topic.unhealthy > 0 && badge(`${count(topic.unhealthy)} unhealthy`, "warn"),
+    topic.isRecreated && badge("recreated", "warn"),
+    topic.offline > 0 && badge(`${count(topic.offline)} offline`, "bad"),
+    topic.unhealthy > topic.offline &&
+      badge(`${count(topic.unhealthy - topic.offline)} under-replicated`, "warn"),
   ];
 }
 
@@ -75,23 +87,25 @@ function createTopic() {
       field("Configs", configs, "One NAME=VALUE on each line."),
     ],
     action: "Create",
-    async submit() {
+    async submit(call) {
       const topic = name.value.trim();
       const shape = { partitions: numberIn(partitions), replication_factor: numberIn(replicas) };
-      await call("create_topic", { topic, ...shape, configs: parseConfigs(configs.value) });
+      await call("create_topic", { topic, ...shape, configs: parseConfigs(configs) });
       toast(`Created ${topic}.`);
       location.hash = href("records", topic);
     },
   });
 }
 
-function parseConfigs(text) {
-  const pairs = text
+function parseConfigs(field) {
+  const pairs = field.value
     .split("\n")
     .filter((line) => line.trim())
     .map((line) => {
       const match = line.match(/^\s*([^=\s]+)\s*=(.*)$/);
-      if (!match) throw new Failure(`"${line}" is not of the form NAME=VALUE.`);
+      if (!match) {
+        throw Object.assign(new Failure(`"${line}" is not of the form NAME=VALUE.`), { field });
+      }
       return [match[1], match[2].trim()];
     });
   return Object.fromEntries(pairs);

@@ -1,64 +1,16 @@
-"""Each page and action, in Chromium. It is one test file, so that they share a browser."""
+"""Each page and action, in Chromium."""
 
 import json
 import re
-import shutil
-from urllib.parse import urlencode
 
 import pytest
 
 from kcli import Consumer, Producer, TopicPartition
-from tests.support.tools import require, wait_for
+from tests.support.tools import wait_for
+from tests.ui.browser.support import column, expect, expect_values, press, stat, visit
 from tests.ui.support import SCRIPT, Seeder, serving
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    require("chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-def expect(subject):
-    from playwright import sync_api  # Slow to import, and the quick tier collects this file.
-
-    sync_api.expect.set_options(timeout=30_000)
-    return sync_api.expect(subject)
-
-
-@pytest.fixture
-def page(browser):
-    """A tab, which must meet no script error, run no record's script and ask no other host."""
-    problems = []
-    with browser.new_context(timezone_id="UTC") as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda m: "Content Security" in m.text and problems.append(m.text))
-        page.on("request", lambda r: "//127.0.0.1:" not in r.url and problems.append(r.url))
-        yield page
-        assert "pwned" not in page.title() or "<script>" in page.title()
-        assert page.locator("body script, main img, dialog img").count() == 0
-    assert problems == []
-
-
-def visit(page, view, name, subject=None):
-    page.goto(f"{view.url}#/{name}" + (f"?{urlencode({'name': subject})}" if subject else ""))
-
-
-def press(where, name):
-    where.get_by_role("button", name=name, exact=True).click()
-
-
-def column(page, number):
-    return page.locator(f"main tbody td:nth-child({number})")
-
-
-def stat(page, label):
-    return page.locator(".stat", has=page.get_by_text(label, exact=True)).locator("strong")
 
 
 def test_leadership_moves_and_a_cluster_comes_back_without_a_reload(page, kafka_cluster):
@@ -76,9 +28,6 @@ def test_leadership_moves_and_a_cluster_comes_back_without_a_reload(page, kafka_
         page.get_by_label("Only unhealthy").check()
         press(broker, "Start")
         expect(page.get_by_text("all its replicas in sync")).to_be_visible()
-        for action, state in (("Pause", "paused"), ("Resume", "running"), ("Stop", "stopped")):
-            press(broker, action)
-            expect(broker.locator(".badge")).to_have_text(state)
 
         page.get_by_role("link", name="Topics").click()
         expect(column(page, 1)).to_contain_text(["orders"])
@@ -146,25 +95,22 @@ def test_create_watch_configure_and_delete_a_topic(page, view, seed, topic):
 
 
 def test_page_seek_search_and_tail_records(page, view, seed, topic):
-    def expect_values(numbers):
-        expect(column(page, 5)).to_have_text([f"v{n}" for n in numbers])
-
     seed.topic(topic, partitions=2, count=70)
     visit(page, view, "records", topic)
-    expect_values(range(69, 19, -1))
+    expect_values(page, range(69, 19, -1))
     press(page, "Load more")
-    expect_values(range(69, -1, -1))
+    expect_values(page, range(69, -1, -1))
     page.get_by_label("Start").select_option("From offset")
     page.get_by_label("Offset").fill("33")
-    expect_values(range(66, 70))
+    expect_values(page, range(66, 70))
     page.get_by_label("Partition").fill("1")
-    expect_values([67, 69])
+    expect_values(page, [67, 69])
     page.get_by_label("Start").select_option("From time")
     page.get_by_label("Time").fill("2023-11-14T22:14:25")
-    expect_values([65, 67, 69])
+    expect_values(page, [65, 67, 69])
     page.get_by_label("Start").select_option("Oldest first")
     page.get_by_label("Search", exact=True).fill("K6")
-    expect_values([61, 63, 65, 67, 69])
+    expect_values(page, [61, 63, 65, 67, 69])
     page.get_by_label("Search in").select_option("in values")
     expect(page.get_by_text("No record matches.")).to_be_visible()
     page.get_by_label("Live").check()

@@ -1,0 +1,57 @@
+"""A client's picture of a cluster, less the brokers that do not answer the roll call."""
+
+from collections.abc import Mapping
+
+from kcli.client.admin import Admin
+from kcli.client.brokers import NO_LEADER, Brokers
+from kcli.client.connection import Connection
+from kcli.client.settings import ClientSettings
+from kcli.client.types import Address
+from kcli.errors import KcliError
+from kcli.protocol.messages.metadata import MetadataResponse
+from kcli.ui.roll_call import RollCall
+
+
+class AnsweringBrokers(Brokers):
+    """A `silent` broker leads nothing and is in no ISR, so no call waits for it."""
+
+    def __init__(self, settings: ClientSettings, roll: RollCall) -> None:
+        super().__init__(settings)
+        self.silent: dict[int, Address] = {}
+        self._roll = roll
+        self._shunned: set[Address] = set()
+
+    def shun_the_silent(self) -> bool:
+        """Hang up, and return True, if a broker has fallen silent since this was last called."""
+        known, self._shunned = self._shunned, self._roll.absentees()
+        if is_news := bool(self._shunned - known):
+            self.close()
+        return is_news
+
+    def connection(self, node_id: int) -> Connection:
+        node = self.nodes.get(node_id)
+        # It may have come back since the call began, and then the metadata lists it again.
+        if node and node.address in self._shunned and node.address in self._roll.absentees():
+            raise KcliError(f"Broker {node_id} is not answering.")
+        return super().connection(node_id)
+
+    def _learn_nodes(self, response: MetadataResponse) -> None:
+        """Whoever asked for the metadata gets it as it is corrected here."""
+        listed = {each.node_id: Address(each.host, each.port) for each in response.brokers}
+        self._roll.expect(listed.values())
+        absentees = self._roll.absentees()
+        self.silent = {node: at for node, at in listed.items() if at in absentees}
+        response.brokers = [each for each in response.brokers if each.node_id not in self.silent]
+        live = listed.keys() - self.silent.keys()
+        for each in (each for topic in response.topics for each in topic.partitions):
+            # An offline partition's ISR also keeps the last of its replicas to die.
+            if self.silent or each.leader_id == NO_LEADER:
+                each.isr_nodes = [node for node in each.isr_nodes if node in live]
+                each.leader_id = each.leader_id if each.leader_id in live else NO_LEADER
+        super()._learn_nodes(response)
+
+
+class AnsweringAdmin(Admin):
+    def __init__(self, properties: Mapping[str, str], roll: RollCall) -> None:
+        super().__init__(properties)
+        self.brokers = self._session.brokers = AnsweringBrokers(self._session.settings, roll)

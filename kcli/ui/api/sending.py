@@ -1,0 +1,126 @@
+"""Sending one record. It goes out once, so that it is never doubled, or sent after a cancel."""
+
+import random
+import time
+from typing import Literal
+
+from kcli.client.admin.offsets import LATEST
+from kcli.client.admin.selection import resolve
+from kcli.client.admin.session import check
+from kcli.client.admin.topics import TopicDescription
+from kcli.client.errors import NetworkError
+from kcli.client.producer.named_partitioners import choose_partitioner
+from kcli.client.producer.partitioner import partition_for
+from kcli.client.producer.settings import ProducerSettings
+from kcli.client.types import TopicPartition
+from kcli.errors import KcliError
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
+from kcli.ui.api.calls import Arguments, Call, Index, Json, Name
+from kcli.ui.api.topics import find_own_topic
+from kcli.ui.changes import UnknownOutcomeError
+from kcli.ui.target import Client
+from kcli_storage.records import Record, encode_batch
+
+_BY_NAME = (3, 12)
+_ALL_REPLICAS = -1
+_UNCONFIRMED = (ErrorCode.REQUEST_TIMED_OUT, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
+_BEFORE_APPEND = (ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.CORRUPT_MESSAGE)
+
+
+class TypedBytes(Arguments):
+    encoding: Literal["text", "hex"]
+    data: str
+
+
+class NewRecord(Arguments):
+    """`partitioner` is librdkafka's name for one, and overrides the client's properties."""
+
+    topic: Name
+    partition: Index | None = None
+    partitioner: Literal["murmur2_random", "consistent_random"] | None = None
+    key: TypedBytes | None = None
+    value: TypedBytes | None = None
+    headers: tuple[tuple[str | TypedBytes, TypedBytes | None], ...] = ()
+
+
+def send_record(client: Client, asked: NewRecord) -> Json:
+    key, value = _decode(asked.key, "The key"), _decode(asked.value, "The value")
+    names = [_header_name(name) for name, _ in asked.headers]
+    headers = [
+        (name, _decode(field, f"Header {name!r}"))
+        for name, (_, field) in zip(names, asked.headers, strict=True)
+    ]
+    properties = client.properties
+    if asked.partitioner:
+        properties = {k: v for k, v in properties.items() if not k.startswith("partitioner")}
+        properties["partitioner"] = asked.partitioner
+    settings = ProducerSettings(properties)
+    topic = find_own_topic(client.admin, asked.topic)
+    index = _place(topic, key, settings) if asked.partition is None else asked.partition
+    [partition] = resolve(client.admin, {topic.name: [index]})
+    record = Record(0, time.time_ns() // 1_000_000, key, value, headers)
+    batch = encode_batch([record], codec=settings.codec, level=settings.level)
+    return {"partition": index, "offset": _produce(client, partition, batch)}
+
+
+def _place(topic: TopicDescription, key: bytes | None, settings: ProducerSettings) -> int:
+    count, index = len(topic.partitions), None
+    if settings.partitioner not in ("murmur2", "sticky"):
+        index = choose_partitioner(None, settings.partitioner)(topic.name, key, None, count)
+    elif key is not None and not settings.ignore_keys:
+        index = partition_for(key, count)
+    online = [each.partition for each in topic.partitions if each.leader is not None]
+    return random.choice(online or [0]) if index is None else index
+
+
+def _produce(client: Client, partition: TopicPartition, batch: bytes) -> int:
+    client.admin.offsets.all_at([partition], LATEST)  # Waits until its leader is ready.
+    leader = client.brokers.leader(partition)
+    data = PartitionProduceData(index=partition.partition, records=batch)
+    request = ProduceRequest(
+        transactional_id=None,
+        acks=_ALL_REPLICAS,
+        timeout_ms=client.brokers.settings.request_timeout_ms // 2,  # So that the answer is heard.
+        topic_data=[TopicProduceData(name=partition.topic, partition_data=[data])],
+    )
+    client.change.hand_over()
+    try:
+        response = client.brokers.call(leader, request, _BY_NAME)
+    except NetworkError as error:
+        raise _unknown(partition, str(error)) from None
+    answer = response.responses[0].partition_responses[0]
+    code = ErrorCode(answer.error_code)
+    if code in _UNCONFIRMED:
+        cause = "Its leader has it, but too few replicas have confirmed it, so it is not shown yet."
+        raise _unknown(partition, cause)
+    if (code.retriable and code not in _BEFORE_APPEND) or code == ErrorCode.UNKNOWN_SERVER_ERROR:
+        raise _unknown(partition, f"Broker {leader} answered {code.name}.")
+    detail = next((each.batch_index_error_message for each in answer.record_errors), None)
+    check(code, detail or answer.error_message, f"store the record in {partition}")
+    return answer.base_offset
+
+
+def _unknown(partition: TopicPartition, cause: str) -> UnknownOutcomeError:
+    return UnknownOutcomeError(
+        f"The outcome is unknown: the record may be stored. {cause}",
+        hint=f"Once partition {partition.partition} is healthy, refresh before you send again.",
+    )
+
+
+def _header_name(name: str | TypedBytes) -> str:
+    if isinstance(name, str):
+        return name
+    return (_decode(name, "A header's name") or b"").decode(errors="surrogateescape")
+
+
+def _decode(field: TypedBytes | None, what: str) -> bytes | None:
+    if field is None:
+        return None
+    try:
+        return field.data.encode() if field.encoding == "text" else bytes.fromhex(field.data)
+    except ValueError:
+        raise KcliError(f"{what} is not hex: give two digits for each byte, as in 00 ff.") from None
+
+
+CALLS = (Call(send_record, writes=True),)
