@@ -2,26 +2,31 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.cluster.discovery import default_cluster_bootstrap
+from kcli.cluster.discovery import with_default_address
 from kcli.pipeline import files, reading
 from kcli.pipeline.checkpoint import Checkpoint, locked
 from kcli.pipeline.errors import PipelineError, explained, secrets_in
-from kcli.pipeline.job import fit, verify, with_schema
+from kcli.pipeline.inference import take_sample
+from kcli.pipeline.job import fit, sampled_schema, verify, with_schema
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.plan import SETTINGS, check_routes, parse_settings
 from kcli.pipeline.progress import Totals
-from kcli.pipeline.queries import described
 from kcli.pipeline.sections import Section
 from kcli.pipeline.sinks import parse_sink
 from kcli.pipeline.source import Source, parse_source
 from kcli.pipeline.spark import session
 from kcli.pipeline.streaming import Run, Watcher
+from kcli.pipeline.tables.journal import Journal
+from kcli.pipeline.tables.table import Table, current_rows
 from kcli.pipeline.transforms import without_clashes
+from kcli.pipeline.whole_topics import described, require_every_record
+from kcli.pipeline.widening import find_growth
 
 Properties = Mapping[str, object] | None
 
@@ -32,7 +37,7 @@ _BATCH_RECORDS = 100_000
 class Pipeline:
     """One streaming query, from `source`s to the sink of `run`, resumed from `checkpoint`.
 
-    `settings` are `dead_letters`, `group`, `mode` and `batch_records`.
+    `settings` are `dead_letters`, `max_dead_letters`, `group`, `mode` and `batch_records`.
     """
 
     def __init__(
@@ -47,25 +52,30 @@ class Pipeline:
         self._settings = parse_settings(self._options, Path(checkpoint).name)
         self._spark, self._properties = spark, _with_bootstrap(properties)
         self._sources: dict[str, Source] = {}
+        self._tables: list[Table] = []
         self._inferred: dict[str, str] = {}
         self._is_stopping = False
 
     def source(self, name: str, **options: Any) -> DataFrame:
-        """Return a topic as a stream of decoded rows."""
+        """Return a topic as a stream of decoded rows or, with `as_="table"`, as a table."""
         if name in self._sources:
             raise PipelineError(f"There is a source '{name}' already. A query may use it twice.")
-        source = parse_source(name, Section(options, f"the source '{name}'", Path()))
+        source = parse_source(name, _source_options(name, options))
         with explained(secrets_in(self._properties)), Kafka(self._properties) as kafka:
             checkpoint = Checkpoint(self._settings.checkpoint, self._spark)
             source = with_schema(source, kafka, checkpoint)
             limit = self._settings.batch_records or _BATCH_RECORDS
-            rows = reading.stream(self._spark, kafka, source, limit)
+            rows = reading.stream(self._spark, kafka, source, limit, checkpoint.retry_topic(source))
+            if source.is_table:
+                self._tables.append(Table(source, rows, Journal(checkpoint), kafka))
+                rows = self._tables[-1].rows
         self._sources[name] = source
         self._inferred |= checkpoint.state.inferred_schemas
         return rows
 
     def run(self, rows: DataFrame, sink: Mapping[str, Any], *, once: bool = False) -> Totals:
         """Write `rows` until `stop` is called or, with `once`, until the topics' present ends."""
+        self._is_stopping = False
         sources, settings = list(self._sources.values()), self._settings
         target = parse_sink(Section(sink, "the sink", Path()))
         check_routes(sources, target, settings, self._options)
@@ -75,30 +85,47 @@ class Pipeline:
             checkpoint = Checkpoint(settings.checkpoint, self._spark)
             checkpoint.state.inferred_schemas |= self._inferred
             verify(sources, kafka, checkpoint)
-            rows, mode = fit(without_clashes(rows), target, settings, "")
-            watcher = Watcher(should_stop=lambda: self._is_stopping)
-            return Run(sources, target, settings, kafka, checkpoint, watcher).run(
-                rows, mode, once=once
+            rows, mode, target, _ = fit(
+                without_clashes(rows), target, settings, "", checkpoint, self._tables
             )
+            watcher = Watcher(should_stop=lambda: self._is_stopping)
+            stream = Run(sources, target, settings, kafka, checkpoint, watcher)
+            try:
+                return stream.run(rows, mode, once=once)
+            except PipelineError as error:
+                if growth := find_growth(error, sources, kafka):
+                    raise growth.refusal("only the program can build its query again") from None
+                raise
 
     def stop(self) -> None:
-        """Have `run` return after its present batch. For another thread, or a signal handler."""
+        """Have the present `run` return after its batch. For another thread, or a signal."""
         self._is_stopping = True
 
 
 def read_topic(
-    spark: SparkSession, name: str, properties: Properties = None, **options: Any
+    spark: SparkSession,
+    name: str,
+    properties: Properties = None,
+    *,
+    skip_bad_records: bool = False,
+    **options: Any,
 ) -> DataFrame:
-    """Return a topic as a table of decoded rows. Records that cannot be decoded are left out."""
-    section = Section(options, f"the source '{name}'", Path())
+    """Return a topic's decoded rows. It fails on a record that cannot be decoded."""
+    section = _source_options(name, options)
     if "watermark" in section:
         section.fail("watermark", "only a Pipeline's source has a watermark.")
     source, properties = parse_source(name, section), _with_bootstrap(properties)
     with explained(secrets_in(properties)), Kafka(properties) as kafka:
-        kafka.require(source)
+        partitions = kafka.require(source)
+        if source.lacks_schema and source.format == "debezium":
+            schema = sampled_schema(source, take_sample(kafka, partitions).values)
+            source = replace(source, schema=schema, is_inferred=True)
         if source.lacks_schema:
-            source = described(source, kafka, or_text=False)
-        return reading.snapshot(spark, kafka, source)
+            source = described(source, kafka)
+        rows = reading.snapshot(spark, kafka, source)
+        if not skip_bad_records:
+            require_every_record(rows, source)
+        return current_rows(rows, source)
 
 
 def run_file(
@@ -113,9 +140,11 @@ def run_file(
     return files.run(plan, _with_bootstrap(properties), lambda _: session(), Watcher(), once=once)
 
 
+def _source_options(name: str, options: Mapping[str, Any]) -> Section:
+    """`as` is one of Python's own words."""
+    spelled = {"as" if option == "as_" else option: value for option, value in options.items()}
+    return Section(spelled, f"the source '{name}'", Path())
+
+
 def _with_bootstrap(properties: Properties) -> dict[str, str]:
-    given = {name: str(value) for name, value in (properties or {}).items()}
-    if "bootstrap.servers" not in given:
-        address = os.environ.get("KCLI_BOOTSTRAP_SERVER") or default_cluster_bootstrap()
-        given |= {"bootstrap.servers": address} if address else {}
-    return given
+    return with_default_address({name: str(value) for name, value in (properties or {}).items()})

@@ -4,9 +4,11 @@ import contextlib
 import fcntl
 import json
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -21,13 +23,24 @@ Offsets = dict[TopicPartition, int]
 RESET = "To start over, run `kcli pipeline reset`."
 LOG = "spark.log"
 DEAD_LETTERS = "dead-letters"
+# What is known here of the dead letters in a topic, which other pipelines may share.
+RECEIPTS = "receipts"
+RETRY_PREFIX = "__kcli_retry_"
 _STATE = "kcli.json"
+_FORMER = "former.json"
+_NOTES = "notes"
+_LOCK_PATIENCE_S = 0.2
 _VERSION = 1
 
 
 @dataclass
 class State:
-    """`id` tells this run through the topics from any before a reset."""
+    """`id` tells this run through the topics from any before a reset.
+
+    `retry_topics` are by a source's topic or pattern. The dead letters of batches up to
+    `retried_batch` have gone to them. Up to `resent_batch`, the rows of a stored result that the
+    sink rejected have been sent again. The batch after `held_batch` sends the rows that are held.
+    """
 
     version: int = _VERSION
     id: str = field(default_factory=lambda: secrets.token_hex(6))
@@ -35,6 +48,15 @@ class State:
     topic_ids: dict[str, str | None] = field(default_factory=dict)
     inferred_schemas: dict[str, str] = field(default_factory=dict)
     has_ledger: bool = False
+    has_receipts: bool = False
+    retry_topics: dict[str, str] = field(default_factory=dict)
+    retried_batch: int = -1
+    resent_batch: int = -1
+    held_batch: int | None = None
+
+
+class CheckpointInUse(PipelineError):
+    """Another process holds the checkpoint's lock."""
 
 
 class Checkpoint:
@@ -53,11 +75,14 @@ class Checkpoint:
     def exists(self) -> bool:
         return self._saved is not None
 
-    def adopt(self, sources: Sequence[Source]) -> None:
-        """Refuse progress that is not that of these sources."""
+    def require_readable(self) -> None:
         if self.state.version != _VERSION:
             problem = "is damaged, or is from a later kcli"
             raise PipelineError(f"{self.location}/{_STATE} {problem}.", hint=RESET)
+
+    def adopt(self, sources: Sequence[Source]) -> None:
+        """Refuse progress that is not that of these sources."""
+        self.require_readable()
         wanted = {source.name: source.topic or source.pattern for source in sources}
         if not self._batches("offsets") and not self.folder.names("spark/sources"):
             self.state.sources, self.state.topic_ids = wanted, {}
@@ -71,21 +96,49 @@ class Checkpoint:
             self.folder.write(_STATE, text)
             self._saved = text
 
+    def note(self, name: str) -> Any:
+        """What `write_note` left, or None. Results never depend on a note being there."""
+        try:
+            return json.loads(self.folder.read(f"{_NOTES}/{name}.json") or "null")
+        except ValueError:
+            return None
+
+    def write_note(self, name: str, value: object) -> None:
+        self.folder.write(f"{_NOTES}/{name}.json", json.dumps(value) + "\n")
+
+    def retry_topic(self, source: Source) -> str:
+        """The topic through which a source's dead letters come back, once any have."""
+        return self.state.retry_topics.get(source.topic or source.pattern, "")
+
+    def former(self) -> dict[str, dict[str, str | None]]:
+        """The topics' ids in each run that a reset has ended, by the run's id, oldest first."""
+        return dict(json.loads(self.folder.read(_FORMER) or "{}"))
+
     def forget(self) -> None:
         """Dead letters stay: they may be the only copy."""
+        ended = self.former() | {self.state.id: self.state.topic_ids}
+        self.folder.write(_FORMER, json.dumps(ended))
         self.folder.delete("spark/metadata")  # If this is cut short, Spark refuses the rest.
-        self.folder.delete("spark")
-        self.folder.delete(_STATE)
+        for name in ("spark", "tables", RECEIPTS, _NOTES, _STATE):
+            self.folder.delete(name)
 
     def last_commit(self) -> int:
         return max(self._batches("commits"), default=-1)
 
     def position(self) -> Offsets:
         """Where the last committed batch ended, or where the first will start."""
-        merged: Offsets = {}
-        for offsets in self.ends(self.last_commit()):
-            merged = offsets | merged
-        return merged
+        return self.reached(self.last_commit())
+
+    def is_at_its_start(self) -> bool:
+        """Whether no record has been read and committed."""
+        return self.position() == self.reached(-1)
+
+    def reached(self, batch: int) -> Offsets:
+        """Where a batch ends. A source that is used twice has two readers, which can end apart."""
+        least: Offsets = {}
+        for offsets in self.ends(batch):
+            least |= {p: min(offset, least.get(p, offset)) for p, offset in offsets.items()}
+        return least
 
     def ends(self, batch: int) -> list[Offsets]:
         """Where each of Spark's readers ends a batch. Batch -1 ends where the first starts."""
@@ -118,10 +171,28 @@ def locked(location: str) -> Iterator[None]:
         return
     Path(location).mkdir(parents=True, exist_ok=True)
     with Path(location, ".lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise PipelineError(
-                f"A running pipeline is using the checkpoint {location}.", hint="Stop it first."
-            ) from None
+        deadline = time.monotonic() + _LOCK_PATIENCE_S  # `is_locked` holds it for a moment.
+        while not _takes(lock.fileno(), fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise CheckpointInUse(
+                    f"A running pipeline is using the checkpoint {location}.", hint="Stop it first."
+                )
+            time.sleep(_LOCK_PATIENCE_S / 10)
         yield
+
+
+def is_locked(location: str) -> bool:
+    """Whether a run has a checkpoint that is on this machine."""
+    try:
+        with Path(location, ".lock").open() as lock:
+            return not _takes(lock.fileno(), fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _takes(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.pipeline import preview, reading, transforms
+from kcli.pipeline import limits, preview, reading, transforms
 from kcli.pipeline.checkpoint import Checkpoint, locked
 from kcli.pipeline.errors import PipelineError, explained, secrets_in
-from kcli.pipeline.job import fit, verify, with_schema
+from kcli.pipeline.job import Fitted, fit, verify, with_schema
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.ledger import Ledger, ledger_topic
 from kcli.pipeline.plan import Plan, read_plan
@@ -21,6 +21,10 @@ from kcli.pipeline.sections import is_uri, locate
 from kcli.pipeline.sinks.keyed import Keyed
 from kcli.pipeline.source import Source
 from kcli.pipeline.streaming import Run, Watcher
+from kcli.pipeline.tables.journal import Journal
+from kcli.pipeline.tables.table import Table
+from kcli.pipeline.tables.wrappers import Wrapper
+from kcli.pipeline.widening import Widener
 
 _BRIEF_RECORDS = 200_000
 
@@ -54,10 +58,17 @@ def run(
 ) -> Totals:
     with locked(plan.settings.checkpoint), _ready(plan, properties, launch) as ready:
         kafka, checkpoint, sources = ready
-        spark = launch(once and _backlog(ready) < _BRIEF_RECORDS)
-        rows, mode = _query(plan, ready, spark)
-        stream = Run(sources, plan.sink, plan.settings, kafka, checkpoint, watcher)
-        return stream.run(rows, mode, once=once)
+        spark, totals = launch(once and _backlog(ready) < _BRIEF_RECORDS), Totals()
+        widener = Widener(
+            kafka, checkpoint, lambda some: _rows(plan, ready._replace(sources=some), spark)[0]
+        )
+        while True:
+            rows, mode, sink, _ = _query(plan, ready._replace(sources=sources), spark)
+            stream = Run(sources, sink, plan.settings, kafka, checkpoint, watcher, totals)
+            try:
+                return stream.run(rows, mode, once=once)
+            except PipelineError as error:
+                sources = widener.widen(error, sources, sink)
 
 
 def check(plan: Plan, properties: Mapping[str, str], launch: Launcher, rows: int) -> Preview:
@@ -65,9 +76,10 @@ def check(plan: Plan, properties: Mapping[str, str], launch: Launcher, rows: int
         for source in ready.sources:
             preview.warn_of_absent_fields(ready.kafka, source)
         spark = launch(True)
-        _, mode = _query(plan, ready, spark)
+        _, _, sink, mode = _query(plan, ready, spark)
+        limits.check_sample(spark, ready.kafka, ready.sources, plan.settings, ready.checkpoint)
         result = preview.first_rows(spark, ready.kafka, ready.sources, plan.transform, rows)
-        return Preview(mode, plan.sink.key if isinstance(plan.sink, Keyed) else [], result)
+        return Preview(mode, list(sink.key) if isinstance(sink, Keyed | Wrapper) else [], result)
 
 
 def reset(plan: Plan, properties: Mapping[str, str], launch: Launcher) -> bool:
@@ -83,8 +95,9 @@ def reset(plan: Plan, properties: Mapping[str, str], launch: Launcher) -> bool:
         if checkpoint.state.has_ledger:
             Ledger(kafka, checkpoint.state.id).close()  # Aborts what a killed driver left open.
         checkpoint.forget()
-        if checkpoint.state.has_ledger:
-            kafka.admin.topics.delete([ledger_topic(checkpoint.state.id)])
+        ledgers = [ledger_topic(checkpoint.state.id)] if checkpoint.state.has_ledger else []
+        if topics := [*ledgers, *checkpoint.state.retry_topics.values()]:
+            kafka.admin.topics.delete(topics)
         return True
 
 
@@ -101,14 +114,23 @@ def _ready(plan: Plan, properties: Mapping[str, str], launch: Launcher) -> Itera
         yield _Ready(kafka, checkpoint, [with_schema(s, kafka, checkpoint) for s in plan.sources])
 
 
-def _query(plan: Plan, ready: _Ready, spark: SparkSession) -> tuple[DataFrame, str]:
-    tables = {}
+def _query(plan: Plan, ready: _Ready, spark: SparkSession) -> Fitted:
+    rows, tables = _rows(plan, ready, spark)
+    return fit(rows, plan.sink, plan.settings, plan.transform.place, ready.checkpoint, tables)
+
+
+def _rows(plan: Plan, ready: _Ready, spark: SparkSession) -> tuple[DataFrame, list[Table]]:
+    views, tables = {}, []
     limit = plan.settings.batch_records or plan.sink.batch_records
     for source in ready.sources:
         with explained(about=source.place):
-            tables[source.name] = reading.stream(spark, ready.kafka, source, limit)
-    rows = transforms.apply(spark, plan.transform, tables)
-    return fit(rows, plan.sink, plan.settings, plan.transform.place)
+            rows = reading.stream(
+                spark, ready.kafka, source, limit, ready.checkpoint.retry_topic(source)
+            )
+            if source.is_table:
+                tables.append(Table(source, rows, Journal(ready.checkpoint), ready.kafka))
+            views[source.name] = tables[-1].rows if source.is_table else rows
+    return transforms.apply(spark, plan.transform, views), tables
 
 
 def _backlog(ready: _Ready) -> int:

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any, Protocol
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrameReader, SparkSession
 
 from kcli.pipeline.sections import is_uri
 from kcli.pipeline.spark import jvm
@@ -21,7 +21,8 @@ class Folder(Protocol):
     def write(self, name: str, text: str) -> None:
         """A reader never sees a part of the text."""
 
-    def move(self, old: str, new: str) -> None: ...
+    def move(self, old: str, new: str) -> None:
+        """It replaces a file, and creates the folders that are missing."""
 
     def delete(self, name: str) -> None: ...
 
@@ -37,6 +38,11 @@ def open_folder(location: str, spark: SparkSession | None) -> Folder:
 def spark_location(location: str, name: str) -> str:
     """Spark would look for a bare path on a cluster's default file system."""
     return f"{location.rstrip('/')}/{name}" if is_uri(location) else f"file://{location}/{name}"
+
+
+def parquet_reader(spark: SparkSession) -> DataFrameReader:
+    """One to which `[` or `*` in a path is only a character."""
+    return spark.read.option("__globPaths__", False)
 
 
 def hadoop_path(spark: SparkSession, location: str) -> tuple[Any, Any]:
@@ -58,7 +64,7 @@ class LocalFolder:
     def names(self, name: str = "") -> list[str]:
         try:
             return [path.name for path in (self._root / name).iterdir()]
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def write(self, name: str, text: str) -> None:
@@ -72,6 +78,7 @@ class LocalFolder:
         draft.replace(path)
 
     def move(self, old: str, new: str) -> None:
+        (self._root / new).parent.mkdir(parents=True, exist_ok=True)
         (self._root / old).replace(self._root / new)
 
     def delete(self, name: str) -> None:
@@ -118,6 +125,7 @@ class HadoopFolder:
         self.move(draft, name)
 
     def move(self, old: str, new: str) -> None:
+        self._files.mkdirs(self._path(new).getParent())
         self._context.rename(self._path(old), self._path(new), self._overwrite)
 
     def delete(self, name: str) -> None:

@@ -1,25 +1,21 @@
-"""Infers a source's schema from a sample of its records."""
+"""Infers a source's schema from a sample of its records, and widens it for later ones."""
 
-import csv
-import json
-import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kcli.client.types import TopicPartition
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.conversions import precision_and_scale
+from kcli.pipeline.ddl import ArrayOf, Kind, MapOf, Member, Members, parse_schema, schema_text
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.source import RECORD_COLUMNS, Source
+from kcli.pipeline.source import Source
+from kcli.pipeline.spellings import RECORD_COLUMNS, column_names
+from kcli.pipeline.survey import Numbers, Numeral, Seen, records
 
 SAMPLE_RECORDS = 10_000
-_DEEPEST = 20
-_EXACT_IN_A_DOUBLE = 1 << 53
+_MOST_MEMBERS = 200  # With more keys than this, a nested object's keys are data.
+_DECIMAL_DIGITS = 38
 _TOO_MANY_SECONDS = 10**11  # Since 1970, that is the year 5138; as milliseconds, 1973.
-_AN_ID = re.compile(r"(^|_)(id|ID)$|[a-z]I[dD]$")
-_NUMBERS = ("BIGINT", "LARGE", "DOUBLE")
-
-# A type's name; a list of the one shape of its items; a dict of fields; or None for only nulls.
-Shape = str | list[Any] | dict[str, Any] | None
 
 
 class Sample(NamedTuple):
@@ -38,104 +34,97 @@ def take_sample(kafka: Kafka, partitions: Sequence[TopicPartition]) -> Sample:
     return Sample([record.value for record in records if record.value], is_everything)
 
 
-def infer_schema(source: Source, values: Iterable[bytes], *, widen: bool) -> str:
-    """Return Spark's DDL, or nothing if no record has a field.
+def infer_schema(source: Source, values: Iterable[bytes]) -> str:
+    """Return the schema that changes none of the values, or nothing if no record has a field."""
+    rows = records(source, values)
+    members = _members(Seen(rows), (), RECORD_COLUMNS)
+    timed = source.watermark.column.lower() if source.watermark else None
+    return schema_text(
+        tuple(
+            _as_time(member, rows) if member.name.lower() == timed else member for member in members
+        )
+    )
 
-    `widen` expects fractions where the sample has only whole numbers, except in ids.
+
+def widened_schema(source: Source, values: Iterable[bytes]) -> str:
+    """Add new fields, and make room for fractions, larger numbers and times of day.
+
+    A value of another sort changes nothing: it is a dead letter.
     """
+    members = parse_schema(source.schema)
+    keys = {member.key.lower() for member in members}
+    rows = [row for row in records(source, values) if not keys.isdisjoint(map(str.lower, row))]
     if source.format == "csv":
-        rows = _csv_rows(values, source.delimiter)
-    else:
-        rows = [row for row in map(_json_value, values) if isinstance(row, dict)]
-    shape: Shape = {}
-    for row in rows:
-        shape = _merge(shape, _shape(row, 0))
-    assert isinstance(shape, dict)
-    if source.watermark and (column := source.watermark.column) in shape:
-        times = [row.get(column) for row in rows]
-        in_ms = sum(type(time) is int and time > _TOO_MANY_SECONDS for time in times)
-        shape[column] = "LARGE" if 2 * in_ms > len(times) - times.count(None) else "TIMESTAMP"
-    fields = {name: kind for name, kind in shape.items() if name.lower() not in RECORD_COLUMNS}
-    return _fields(fields, widen, " ")
+        rows = [row for row in rows if len(row) == len(members)]
+    return schema_text(_members(Seen(rows), members, RECORD_COLUMNS))
 
 
-def field_names(values: Iterable[bytes]) -> set[str]:
-    return {name for row in map(_json_value, values) if isinstance(row, dict) for name in row}
+def _members(seen: Seen, known: Members, taken: Sequence[str] = ()) -> Members:
+    """Spellings of a key share a column, unless some object has two of them."""
+    owners = {member.key.lower(): member.key for member in reversed(known)}
+    groups: dict[str, list[Any]] = {member.key: [] for member in known}
+    for key, values in seen.fields.items():
+        is_own = key in groups or key.lower() in seen.clashes
+        groups.setdefault(key if is_own else owners.setdefault(key.lower(), key), []).extend(values)
+    old = [replace(m, kind=_widened(m.kind, seen.inside(groups.pop(m.key)))) for m in known]
+    names = column_names(groups, [*taken, *(member.name for member in known)])
+    new = [
+        Member(names[key], _kind(seen.inside(values)), key)
+        for key, values in groups.items()
+        if values or not known
+    ]
+    return (*old, *new)
 
 
-def _json_value(value: bytes) -> object:
-    try:
-        return json.loads(value.decode())
-    except (ValueError, RecursionError):
-        return None
+def _kind(seen: Seen) -> Kind:
+    sorts = set(seen.sorts)
+    if sorts == {"object"} and len(seen.fields) > _MOST_MEMBERS:
+        return MapOf(_kind(seen.entries()))
+    if sorts == {"object"}:
+        return _members(seen, ()) or "STRING"
+    if sorts == {"array"}:
+        return ArrayOf(_kind(seen.inside(seen.items)))
+    if sorts == {"boolean"}:
+        return "BOOLEAN"
+    if sorts and sorts <= {"date", "time"}:
+        return "TIMESTAMP" if "time" in sorts else "DATE"
+    if sorts and sorts <= {"number", "not finite"}:
+        numbers = seen.numbers
+        if numbers.has_point or "not finite" in sorts:
+            is_exact = numbers.passes_double and "not finite" not in sorts
+            return (_decimal(numbers) or "STRING") if is_exact else "DOUBLE"
+        return (_decimal(numbers) or "STRING") if numbers.passes_bigint else "BIGINT"
+    return "STRING"  # It holds any value, as its JSON text.
 
 
-def _csv_rows(values: Iterable[bytes], delimiter: str) -> list[dict[str, Any]]:
-    """The rows of the commonest width, with the names that Spark gives to columns."""
-    rows: list[list[str]] = []
-    for value in values:
-        try:
-            rows += csv.reader([value.decode()], delimiter=delimiter, strict=True)
-        except (ValueError, csv.Error):
-            continue
-    widths = [len(row) for row in rows]
-    width = max(set(widths), key=widths.count, default=0)
-    return [{f"_c{i}": _cell(c) for i, c in enumerate(row)} for row in rows if len(row) == width]
-
-
-def _cell(text: str) -> object:
-    value = _json_value(text.encode())
-    return value if isinstance(value, int | float) else text or None
-
-
-def _shape(value: object, depth: int) -> Shape:
-    match value:
-        case None:
-            return None
-        case bool():
-            return "BOOLEAN"
-        case int() if abs(value) < 1 << 63:
-            return "BIGINT" if abs(value) < _EXACT_IN_A_DOUBLE else "LARGE"
-        case float():
+def _widened(kind: Kind, seen: Seen) -> Kind:
+    match kind:
+        case tuple():
+            return _members(seen, kind)
+        case ArrayOf(item):
+            return ArrayOf(_widened(item, seen.inside(seen.items)))
+        case MapOf(item):
+            return MapOf(_widened(item, seen.entries()))
+        case "DATE" if seen.sorts["time"]:
+            return "TIMESTAMP"
+        case "BIGINT" if seen.numbers.places and not seen.numbers.passes_double:
             return "DOUBLE"
-        case dict() if depth < _DEEPEST:
-            return {name: _shape(item, depth + 1) for name, item in value.items()}
-        case list() if depth < _DEEPEST:
-            items: Shape = None
-            for item in value:
-                items = _merge(items, _shape(item, depth + 1))
-            return [items]
-    return "STRING"  # Spark reads any JSON into a string, as its text.
+        case "BIGINT" if seen.numbers.places or seen.numbers.passes_bigint:
+            return _decimal(seen.numbers) or kind
+        case "DOUBLE" if seen.numbers.passes_double:
+            return _decimal(seen.numbers) or kind
+        case _ if kind.startswith("DECIMAL") and seen.numbers.places > precision_and_scale(kind)[1]:
+            return _decimal(seen.numbers) or kind
+    return kind
 
 
-def _merge(old: Shape, new: Shape) -> Shape:
-    if old is None or new is None or old == new:
-        return new if old is None else old
-    if isinstance(old, dict) and isinstance(new, dict):
-        old.update({name: _merge(old.get(name), shape) for name, shape in new.items()})
-        return old
-    if isinstance(old, list) and isinstance(new, list):
-        return [_merge(old[0], new[0])]
-    if old in _NUMBERS and new in _NUMBERS:
-        return max(str(old), str(new), key=_NUMBERS.index)
-    return "STRING"
+def _decimal(numbers: Numbers) -> str | None:
+    fits = numbers.digits + numbers.places <= _DECIMAL_DIGITS
+    return f"DECIMAL({_DECIMAL_DIGITS},{numbers.places})" if fits else None
 
 
-def _fields(shape: dict[str, Shape], widen: bool, separator: str) -> str:
-    names: dict[str, str] = {}  # Spark ignores case, so the first spelling stands for all.
-    for name in filter(None, shape):
-        names.setdefault(name.lower(), name)
-    return ", ".join(
-        f"{quoted(name)}{separator}{_type(shape[name], widen and not _AN_ID.search(name))}"
-        for name in names.values()
-    )
-
-
-def _type(shape: Shape, widen: bool) -> str:
-    if isinstance(shape, dict):
-        return f"STRUCT<{fields}>" if (fields := _fields(shape, widen, ": ")) else "STRING"
-    if isinstance(shape, list):
-        return f"ARRAY<{_type(shape[0], widen)}>"
-    return {None: "STRING", "LARGE": "BIGINT", "BIGINT": "DOUBLE" if widen else "BIGINT"}.get(
-        shape, str(shape)
-    )
+def _as_time(member: Member, rows: Sequence[dict[str, Any]]) -> Member:
+    """A watermark's column holds times, or else milliseconds."""
+    times = [row[member.key] for row in rows if row.get(member.key) is not None]
+    in_ms = sum(isinstance(time, Numeral) and float(time) > _TOO_MANY_SECONDS for time in times)
+    return replace(member, kind="BIGINT" if 2 * in_ms > len(times) else "TIMESTAMP")

@@ -4,20 +4,22 @@ import contextlib
 import time
 import warnings
 from collections.abc import Collection, Iterator, Mapping
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from kcli.client.admin import Admin
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
 from kcli.client.errors import ClientWarning
-from kcli.client.producer import Producer
 from kcli.client.records import ConsumerRecord
 from kcli.client.types import TopicPartition
 from kcli.errors import did_you_mean
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.source import Source
 from kcli.protocol.errors import ErrorCode, KafkaError
+
+if TYPE_CHECKING:
+    from kcli.client.producer import Producer
+    from kcli.pipeline.source import Source
 
 READ_PATIENCE_S = 60
 # A pipeline decides these itself, and Spark's connector refuses most of them.
@@ -52,16 +54,19 @@ class Kafka:
         self.admin.close()
 
     def connector_options(self) -> dict[str, str]:
-        return {f"kafka.{name}": value for name, value in self.properties.items()}
+        given = self.properties.items()
+        return {f"kafka.{name}": value for name, value in given if not name.startswith("kcli.")}
 
-    def producer(self, defaults: Mapping[str, str]) -> Producer:
+    def producer(self, defaults: Mapping[str, str]) -> "Producer":
+        from kcli.client.producer import Producer  # It would slow the start of `kcli sql`.
+
         return Producer({**defaults, **self.properties, "acks": "all", "enable.idempotence": True})
 
-    def topics_of(self, source: Source) -> dict[str, TopicDescription]:
+    def topics_of(self, source: "Source") -> dict[str, TopicDescription]:
         found = self.admin.topics.find(None if source.pattern else [source.topic])
         return {name: topic for name, topic in found.items() if source.reads(name)}
 
-    def require(self, source: Source) -> list[TopicPartition]:
+    def require(self, source: "Source") -> list[TopicPartition]:
         """Return a source's partitions, of which there must be some."""
         topics = self.topics_of(source)
         if not topics and source.pattern:
@@ -103,6 +108,18 @@ class Kafka:
             consumer.assign(spans)
             consumer.seek_to_end(*spans)
             return {p: range(span.start, consumer.position(p)) for p, span in spans.items()}
+
+    def starts(
+        self, source: "Source", spans: Mapping[TopicPartition, range]
+    ) -> dict[TopicPartition, int]:
+        """Where a first run would start to read `spans`."""
+        start = source.start
+        if isinstance(start, str):
+            return {p: span.stop if start == "latest" else span.start for p, span in spans.items()}
+        if isinstance(start, int):
+            found = self.admin.offsets.all_at(spans, start)
+            return {p: spans[p].stop if offset is None else offset for p, offset in found.items()}
+        return {p: start.get(p.partition, span.start) for p, span in spans.items()}
 
     def end_of(self, partition: TopicPartition) -> int:
         """Unlike `spans`, this waits for a partition to have a leader."""

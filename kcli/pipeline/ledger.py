@@ -5,6 +5,7 @@ topic. Spark may run a batch again, and split it differently, but then the numbe
 """
 
 import contextlib
+import itertools
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -32,12 +33,13 @@ def ledger_topic(run_id: str) -> str:
 
 
 class Ledger:
-    def __init__(self, kafka: Kafka, run_id: str) -> None:
+    def __init__(self, kafka: Kafka, run_id: str, largest: int | None = None) -> None:
         """Ends any transaction that an earlier driver left open, and fences that driver."""
         self._kafka, self._topic = kafka, ledger_topic(run_id)
         kafka.create_if_missing(self._topic, partitions=1, configs=_TOPIC)
+        room = dict.fromkeys(("max.request.size", "buffer.memory"), str(largest)) if largest else {}
         self._producer: Producer = kafka.producer(
-            _PRODUCER | {"transactional.id": f"kcli-pipeline-{run_id}"}
+            _PRODUCER | room | {"transactional.id": f"kcli-pipeline-{run_id}"}
         )
         try:
             self._producer.init_transactions()
@@ -47,14 +49,17 @@ class Ledger:
 
     def write(self, purpose: str, batch: int, topic: str, records: Iterable[Outgoing]) -> bool:
         """Return False if this batch was written before. `records` is read to its end anyway."""
-        if batch <= self._last_batches.get(purpose, -1):
+        records = iter(records)
+        if batch <= self.last_batch(purpose):
             for _ in records:
                 pass
             return False
+        if (first := next(records, None)) is None:
+            return True  # It is not noted, so that it may have records when it is run again.
         producer = self._producer
         producer.begin_transaction()
         try:
-            for key, value, headers in records:
+            for key, value, headers in itertools.chain([first], records):
                 producer.send(topic, value, key=key, headers=headers)
             producer.send(self._topic, str(batch).encode(), key=purpose.encode())
             producer.commit_transaction()
@@ -64,6 +69,9 @@ class Ledger:
             raise
         self._last_batches[purpose] = batch
         return True
+
+    def last_batch(self, purpose: str) -> int:
+        return self._last_batches.get(purpose, -1)
 
     def close(self) -> None:
         self._producer.close(_CLOSE_S)

@@ -1,4 +1,4 @@
-"""What pipelines need that the rest of kcli does not."""
+"""What pipelines and SQL need that the rest of kcli does not."""
 
 import os
 import re
@@ -10,14 +10,15 @@ from pathlib import Path
 from kcli.pipeline.errors import PipelineError
 
 OLDEST_JAVA = 17
+_MODULES = {"spark": ("pyspark", "yaml", "psycopg"), "sql": ("duckdb", "pyarrow", "sqlglot")}
 _GET_JAVA = f"Install Java {OLDEST_JAVA} or later, and put it on PATH or in JAVA_HOME."
 
 
-def require_extra() -> None:
-    if missing := [name for name in ("pyspark", "yaml", "psycopg") if find_spec(name) is None]:
+def require_extra(extra: str = "spark") -> None:
+    if missing := [name for name in _MODULES[extra] if find_spec(name) is None]:
         raise PipelineError(
-            f"This needs kcli's spark extra: {', '.join(missing)} cannot be imported.",
-            hint='In kcli\'s checkout, run: pip install ".[spark]"',
+            f"This needs kcli's {extra} extra: {', '.join(missing)} cannot be imported.",
+            hint=f'In kcli\'s checkout, run: pip install ".[{extra}]"',
         )
 
 

@@ -12,7 +12,7 @@ from kcli.pipeline.sinks import Sink, parse_sink
 from kcli.pipeline.source import Source, parse_source, topic_name
 
 MODES = ("append", "update", "complete")
-SETTINGS = ("checkpoint", "dead_letters", "group", "mode", "batch_records")
+SETTINGS = ("checkpoint", "dead_letters", "group", "mode", "batch_records", "max_dead_letters")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Settings:
     dead_letters: str
     mode: str
     batch_records: int | None
+    max_dead_letters: int | None
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,16 @@ def parse_settings(options: Section, name: str) -> Settings:
         dead_letters=topic_name(options, "dead_letters") if "dead_letters" in options else "",
         mode=options.choice("mode", MODES, ""),
         batch_records=options.number("batch_records", minimum=1),
+        max_dead_letters=_max_dead_letters(options),
     )
+
+
+def _max_dead_letters(options: Section) -> int | None:
+    """How many of the last 1,000 records. It may be given as their percentage."""
+    text = options.text("max_dead_letters", "")
+    if share := re.fullmatch(r"(100|[0-9]{1,2}(?:\.[0-9])?) ?%", text):
+        return round(float(share[1]) * 10)
+    return options.number("max_dead_letters", minimum=0)
 
 
 def check_routes(sources: Sequence[Source], sink: Sink, settings: Settings, file: Section) -> None:

@@ -1,21 +1,23 @@
 """What `kcli pipeline check` shows: a query's result on the first records of its sources."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from kcli.client.types import TopicPartition
-from kcli.errors import nearest
 from kcli.pipeline import reading, transforms
-from kcli.pipeline.ddl import column_types
+from kcli.pipeline.ddl import parse_schema
 from kcli.pipeline.errors import PipelineWarning, spark_cause
-from kcli.pipeline.inference import field_names, take_sample
+from kcli.pipeline.inference import take_sample, widened_schema
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.plan import Transform
 from kcli.pipeline.results import Result, collect
 from kcli.pipeline.source import Source
+from kcli.pipeline.survey import Seen, records, surprises
+from kcli.pipeline.tables.table import current_rows
 
 PREVIEW_RECORDS = 10_000
 
@@ -24,8 +26,11 @@ def first_rows(
     spark: SparkSession, kafka: Kafka, sources: Sequence[Source], transform: Transform, rows: int
 ) -> Result:
     """The records are taken as one batch. What would surprise in a run becomes a warning."""
-    spans = {source.name: _first_spans(kafka, source) for source in sources}
-    tables = {s.name: reading.snapshot(spark, kafka, s, spans[s.name]) for s in sources}
+    spans = {source.name: first_spans(kafka, source) for source in sources}
+    sources = [_fitting(kafka, source, spans[source.name]) for source in sources]
+    tables = {
+        s.name: current_rows(reading.snapshot(spark, kafka, s, spans[s.name]), s) for s in sources
+    }
     columns, pending = collect(transforms.apply(spark, transform, tables).limit(rows), sources)
     try:
         lines = list(pending)
@@ -42,29 +47,34 @@ def first_rows(
 
 
 def warn_of_absent_fields(kafka: Kafka, source: Source) -> None:
-    """A column that is misspelled, if only in its case, is null in every row."""
-    if source.format != "json":
+    """Warn of columns that no record has, and of those that hold numbers as text."""
+    if source.format not in ("json", "csv"):
         return
-    seen = field_names(take_sample(kafka, kafka.require(source)).values)
-    spellings = {name.lower(): name for name in seen}
-    for name in column_types(source.schema):
-        if seen and name not in seen:
-            guess = nearest(name.lower(), spellings)
-            advice = f" Did you mean '{spellings[guess]}'?" if guess else ""
-            _warn(f"{source.place}no sampled record has the field '{name}'.{advice}")
+    rows = records(source, take_sample(kafka, kafka.require(source)).values)
+    members = parse_schema(source.schema)
+    if source.format == "csv":
+        rows = [dict(zip((m.key for m in members), row.values(), strict=False)) for row in rows]
+    for surprise in surprises(members, Seen(rows)):
+        _warn(source.place + surprise)
 
 
-def _first_spans(kafka: Kafka, source: Source) -> dict[TopicPartition, range]:
+def _fitting(kafka: Kafka, source: Source, spans: Mapping[TopicPartition, range]) -> Source:
+    """The sample may have missed what these records hold."""
+    if not source.is_inferred or source.format == "debezium":
+        return source
+    schema = widened_schema(source, (record.value or b"" for record in kafka.read(spans)))
+    if schema != source.schema:
+        _warn(f"The source '{source.name}' outgrows its inferred schema, and will need: {schema}")
+    return replace(source, schema=schema)
+
+
+def first_spans(kafka: Kafka, source: Source) -> dict[TopicPartition, range]:
     """The first records from where a source starts. One that starts at the end gives its last."""
     spans = kafka.readable_spans(kafka.require(source))
-    share, start = PREVIEW_RECORDS // max(1, len(spans)) + 1, source.start
-    if isinstance(start, str):
-        return {p: s[-share:] if start == "latest" else s[:share] for p, s in spans.items()}
-    if isinstance(start, int):
-        found = kafka.admin.offsets.all_at(spans, start)
-        firsts = {p: spans[p].stop if offset is None else offset for p, offset in found.items()}
-    else:
-        firsts = {p: start.get(p.partition, 0) for p in spans}
+    share = PREVIEW_RECORDS // max(1, len(spans)) + 1
+    if source.start == "latest":
+        return {p: span[-share:] for p, span in spans.items()}
+    firsts = kafka.starts(source, spans)
     return {p: span[max(0, firsts[p] - span.start) :][:share] for p, span in spans.items()}
 
 

@@ -1,26 +1,32 @@
 """Sources as DataFrames."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import and_
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from kcli.client.types import TopicPartition, by_topic
+from kcli.pipeline import event_time, retrying
+from kcli.pipeline.checkpoint import RETRY_PREFIX
 from kcli.pipeline.ddl import quoted
-from kcli.pipeline.dead_letters import Letter
+from kcli.pipeline.dead_letters import LATE, Letter
 from kcli.pipeline.decoding import PARSED, decoder
+from kcli.pipeline.event_time import TimeBounds
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.reasons import why_undecodable
 from kcli.pipeline.source import RECORD_COLUMNS, Source
 
+# Each costs a comparison for every record. Past this, reading a batch again costs less.
+MOST_TIMED = 128
 _GOOD = "_kcli_good"
+_TIME = "_kcli_time"
 _EARLIEST = -2
 _END_OF_9999_MS = 253_402_300_799_999
-_RECORD = (
+RECORD_SQL = (
     "CAST(key AS STRING) AS _key",
     "topic AS _topic",
     "partition AS _partition",
@@ -30,16 +36,38 @@ _RECORD = (
 )
 
 
-def stream(spark: SparkSession, kafka: Kafka, source: Source, batch_records: int) -> DataFrame:
-    options = _options(kafka, source) | _subscription(source) | _start(kafka, source)
+class Observed(NamedTuple):
+    """Bad records lie within `bad`. A partition that is missing from `newest` was not watched."""
+
+    records: int
+    bad: range
+    newest: dict[TopicPartition, int | None]
+
+
+def stream(
+    spark: SparkSession, kafka: Kafka, source: Source, batch_records: int, retry_topic: str = ""
+) -> DataFrame:
+    """Dead letters come back through `retry_topic`, as the records that they were."""
+    options = _options(kafka, source) | _subscription(source, retry_topic) | _start(kafka, source)
     reader = spark.readStream.format("kafka").options(**options)
-    rows = _decoded(reader.option("maxOffsetsPerTrigger", batch_records).load(), source)
+    records = reader.option("maxOffsetsPerTrigger", batch_records).load()
+    if retry_topic:
+        records = retrying.restored(records)
+    if source.watermark:
+        rows = timed_rows(records, kafka, source, event_time.new_bound(spark))
+    else:
+        rows = _decoded(records, source)
     if watermark := source.watermark:
         rows = rows.withWatermark(watermark.column, f"{watermark.delay_ms} milliseconds")
     if not source.deduplicate:
         return rows
     drop = rows.dropDuplicatesWithinWatermark if watermark else rows.dropDuplicates
     return drop(list(source.deduplicate))
+
+
+def timed_rows(records: DataFrame, kafka: Kafka, source: Source, bound: Any) -> DataFrame:
+    """A stream's rows, less those that the source's watermark leaves out."""
+    return _decoded(event_time.with_moving_bounds(records, bound), source, kafka.require(source))
 
 
 def snapshot(
@@ -51,32 +79,64 @@ def snapshot(
     """The rows that are there when a query runs, or those in `spans`."""
     extent = _exactly(spans) if spans else _subscription(source) | _start(kafka, source)
     records = spark.read.format("kafka").options(**_options(kafka, source), **extent).load()
-    rows = _decoded(records, source)
+    rows = _decoded(_bounded(_restored(records, spans or {}), source), source)
     return rows.dropDuplicates(list(source.deduplicate)) if source.deduplicate else rows
 
 
 def undecodable(
-    spark: SparkSession, kafka: Kafka, source: Source, spans: Mapping[TopicPartition, range]
+    spark: SparkSession,
+    kafka: Kafka,
+    source: Source,
+    spans: Mapping[TopicPartition, range],
+    bounds: TimeBounds | None = None,
 ) -> Iterator[Letter]:
     """Read `spans` again, and yield the records that `stream` left out."""
     if not any(spans.values()):
         return
-    records = spark.read.format("kafka").options(**_options(kafka, source), **_exactly(spans))
-    bad = _judged(records.load(), source).where(~F.col(_GOOD))
-    lack = F.when(decoder(source).is_good, _lack(bad, source))
-    found = bad.select("topic", "partition", "offset", "key", "value", lack)
-    for topic, partition, offset, key, value, reason in found.toLocalIterator(True):
+    bad = _judged_again(spark, kafka, source, spans, bounds).where(~F.col(_GOOD))
+    parts = decoder(source)
+    lack = F.when(parts.is_good, _lack(bad, source)).otherwise(parts.reason)
+    place = "topic", "partition", "offset"
+    found = bad.select(*place, "key", "value", lack, F.unix_millis("timestamp"))
+    for topic, partition, offset, key, value, reason, stamp in found.toLocalIterator(True):
         key, value = (None if data is None else bytes(data) for data in (key, value))
-        yield Letter(topic, partition, offset, key, value, reason or why_undecodable(source, value))
+        reason = reason or why_undecodable(source, value)
+        yield Letter(topic, partition, offset, key, value, reason, stamp)
 
 
-def left_out(execution: Any, source: Source) -> range | None:
-    """Offsets between which a finished query met bad records; None if it did not say."""
+def has_a_row(
+    spark: SparkSession, kafka: Kafka, source: Source, spans: Mapping[TopicPartition, range]
+) -> bool:
+    if not any(spans.values()):
+        return False
+    return not _judged_again(spark, kafka, source, spans, None).where(_GOOD).isEmpty()
+
+
+def newest_times(
+    spark: SparkSession,
+    kafka: Kafka,
+    source: Source,
+    spans: Mapping[TopicPartition, range],
+    bounds: TimeBounds | None = None,
+) -> dict[TopicPartition, int]:
+    """Read `spans` again, for the newest time in each that may move the watermark."""
+    if not any(spans.values()):
+        return {}
+    judged = _judged_again(spark, kafka, source, spans, bounds)
+    newest = judged.groupBy("topic", "partition").agg(F.max(_TIME)).collect()
+    return {TopicPartition(topic, number): ms for topic, number, ms in newest if ms is not None}
+
+
+def observed(execution: Any, source: Source) -> Observed | None:
+    """What a finished query met in a source; None if it did not say."""
     metrics = execution.observedMetrics().get(_observation(source))
     if metrics.isEmpty():
         return None
-    row = metrics.get()
-    return range(row.getLong(1), row.getLong(2) + 1) if row.getLong(0) else range(0)
+    values = json.loads(metrics.get().json())
+    bad = range(values["first"], values["last"] + 1) if values["bad"] else range(0)
+    places = {name: name.rpartition(":") for name in values if ":" in name}
+    newest = {TopicPartition(t, int(n)): values[name] for name, (t, _, n) in places.items()}
+    return Observed(values["records"], bad, newest)
 
 
 def count_left_out(execution: Any, source: Source) -> int:
@@ -84,19 +144,50 @@ def count_left_out(execution: Any, source: Source) -> int:
     return 0 if metrics.isEmpty() else int(metrics.get().getLong(0))
 
 
-def _judged(records: DataFrame, source: Source) -> DataFrame:
-    parsed, is_good, _ = decoder(source)
-    records = records.withColumn(PARSED, parsed)
-    judged = records.withColumn(_GOOD, is_good.eqNullSafe(True) & _lack(records, source).isNull())
+def _judged_again(
+    spark: SparkSession,
+    kafka: Kafka,
+    source: Source,
+    spans: Mapping[TopicPartition, range],
+    bounds: TimeBounds | None,
+) -> DataFrame:
+    spans = {partition: span for partition, span in spans.items() if span}
+    reader = spark.read.format("kafka").options(**_options(kafka, source), **_exactly(spans))
+    return _judged(_bounded(_restored(reader.load(), spans), source, bounds), source)
+
+
+def _restored(records: DataFrame, partitions: Iterable[TopicPartition]) -> DataFrame:
+    has_retries = any(partition.topic.startswith(RETRY_PREFIX) for partition in partitions)
+    return retrying.restored(records) if has_retries else records
+
+
+def _bounded(records: DataFrame, source: Source, bounds: TimeBounds | None = None) -> DataFrame:
+    return event_time.with_bounds(records, bounds) if source.watermark else records
+
+
+def _judged(records: DataFrame, source: Source, timed: Sequence[TopicPartition] = ()) -> DataFrame:
+    """The newest time is observed in the first of the `timed` partitions."""
+    parts = decoder(source)
+    records, is_good = records.withColumn(PARSED, parts.parsed), parts.is_good.eqNullSafe(True)
+    judged = records.withColumn(_GOOD, is_good & _lack(records, source).isNull())
     bad_offset = F.when(~F.col(_GOOD), F.col("offset"))
+    metrics = {"bad": F.count(bad_offset), "first": F.min(bad_offset), "last": F.max(bad_offset)}
+    metrics["records"] = F.count("*")
+    if watermark := source.watermark:
+        time = _column(_fields(records, source), watermark.column)
+        is_sound = is_good & ~event_time.is_far_ahead(time, watermark)
+        judged = judged.withColumn(_TIME, F.when(is_sound, F.unix_millis(time)))
+        for topic, number in timed[:MOST_TIMED]:
+            is_here = (F.col("partition") == number) & (F.col("topic") == topic)
+            metrics[f"{topic}:{number}"] = F.max(F.when(is_here, F.col(_TIME)))
     # This also keeps filters from sinking below it, where each would parse the record again.
-    metrics = F.count(bad_offset).alias("n"), F.min(bad_offset).alias("a"), F.max(bad_offset)
-    return judged.observe(_observation(source), *metrics)
+    named = (metric.alias(name) for name, metric in metrics.items())
+    return judged.observe(_observation(source), *named)
 
 
-def _decoded(records: DataFrame, source: Source) -> DataFrame:
-    good = _judged(records, source).where(_GOOD)
-    rows = good.select(_fields(good, source).alias(PARSED), *map(F.expr, _RECORD))
+def _decoded(records: DataFrame, source: Source, timed: Sequence[TopicPartition] = ()) -> DataFrame:
+    good = _judged(records, source, timed).where(_GOOD)
+    rows = good.select(_fields(good, source).alias(PARSED), *map(F.expr, RECORD_SQL))
     return rows.select(f"{PARSED}.*", *map(quoted, rows.columns[1:]))
 
 
@@ -117,22 +208,27 @@ def _lack(parsed: DataFrame, source: Source) -> Column:
     Spark would silently drop a row with no time, and take all that have no id for one.
     """
     fields, lack = _fields(parsed, source), F.lit(None)
-
-    def is_null(name: str) -> Column:
-        return (F.col(name[1:]) if name.lower() in RECORD_COLUMNS else fields[name]).isNull()
-
     if names := source.deduplicate:
         reason = f"the record has no {' or '.join(map(repr, names))} to deduplicate by"
-        lack = F.when(reduce(and_, map(is_null, names)), reason)
-    if source.watermark:
-        name = source.watermark.column
-        reason = f"the record has no time in '{name}', which the watermark needs"
-        lack = F.when(is_null(name), reason).otherwise(lack)
+        lack = F.when(reduce(and_, (_column(fields, name).isNull() for name in names)), reason)
+    if watermark := source.watermark:
+        time = _column(fields, watermark.column)
+        reason = f"the record has no time in '{watermark.column}', which the watermark needs"
+        ahead = f"the time in '{watermark.column}' is far ahead of the clock"
+        lack = F.coalesce(
+            F.when(time.isNull(), reason).when(event_time.is_far_ahead(time, watermark), ahead),
+            lack,
+            F.when(event_time.is_late(time), LATE),
+        )
     return lack
 
 
+def _column(fields: Column, name: str) -> Column:
+    return F.col(name[1:]) if name.lower() in RECORD_COLUMNS else fields[name]
+
+
 def _observation(source: Source) -> str:
-    return f"kcli {source.name}"
+    return event_time.OBSERVATION_PREFIX + source.name
 
 
 def _options(kafka: Kafka, source: Source) -> dict[str, str]:
@@ -140,10 +236,12 @@ def _options(kafka: Kafka, source: Source) -> dict[str, str]:
     return kafka.connector_options() | {"includeHeaders": "true", "failOnDataLoss": fails}
 
 
-def _subscription(source: Source) -> dict[str, str]:
+def _subscription(source: Source, retry_topic: str = "") -> dict[str, str]:
+    extra = [retry_topic] if retry_topic else []
     if source.pattern:
-        return {"subscribePattern": f"(?!__)(?:{source.pattern})"}
-    return {"subscribe": source.topic}
+        names = "|".join([f"(?!__)(?:{source.pattern})", *extra])
+        return {"subscribePattern": rf"\A(?:{names})\z"}  # Spark would look for it within a name.
+    return {"subscribe": ",".join([source.topic, *extra])}
 
 
 def _start(kafka: Kafka, source: Source) -> dict[str, str]:

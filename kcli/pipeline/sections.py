@@ -13,6 +13,16 @@ from kcli.errors import ConfigError, did_you_mean
 
 MAX_FILE_CHARACTERS = 1_000_000
 MAX_VALUES = 100_000
+_MERGE = "tag:yaml.org,2002:merge"
+# These hold SQL, whose comments end with their line.
+_SQL_OPTIONS = ("sql", "schema")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_PROPERTIES = re.compile(r"\A(?:[&!]\S*\s+|#.*\s+)+")  # An anchor or a tag, before a scalar.
+_FOLD = "\U0010fffd"  # Marks where a line ended.
+_QUOTED_OR_COMMENT = re.compile(
+    rf"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|/\*.*?(?:\*/|\Z)|(--[^\n{_FOLD}]*+){_FOLD}?""",
+    re.DOTALL,
+)
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -64,9 +74,9 @@ class Section:
 
     def choice(self, name: str, choices: Collection[str], default: str | None = None) -> str:
         value = self.text(name, default)
-        if name in self and value not in choices:
+        if name in self and value.lower() not in choices:
             self.fail(name, f"'{name}' cannot be '{value}'. It is one of {', '.join(choices)}.")
-        return value
+        return value.lower()
 
     def flag(self, name: str, default: bool) -> bool:
         word = self.text(name, str(default)).lower()
@@ -124,12 +134,13 @@ def read_yaml(path: Path) -> Section:
         raise ConfigError(f"{path} is longer than {MAX_FILE_CHARACTERS:,} characters.")
     try:
         root = yaml.compose(text, yaml.SafeLoader)
-        values = root and _Builder(path).build(root)
+        values = root and _Builder(path, text).build(root)
     except yaml.MarkedYAMLError as error:  # Its own message quotes the line, secrets and all.
         unclosed = error.context_mark if "flow" in (error.context or "") else None
         mark = unclosed or error.problem_mark
         line = mark.line + 1 if mark else 1
-        raise ConfigError(f"{path}:{line}: this is not valid YAML: {error.problem}.") from None
+        problem = f"{path}:{line}: this is not valid YAML: {error.problem}."
+        raise ConfigError(problem, hint=_about_spaces(text)) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ConfigError(f"{path}:{line}: YAML does not allow control characters.") from None
@@ -137,12 +148,23 @@ def read_yaml(path: Path) -> Section:
         raise ConfigError(f"{path} is nested too deeply.") from None
     if not isinstance(values, _Located):
         raise ConfigError(f"{path}:1: a pipeline is a mapping, with 'sources' and 'sink'.")
+    for name in [name for name in values if name.startswith("x-")]:
+        del values[name]  # A place for anchors, as in Docker Compose.
     return Section(values, "the pipeline", path.absolute().parent, str(path))
 
 
+def _about_spaces(text: str) -> str | None:
+    """What looks like a space, and to YAML is not one."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := re.search(r"^ *([\t\xa0])|:(\xa0)", line):
+            name = "tab" if found[1] == "\t" else "no-break space"
+            return f"Line {number} has a {name}, where YAML needs plain spaces."
+    return None
+
+
 class _Builder:
-    def __init__(self, path: Path) -> None:
-        self._path, self._count = path, 0
+    def __init__(self, path: Path, text: str) -> None:
+        self._path, self._text, self._count = path, text, 0
 
     def build(self, node: yaml.Node) -> Any:
         self._count += 1
@@ -161,11 +183,42 @@ class _Builder:
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 self._fail(key, "a key must be plain text.")
+            if key.tag == _MERGE:
+                continue
             if key.value in mapping:
                 self._fail(key, f"'{key.value}' is already on line {mapping.lines[key.value]}.")
-            mapping[key.value] = self.build(value)
+            is_sql = key.value in _SQL_OPTIONS
+            mapping[key.value] = self.build(self._unfolded(value) if is_sql else value)
             mapping.lines[key.value] = key.start_mark.line + 1
+        for key, value in node.value:
+            if key.tag == _MERGE:
+                self._merge(mapping, key, self.build(value))
         return mapping
+
+    def _merge(self, mapping: _Located, key: yaml.Node, others: Any) -> None:
+        """A mapping's own keys win, and then those of the first that it merges."""
+        for other in others if isinstance(others, list) else [others]:
+            if not isinstance(other, _Located):
+                self._fail(key, "'<<' merges a mapping, or a list of them, as in <<: *defaults.")
+            for name in other:
+                if name not in mapping:
+                    mapping[name], mapping.lines[name] = other[name], other.lines[name]
+
+    def _unfolded(self, node: yaml.Node) -> yaml.Node:
+        """YAML joins lines in every style but `|`. Give back the breaks that end comments."""
+        if not isinstance(node, yaml.ScalarNode) or node.style == "|" or "--" not in node.value:
+            return node
+        written = self._text[node.start_mark.index : node.end_mark.index]
+        *lines, last = _LINE_BREAK.split(_PROPERTIES.sub("", written))
+        for index, line in enumerate(lines):
+            is_joined = node.style == '"' and line.rstrip().endswith("\\")
+            is_header = index == 0 and node.style == ">"
+            if line.strip() and not is_joined and not is_header:
+                lines[index] = line.rstrip() + _FOLD
+        indented = re.sub(r"\n(?=\S)", "\n ", "\n".join([*lines, last]))
+        marked = yaml.load(f"sql: {indented}", yaml.BaseLoader)["sql"]
+        text = _QUOTED_OR_COMMENT.sub(lambda m: f"{m[1]}\n" if m[1] else m[0], marked)
+        return yaml.ScalarNode(node.tag, text.replace(_FOLD, ""), node.start_mark, node.end_mark)
 
     def _variable(self, node: yaml.Node, match: re.Match[str]) -> str:
         escaped, name, default = match.groups()

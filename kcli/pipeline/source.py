@@ -8,21 +8,23 @@ from dataclasses import dataclass, field
 
 from kcli.config.text import read_text
 from kcli.errors import ConfigError
-from kcli.formats.times import parse_datetime, parse_duration_ms
+from kcli.formats.times import parse_datetime, parse_duration_ms, unambiguous_ms
 from kcli.metadata.names import name_fault
 from kcli.pipeline.ddl import column_types
 from kcli.pipeline.sections import Section
+from kcli.pipeline.spellings import RECORD_COLUMNS as RECORD_COLUMNS
 
 FORMATS = ("json", "csv", "avro", "text")
-RECORD_COLUMNS = ("_key", "_topic", "_partition", "_offset", "_timestamp", "_headers")
 REGISTRY_PREFIX_BYTES = 5
-_COMMON = ("topic", "pattern", "format", "start", "watermark", "deduplicate", "on_data_loss")
+_COMMON = ("topic", "pattern", "format", "as", "start", "watermark", "deduplicate", "on_data_loss")
+_EPOCH_MS = r"0|[1-9][0-9]{11,12}"  # Fewer digits could be seconds, an offset or a date.
 _TIMES = ("timestamp", "timestamp_ltz", "bigint", "long")
 _BY_FORMAT = {
     "json": ("schema",),
     "csv": ("schema", "delimiter"),
     "avro": ("schema", "registry_prefix"),
     "text": (),
+    "debezium": ("schema",),
 }
 
 # "earliest", "latest", a time in milliseconds, or the offsets of partitions.
@@ -33,6 +35,9 @@ Start = str | int | Mapping[int, int]
 class Watermark:
     column: str
     delay_ms: int
+    idle_ms: int = 60_000
+    ahead_ms: int = 3_600_000
+    is_idle_given: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class Source:
     watermark: Watermark | None = None
     deduplicate: tuple[str, ...] = ()
     skips_lost_data: bool = False
+    is_table: bool = False
+    is_inferred: bool = False
     place: str = field(default="", compare=False)
 
     def reads(self, topic: str) -> bool:
@@ -63,7 +70,7 @@ class Source:
 
 
 def parse_source(name: str, options: Section) -> Source:
-    kind = options.choice("format", FORMATS, "json")
+    kind = options.choice("format", _BY_FORMAT, "json")
     options.allow(*_COMMON, *_BY_FORMAT[kind])
     if "topic" in options and "pattern" in options:
         options.fail("pattern", "give only one of 'topic' and 'pattern'.")
@@ -79,6 +86,7 @@ def parse_source(name: str, options: Section) -> Source:
         watermark=_watermark(options),
         deduplicate=options.names("deduplicate"),
         skips_lost_data=options.choice("on_data_loss", ("fail", "skip"), "fail") == "skip",
+        is_table=_is_table(kind, options),
         place=options.place(),
     )
     if source.schema and kind != "avro":
@@ -94,9 +102,12 @@ def topic_name(options: Section, option: str, default: str | None = None) -> str
 
 
 def delimiter(options: Section) -> str:
-    value = options.values.get("delimiter") or ","
+    value = options.values.get("delimiter", ",")
+    if isinstance(value, str) and value.lower() in ("\\t", "tab"):
+        return "\t"
     if not isinstance(value, str) or len(value) != 1 or value in '"\r\n':
-        options.fail("delimiter", "'delimiter' must be one character, and not a quote.")
+        problem = "'delimiter' must be one character, and not a quote."
+        options.fail("delimiter", f'{problem} Write it in quotes, as in "|" or "\\t".')
     return value
 
 
@@ -113,6 +124,18 @@ def avro_schema(options: Section) -> str:
         options.fail("schema", f"the Avro schema is not valid JSON: {error}.")
 
 
+def _is_table(kind: str, options: Section) -> bool:
+    if options.choice("as", ("stream", "table"), "table" if kind == "debezium" else "") != "table":
+        if kind == "debezium":
+            problem = "Debezium's events are read as a table."
+            options.fail("as", f"{problem} For the events themselves, use format: json.")
+        return False
+    for name in ("watermark", "deduplicate"):
+        if name in options:
+            options.fail(name, f"a table has one row for each key, and takes no '{name}'.")
+    return True
+
+
 def _ddl(options: Section) -> str:
     schema = options.text("schema", "")
     try:
@@ -120,7 +143,9 @@ def _ddl(options: Section) -> str:
     except ValueError as error:
         options.fail("schema", f"the schema is wrong: {error}.")
     if taken := [name for name in columns if name.lower() in RECORD_COLUMNS]:
-        options.fail("schema", f"every row has '{taken[0]}' already, from its record.")
+        problem = f"every row has '{taken[0]}' already, from its record."
+        advice = f"Name the value's own otherwise, as in own{taken[0]} STRING FROM {taken[0]}."
+        options.fail("schema", f"{problem} {advice}")
     return schema
 
 
@@ -149,18 +174,25 @@ def _start(options: Section) -> Start:
     if isinstance(options.values.get("start"), Mapping):
         return _offsets(options)
     text = options.text("start", "earliest")
-    if text in ("earliest", "latest"):
-        return text
+    if text.lower() in ("earliest", "latest"):
+        return text.lower()
+    if re.fullmatch(_EPOCH_MS, text):
+        return int(text)
     try:
-        if re.match(r"\d{4}-", text):
-            return max(0, parse_datetime(text).timestamp_ms)
-        return max(0, time.time_ns() // 1_000_000 - _duration_ms(text.removesuffix(" ago")))
+        if not re.match(r"\d{4}-", text):
+            return max(0, time.time_ns() // 1_000_000 - _duration_ms(text.removesuffix(" ago")))
+        moment = parse_datetime(text)
     except ValueError:
         options.fail(
             "start",
             f"'start' cannot be '{text}'. It is earliest, latest, a time such as "
-            "2030-01-31T09:30Z, an age such as 2h, or offsets such as {0: 120}.",
+            "2030-01-31T09:30Z, milliseconds since 1970 such as 1896082200000, an age such as 2h, "
+            "or offsets such as {0: 120}.",
         )
+    try:
+        return max(0, unambiguous_ms(moment))
+    except ValueError as error:
+        options.fail("start", f"in 'start', {error}.")
 
 
 def _offsets(options: Section) -> dict[int, int]:
@@ -176,11 +208,23 @@ def _watermark(options: Section) -> Watermark | None:
     if "watermark" not in options:
         return None
     watermark = options.section("watermark", "the watermark")
-    watermark.allow("column", "delay")
-    try:
-        return Watermark(watermark.text("column"), _duration_ms(watermark.text("delay")))
-    except ValueError as error:
-        watermark.fail("delay", f"{error}.")
+    watermark.allow("column", "delay", "idle", "max_ahead")
+
+    def duration_ms(name: str, default_ms: int | None = None) -> int:
+        if default_ms is not None and name not in watermark:
+            return default_ms
+        try:
+            return _duration_ms(watermark.text(name))
+        except ValueError as error:
+            watermark.fail(name, f"{error}.")
+
+    return Watermark(
+        watermark.text("column"),
+        duration_ms("delay"),
+        duration_ms("idle", Watermark.idle_ms),
+        duration_ms("max_ahead", Watermark.ahead_ms),
+        "idle" in watermark,
+    )
 
 
 def _duration_ms(text: str) -> int:

@@ -33,6 +33,7 @@ _CONNECTORS = {
 _DEFAULTS = {
     "spark.app.name": "kcli",
     "spark.ui.showConsoleProgress": "false",
+    "spark.sql.analyzer.maxIterations": "1000",  # Each level of a nested schema takes several.
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.streaming.pollingDelay": "200ms",

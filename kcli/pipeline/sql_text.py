@@ -13,7 +13,7 @@ _UNCLOSED = ("/*", "'", '"', "`")
 def split(text: str) -> tuple[list[str], str]:
     """Return the statements that a semicolon ends, and the unfinished one after them."""
     statements, start = [], 0
-    for match in _matches(text):
+    for match in matches(text):
         if match[0] in _UNCLOSED:
             break
         if match[0] == ";":
@@ -25,15 +25,11 @@ def split(text: str) -> tuple[list[str], str]:
 
 def tokens(text: str) -> list[str]:
     """The words, the quoted parts and the marks, without the comments."""
-    return [match[0] for match in _matches(text)]
+    return [match[0] for match in matches(text)]
 
 
-def possible_names(text: str) -> list[str]:
-    """Every token but a string. A setting can make double quotes hold a name, as backticks do."""
-    return [token.strip('`"') for token in tokens(text) if not token.startswith("'")]
-
-
-def _matches(text: str) -> Iterator[re.Match[str]]:
+def matches(text: str) -> Iterator[re.Match[str]]:
+    """The tokens, with their places."""
     position = 0
     while match := _TOKEN.search(text, position):
         position = match.end()

@@ -13,6 +13,7 @@ from pyspark import cloudpickle
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
+from kcli.pipeline import sql_text
 from kcli.pipeline.ddl import quoted
 from kcli.pipeline.errors import PipelineError, explained, from_spark, spark_cause
 from kcli.pipeline.folders import hadoop_path
@@ -56,10 +57,13 @@ def _working_in(spark: SparkSession, folder: Path) -> Iterator[None]:
 
 
 def _query(spark: SparkSession, transform: Transform, tables: Mapping[str, DataFrame]) -> DataFrame:
+    finished, rest = sql_text.split(transform.sql)
+    statements = [*finished, rest] if rest else finished
+    sql = statements[0] if len(statements) == 1 else transform.sql
     # Spark would carry out a command at once, even for `check`.
-    spark._jsparkSession.sessionState().sqlParser().parseQuery(transform.sql.rstrip("; \n"))
+    spark._jsparkSession.sessionState().sqlParser().parseQuery(sql)
     try:
-        return spark.sql(transform.sql)
+        return spark.sql(sql)
     except AnalysisException as error:
         if error.getCondition() != "TABLE_OR_VIEW_NOT_FOUND":
             raise

@@ -1,5 +1,6 @@
 import gc
 import subprocess
+import sys
 import warnings
 
 import pytest
@@ -40,21 +41,33 @@ def expected_dead_letters():
 
 
 @pytest.fixture
-def kcli_here(bootstrap, capsys, monkeypatch):
+def kcli_here(bootstrap, capfd, monkeypatch):
     """Run a `kcli` command in this process, where it finds the shared session if it needs one."""
     from kcli.commands import exits, main
 
     monkeypatch.setenv("KCLI_BOOTSTRAP_SERVER", bootstrap)
     monkeypatch.setenv("KCLI_TRACEBACK", "1")
+    for name in ("stdout", "stderr"):  # A tool puts streams of its own in their place.
+        monkeypatch.setattr(sys, name, getattr(sys, name))
 
     def run(*words, status=0):
         with warnings.catch_warnings(), pytest.raises(SystemExit) as end:
             warnings.simplefilter("always", UserWarning)
             exits.run(main.build_kcli, "kcli", [str(word) for word in words])
         gc.unfreeze()
-        out, err = capsys.readouterr()
+        out, err = capfd.readouterr()
         assert end.value.code == status, (out, err)
         assert "\tat " not in err and "Traceback" not in err, err
         return subprocess.CompletedProcess(words, status, out, err)
 
     return run
+
+
+@pytest.fixture
+def small_state(spark):
+    """Each partition of a query's state costs several files in every batch."""
+    setting = "spark.sql.shuffle.partitions"
+    before = spark.conf.get(setting)
+    spark.conf.set(setting, "1")
+    yield
+    spark.conf.set(setting, before)

@@ -18,6 +18,7 @@ OPENSEARCH_PREFIX = Path(os.environ.get("TEST_OPENSEARCH_PREFIX", "/opt/kcli-ci/
 # Tests are short, so a JVM that compiles and verifies little ends them sooner.
 QUICK_JAVA = [
     "-XX:TieredStopAtLevel=1",
+    "-XX:ReservedCodeCacheSize=256m",  # With that level it is 48 MB, which Spark's queries fill.
     "-XX:+UseSerialGC",
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
@@ -56,6 +57,7 @@ def serving(command, log, is_ready, stop=signal.SIGKILL, **options):
 
 class Postgres:
     def __init__(self, port):
+        self.port = port
         self.url = f"postgresql://kcli:{PASSWORD}@127.0.0.1:{port}/postgres"
 
     def execute(self, statement):
@@ -84,23 +86,33 @@ def postgres():
         subprocess.run(initdb, cwd=folder, check=True, capture_output=True, **_UNPRIVILEGED)
         port = pick()
         log = folder / "log"
-        command = [
-            programs / "postgres",
-            "-D",
-            "data",
-            "-F",
-            "-k",
-            "",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            port,
-        ]
+        network = ["-k", "", "-h", "127.0.0.1", "-p", port]
+        command = [programs / "postgres", "-D", "data", "-F", "-c", "wal_level=logical", *network]
 
         def is_ready():
             return "ready to accept" in log.read_text()
 
         with serving(command, log, is_ready, signal.SIGQUIT, **_UNPRIVILEGED):
+            yield Postgres(port)
+
+
+@contextlib.contextmanager
+def pgbouncer(server):
+    """In transaction mode, with one connection to `server` for all clients."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if program is None:
+        unavailable("PgBouncer is not installed (Debian's pgbouncer)")
+    with _folder() as folder:
+        port, log = pick(), folder / "log"
+        (folder / "users").write_text(f'"kcli" "{PASSWORD}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        command = [program, "pgbouncer.ini"]
+        with serving(command, log, lambda: "process up" in log.read_text(), **_UNPRIVILEGED):
             yield Postgres(port)
 
 

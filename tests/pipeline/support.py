@@ -1,7 +1,10 @@
 """Pipelines' files, their input, and their output as other programs read it."""
 
+import contextlib
 import json
 import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import confluent_kafka
@@ -72,6 +75,23 @@ def run_once(path, bootstrap):
     from kcli.pipeline import run_file
 
     return run_file(path, {"bootstrap.servers": bootstrap}, once=True)
+
+
+@contextlib.contextmanager
+def running(path, bootstrap):
+    """Keep a file's pipeline live, in the session that is running. Yield a `wait_for`."""
+    from kcli.pipeline import files, session
+    from kcli.pipeline.streaming import Watcher
+
+    spark, stop = session(), threading.Event()
+    arguments = files.load(path), {"bootstrap.servers": bootstrap}, lambda _: spark
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(files.run, *arguments, Watcher(stop.is_set), once=False)
+        try:
+            yield lambda condition: wait_for(lambda: run.done() or condition(), 600)
+        finally:
+            stop.set()
+            run.result()
 
 
 def checkpoint_of(path):

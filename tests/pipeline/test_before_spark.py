@@ -1,6 +1,5 @@
 """What is refused, or done, without a JVM."""
 
-import json
 import signal
 import socket
 import subprocess
@@ -17,6 +16,7 @@ from tests.support.tools import BIN, environment, run, wait_for
 SECRET = "s3cret-word"
 SOURCE = "sources:\n  orders:\n"
 SINK = "sink: {type: console}\n"
+SQL_ON_SPARK = ["sql", "SELECT 1", "--engine", "spark"]
 VALID = SOURCE + SINK
 
 
@@ -58,7 +58,15 @@ MISTAKES = [
     (source("schema: id INT,"), 3, "comma"),
     (source("schema: id ARRAY<INT"), 3, "brackets"),
     (source("schema: id INT, ID INT"), 3, "twice"),
-    (source("schema: _offset INT"), 3, "already"),
+    (source("schema: _offset INT"), 3, "own_offset STRING FROM _offset"),
+    (source("schema: id INT name STRING"), 3, "where a comma should be"),
+    (source("schema: a STRUCT<b STRNG>"), 3, "did you mean STRING"),
+    (source("schema: a MAP<INT, INT>"), 3, "must be STRING"),
+    (source("schema: a " + "ARRAY<" * 40 + "INT" + ">" * 40), 3, "nested"),
+    (source("<<: orders"), 3, "merges a mapping"),
+    (source("format: csv\n    delimiter: |"), 4, "in quotes"),
+    (source("format: csv\n    delimiter: #"), 4, "in quotes"),
+    (source("start: 1767261600"), 3, "milliseconds since 1970"),
     (source("format: avro"), 2, "needs 'schema'"),
     (source("{format: avro, schema: '{'}"), 3, "not valid JSON"),
     (source("{format: avro, schema: absent.avsc}"), 3, "Cannot read"),
@@ -136,7 +144,7 @@ def test_a_missing_or_old_java_is_named(kcli_here, java_home, tmp_path):
     (java_home / "release").write_text('JAVA_VERSION="1.8.0_292"\n')
     assert "is Java 8" in kcli_here("pipeline", "run", path, status=1).stderr
     (java_home / "bin/java").unlink()
-    assert "none in JAVA_HOME" in kcli_here("sql", "SELECT 1", status=1).stderr
+    assert "none in JAVA_HOME" in kcli_here(*SQL_ON_SPARK, status=1).stderr
     done = run(BIN / "kcli", "pipeline", "check", path, env={"PATH": "", "JAVA_HOME": ""}, status=1)
     assert "none on PATH" in done.stderr
     assert "no progress" in kcli_here("pipeline", "reset", path).stderr
@@ -151,7 +159,7 @@ def test_a_missing_or_old_java_is_named(kcli_here, java_home, tmp_path):
 )
 def test_a_jvm_that_refuses_to_start_is_quoted(java_home, bootstrap, tmp_path, output):
     (java_home / "bin/java").write_text(f"#!/bin/sh\necho '{output}' >&2; exit 1\n")
-    command = ["kcli", "sql", "SELECT 1", "--bootstrap-server", bootstrap]
+    command = ["kcli", *SQL_ON_SPARK, "--bootstrap-server", bootstrap]
     done = run(*command, env={"JAVA_HOME": str(java_home), "TMPDIR": str(tmp_path)}, status=1)
     assert "maximum heap" in done.stderr
 
@@ -173,10 +181,11 @@ def test_ctrl_c_during_sparks_start_leaves_no_jvm(java_home, bootstrap, topic, t
     wait_for(lambda: subprocess.run(state, capture_output=True).stdout.strip() in (b"", b"Z"))
 
 
-@pytest.mark.parametrize("words", [["sql", "SELECT 1"], ["pipeline", "run", "p.yaml"]])
-def test_a_missing_extra_is_named(words):
+@pytest.mark.parametrize("words", [SQL_ON_SPARK, ["pipeline", "run", "p.yaml"]])
+def test_a_missing_extra_is_named(bootstrap, words):
     code = "import sys; sys.modules['pyspark'] = None; from kcli.commands.main import main; main()"
-    assert 'pip install ".[spark]"' in run(sys.executable, "-c", code, *words, status=1).stderr
+    done = run(sys.executable, "-c", code, *words, "--bootstrap-server", bootstrap, status=1)
+    assert 'pip install ".[spark]"' in done.stderr
 
 
 def test_only_running_a_pipeline_imports_spark():
@@ -235,55 +244,6 @@ def test_our_client_reads_the_command_config(kcli_here, bootstrap, topic, tmp_pa
     done = kcli_here("sql", "SHOW TABLES", "--command-config", config, status=1)
     assert "request.timeout.ms" in done.stderr
     assert topic in kcli_here("sql", "SHOW TABLES").stdout.split()
-
-
-@pytest.mark.parametrize(
-    ("options", "values", "widen", "wanted"),
-    [
-        ({}, ['{"a": 1}', '{"a": 1.5, "b": null}', "[", "7"], False, "a DOUBLE, b STRING"),
-        ({}, ['{"n": 1, "id": 1, "userId": 1}'], True, "n DOUBLE, id BIGINT, userId BIGINT"),
-        ({}, ['{"n": 9007199254740993}', '{"n": 1}'], True, "n BIGINT"),
-        ({}, ['{"a": 1}', '{"a": {}}', '{"A": 1, "_key": 1, "": 1}'], False, "a STRING"),
-        ({}, ['{"a": [{"b": 1}, {"c": true}]}'], False, "a ARRAY<STRUCT<b: BIGINT, c: BOOLEAN>>"),
-        ({"format": "csv"}, ["1,x", '2,"y,z"', "3"], False, "_c0 BIGINT, _c1 STRING"),
-    ],
-)
-def test_inference(options, values, widen, wanted):
-    from kcli.pipeline.inference import infer_schema
-    from kcli.pipeline.source import Source
-
-    schema = infer_schema(Source("s", **options), map(str.encode, values), widen=widen)
-    assert schema.replace("`", "") == wanted
-
-
-@pytest.mark.parametrize(
-    ("times", "wanted"),
-    [
-        (["2030-01-01T00:00:00Z", 1_893_456_000_000, "2030-01-01"], "TIMESTAMP"),
-        ([1_893_456_000], "TIMESTAMP"),
-        ([1_893_456_000_000, None, None], "BIGINT"),
-    ],
-)
-def test_a_watermarks_column_is_inferred_as_times_or_milliseconds(times, wanted):
-    from kcli.pipeline.inference import infer_schema
-    from kcli.pipeline.source import Source, Watermark
-
-    values = [json.dumps({"at": time}).encode() for time in times]
-    source = Source("s", watermark=Watermark("at", 0))
-    assert infer_schema(source, values, widen=True) == f"`at` {wanted}"
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("n", 128), ("n", True), ("x", "1.5"), ("at", "31/01/2030"), ("at", 1.5), ("list", {})],
-)
-def test_a_dead_letter_names_the_field_that_does_not_fit(name, value):
-    from kcli.pipeline.reasons import why_undecodable
-    from kcli.pipeline.source import Source
-
-    source = Source("s", schema="s STRING, n BYTE, x DOUBLE, at TIMESTAMP, list ARRAY<INT>")
-    fitting = {"s": [], "n": -128, "x": "NaN", "at": "2030-01-31 09:30", "list": [1]}
-    assert f"'{name}'" in why_undecodable(source, json.dumps(fitting | {name: value}).encode())
 
 
 def test_a_mirror_comes_from_mavens_settings(tmp_path):

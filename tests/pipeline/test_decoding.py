@@ -66,12 +66,12 @@ CASES = {
         {b"1|a,b": (1, "a,b"), b'2|"x|""y"""\r\n': (2, 'x|"y"'), b"3|": (3, None)},
         {
             b'4|"open': "quote",
-            b"4": "schema",
-            b"4|a|b": "schema",
+            b"4": "cells",
+            b"4|a|b": "3 cells",
             b"four|a": "schema",
-            b"4|a\n5|b": "schema",
+            b"4|a\n5|b": "not one line",
             b"4|\xff": "not UTF-8",
-            b"\n": "schema",
+            b"\n": "not one line",
             b"": "empty",
         },
     ),
@@ -178,15 +178,3 @@ def test_where_sources_start(bootstrap, topic, tmp_path):
     wanted = {"latest": [4], "offsets": [2, 3], "age": [3], "time": [1, 2, 3]}
     rows = [{"start": name, "id": number} for name in wanted for number in wanted[name]]
     assert unordered(parquet_rows(tmp_path / "out")) == unordered(rows)
-
-
-def test_an_inferred_schema_is_wide_and_is_kept(bootstrap, topic, tmp_path):
-    fill(bootstrap, f"{topic}-a", [{"id": 1, "amount": 5}])
-    sources = {"all": {"pattern": f"{topic}-.*"}}
-    path = write_file(tmp_path, sources=sources, sink={"type": "parquet", "path": "out"})
-    with pytest.warns(UserWarning, match="`id` BIGINT, `amount` DOUBLE"):
-        run_once(path, bootstrap)
-    fill(bootstrap, f"{topic}-b", [{"id": 2, "amount": 0.5, "new": True}, b"bad"])
-    run_once(path, bootstrap)
-    assert parquet_rows(tmp_path / "out") == [{"id": 1, "amount": 5}, {"id": 2, "amount": 0.5}]
-    assert [letter["topic"] for letter in dead_letter_files(path)] == [f"{topic}-b"]

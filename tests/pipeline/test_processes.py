@@ -64,7 +64,7 @@ def test_two_executor_processes(bootstrap, topic, postgres, tmp_path):
         flags += ["--conf", "spark.sql.shuffle.partitions=3"]
         done = run("kcli", "pipeline", "run", path, "--once", *flags, env=QUICK_JVM, timeout=600)
     assert done.stderr.endswith("Done: 301 rows in, 7 out, 1 dead letter, lag 0.\n")
-    assert len(done.stderr.splitlines()) == 2
+    assert len([line for line in done.stderr.splitlines() if "rows/s" not in line]) == 2
     assert len(list(checkpoint_of(path).glob("spark/state/0/[0-9]"))) == 3
     assert PASSWORD not in (checkpoint_of(path) / "spark.log").read_text()
 

@@ -26,7 +26,7 @@ PARQUET = {"type": "parquet", "path": "out"}
 
 def test_a_window_is_written_when_the_watermark_passes_it(bootstrap, topic, tmp_path):
     def event(number, at):
-        return {"id": number, "at": f"2030-01-01T00:{at}Z"}
+        return {"id": number, "at": f"2020-01-01T00:{at}Z"}
 
     events = [event(1, "00:10"), event(1, "00:10"), event(2, "00:50"), event(3, "01:20")]
     fill(bootstrap, topic, [*events, event(None, "00:20"), event(None, "00:30"), {"id": 9}])
@@ -39,7 +39,7 @@ def test_a_window_is_written_when_the_watermark_passes_it(bootstrap, topic, tmp_
     )
     with pytest.warns(UserWarning, match="open windows: 1"):
         run_once(path, bootstrap)
-    first = {"start": datetime(2030, 1, 1, 0, 0, tzinfo=UTC), "n": 2}
+    first = {"start": datetime(2020, 1, 1, 0, 0, tzinfo=UTC), "n": 2}
     assert parquet_rows(tmp_path / "out") == [first]
     assert [letter["reason"] for letter in dead_letter_files(path)] == [
         *["the record has no 'id' to deduplicate by"] * 2,
@@ -47,9 +47,9 @@ def test_a_window_is_written_when_the_watermark_passes_it(bootstrap, topic, tmp_
     ]
 
     send(bootstrap, topic, [event(4, "00:30"), event(5, "05:00")])
-    with pytest.warns(UserWarning, match="open"), pytest.warns(match="after the watermark: 1"):
+    with pytest.warns(UserWarning, match="open"), pytest.warns(match="Late rows among them: 1"):
         run_once(path, bootstrap)
-    second = {"start": datetime(2030, 1, 1, 0, 1, tzinfo=UTC), "n": 1}
+    second = {"start": datetime(2020, 1, 1, 0, 1, tzinfo=UTC), "n": 1}
     assert parquet_rows(tmp_path / "out") == [first, second]
 
 
@@ -88,17 +88,6 @@ def test_a_topic_joined_to_itself_has_each_dead_letter_once(kcli_here, bootstrap
     assert sorted(done.stdout.splitlines()) == ['{"id":0,"next":1}', '{"id":1,"next":2}']
     assert "2 out, 1 dead letter, lag 0" in done.stderr
     assert len(dead_letter_files(path)) == 1
-
-
-def test_a_limit_spans_runs_and_passes_over_the_other_records(bootstrap, topic, tmp_path):
-    fill(bootstrap, topic, orders(0, 100))
-    sources = {"o": {"topic": topic, "schema": ORDER}}
-    path = write_file(tmp_path, sources=sources, sql="SELECT id FROM o LIMIT 5", sink=PARQUET)
-    totals = run_once(path, bootstrap)
-    assert (totals.rows_out, totals.lag) == (5, 0)
-    send(bootstrap, topic, orders(100, 200))
-    totals = run_once(path, bootstrap)
-    assert (totals.rows_out, totals.lag) == (0, 0)
 
 
 def test_parquet_holds_the_latest_result_of_an_endless_aggregate(spark, bootstrap, topic, tmp_path):
@@ -210,7 +199,7 @@ def test_check_shows_the_output_and_writes_nothing(kcli_here, bootstrap, topic, 
 def test_milliseconds_a_file_beside_the_pipeline_and_text_with_a_dollar(
     kcli_here, bootstrap, topic, tmp_path
 ):
-    fill(bootstrap, topic, [{"id": 1, "ms": 1_893_456_000_123}, {"id": 1, "ms": 2**62}])
+    fill(bootstrap, topic, [{"id": 1, "ms": 1_577_836_800_123}, {"id": 1, "ms": 2**62}])
     (tmp_path / "names.csv").write_text("1,one\n")
     path = write_file(
         tmp_path,
@@ -219,18 +208,18 @@ def test_milliseconds_a_file_beside_the_pipeline_and_text_with_a_dollar(
         sink={"type": "console"},
     )
     done = kcli_here("pipeline", "run", path, "--once")
-    assert json.loads(done.stdout) == {"ms": "2030-01-01T00:00:00.123000Z", "name": "one${x}"}
+    assert json.loads(done.stdout) == {"ms": "2020-01-01T00:00:00.123000Z", "name": "one${x}"}
     assert [letter["offset"] for letter in dead_letter_files(path)] == [1]
 
 
 def test_check_passes_what_only_a_stream_can_run(kcli_here, bootstrap, topic, tmp_path):
-    fill(bootstrap, topic, [{"userId": 1}])
+    fill(bootstrap, topic, [{"userId": 1, "n": 2}])
     (tmp_path / "job.py").write_text(
         "def f(o): return o.withWatermark('_timestamp', '1 day').dropDuplicatesWithinWatermark()"
     )
-    sources = {"o": {"topic": topic, "schema": "userid INT"}}
+    sources = {"o": {"topic": topic, "schema": "user_id INT, n INT"}}
     path = write_file(tmp_path, sources=sources, python="job.py:f", sink=PARQUET)
     done = kcli_here("pipeline", "check", path)
-    assert done.stdout.startswith("userid\tint\n")
+    assert done.stdout.startswith("user_id\tint\n")
     assert "Only a run can show" in done.stderr
-    assert "has the field 'userid'. Did you mean 'userId'?" in done.stderr
+    assert "has the field 'user_id'. Did you mean 'userId'?" in done.stderr

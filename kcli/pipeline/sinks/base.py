@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from kcli.errors import did_you_mean
+from kcli.pipeline.checkpoint import Checkpoint
 from kcli.pipeline.ddl import quoted
 from kcli.pipeline.dead_letters import Letter
 from kcli.pipeline.errors import PipelineError
@@ -15,6 +17,8 @@ from kcli.pipeline.ledger import Ledger
 from kcli.pipeline.lineage import ORIGIN
 from kcli.pipeline.sections import Section
 
+# Where this column of a batch is true, the sink removes the row's key.
+DELETED = "_kcli_deleted"
 JSON_OPTIONS = {
     "ignoreNullFields": "false",
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
@@ -30,6 +34,7 @@ class Context(NamedTuple):
     mode: str
     ledger: Ledger | None
     show: Callable[[str], None]
+    checkpoint: Checkpoint | None = None
 
 
 class Written(NamedTuple):
@@ -44,6 +49,7 @@ class Sink:
     modes: tuple[str, ...] = ("append", "update", "complete")
     batch_records = 1_000_000
     topic = ""
+    given_key: tuple[str, ...] = ()
     needs_ledger = False
     secrets: Sequence[str] = ()
 
@@ -57,6 +63,15 @@ class Sink:
         """Check a query's columns, and return the query whose batches `write` wants."""
         return rows
 
+    def shape_changes(
+        self, changes: DataFrame, key: Sequence[str], added: Sequence[str]
+    ) -> DataFrame:
+        """Like `shape`, for batches of changes: one row for each `key`, with DELETED.
+
+        `added` are the key's columns that the query did not select. It is called for each batch.
+        """
+        raise NotImplementedError
+
     def open(self, context: Context) -> None:
         """Create what is missing."""
         self.context = context
@@ -65,24 +80,39 @@ class Sink:
         """Read all of the batch. Writing one again must leave the same result."""
         raise NotImplementedError
 
+    def widen(self, before: StructType, after: StructType) -> bool:
+        """Make room for a query's rows as `after`, beside those written as `before`.
+
+        Return False if there is no way to. Else `shape`, `open` and the last `write` come again.
+        """
+        return False
+
     def finish(self) -> None:
         """The run has ended well."""
 
-    def columns_named(self, names: Sequence[str], rows: DataFrame) -> list[str]:
-        """Spell the columns of `key` as the query does."""
+    def columns_named(self, names: Sequence[str], rows: DataFrame, role: str = "key") -> list[str]:
+        """Spell an option's columns as the query does."""
         known = {column.lower(): column for column in rows.columns}
         for name in names:
             if name.lower() not in known:
                 hint = did_you_mean(name, rows.columns, quote="'")
                 raise PipelineError(
-                    f"{self.place}the key '{name}' is not one of the query's columns.",
+                    f"{self.place}the {role} '{name}' is not one of the query's columns.",
                     hint=hint or f"It has {', '.join(known)}.",
                 )
         return [known[name.lower()] for name in names]
 
 
+def own_names(rows: DataFrame) -> list[str]:
+    return [name for name in rows.columns if name not in (ORIGIN, DELETED)]
+
+
 def own_columns(rows: DataFrame) -> list[Column]:
-    return [F.col(quoted(name)) for name in rows.columns if name != ORIGIN]
+    return [F.col(quoted(name)) for name in own_names(rows)]
+
+
+def is_deleted(rows: DataFrame) -> Column:
+    return F.col(DELETED).eqNullSafe(True) if DELETED in rows.columns else F.lit(False)
 
 
 def as_json(columns: Sequence[Column]) -> Column:
@@ -93,6 +123,19 @@ def as_key(names: Sequence[str]) -> Column:
     """One column as its text, and several as a JSON array of their texts."""
     texts = [F.col(quoted(name)).cast("string") for name in names]
     return texts[0] if len(texts) == 1 else F.to_json(F.array(*texts))
+
+
+def as_group_key(names: Sequence[str]) -> Column:
+    """Like `as_key`, but never null, since NULL is a group too. It is `[null]`.
+
+    A text that looks like that gets one more pair of brackets.
+    """
+    key = as_key(names)
+    if len(names) > 1:
+        return key
+    is_alike = key.startswith("[") & key.rlike(r"\A\[+null\]+\z")
+    bracketed = F.concat(F.lit("["), F.coalesce(key, F.lit("null")), F.lit("]"))
+    return F.when(key.isNull() | is_alike, bracketed).otherwise(key)
 
 
 def place_columns(rows: DataFrame) -> list[Column]:

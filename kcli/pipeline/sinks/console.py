@@ -1,9 +1,14 @@
 """Prints each row as a line of JSON."""
 
-from pyspark.sql import DataFrame
+from collections.abc import Sequence
 
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from kcli.pipeline.ddl import quoted
 from kcli.pipeline.sections import Section
-from kcli.pipeline.sinks.base import Sink, Written, as_json, own_columns
+from kcli.pipeline.sinks.base import Sink, Written, as_json, is_deleted, own_columns
 
 
 def parse(options: Section) -> Sink:
@@ -14,8 +19,21 @@ def parse(options: Section) -> Sink:
 class Console(Sink):
     batch_records = 100_000
 
+    def shape(self, rows: DataFrame) -> DataFrame:
+        return rows.select(as_json(own_columns(rows)))
+
+    def shape_changes(
+        self, changes: DataFrame, key: Sequence[str], added: Sequence[str]
+    ) -> DataFrame:
+        gone = as_json([F.lit(True).alias("_deleted"), *(F.col(quoted(name)) for name in key)])
+        row = as_json(own_columns(changes.drop(*added)))
+        return changes.select(F.when(is_deleted(changes), gone).otherwise(row))
+
     def write(self, batch: DataFrame, number: int) -> Written:
-        lines = batch.select(as_json(own_columns(batch))).collect()
+        lines = batch.collect()
         if lines:
             self.context.show("\n".join(line for (line,) in lines))
         return Written(len(lines))
+
+    def widen(self, before: StructType, after: StructType) -> bool:
+        return True

@@ -5,19 +5,38 @@ Here a batch is written aside and then moved in, so the folder suits any reader.
 """
 
 import os
+import re
 from pathlib import Path
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
+from kcli.pipeline.ddl import quoted
+from kcli.pipeline.dead_letters import Letter
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.folders import hadoop_path, open_folder, spark_location
+from kcli.pipeline.lineage import ORIGIN, with_origin
 from kcli.pipeline.sections import Section, is_uri
-from kcli.pipeline.sinks.base import Context, Sink, Written
-from kcli.pipeline.spark import jvm
+from kcli.pipeline.sinks.base import (
+    Context,
+    Sink,
+    Written,
+    as_json,
+    own_columns,
+    place_columns,
+    rejection,
+)
+from kcli.pipeline.sinks.parquet_files import Files
+from kcli.pipeline.sinks.parquet_paths import folder_for, partitioned_by
+from kcli.pipeline.sinks.widening import changed_columns, is_wider
+
+_FOLDER = "kcli-folder"
+_OURS = re.compile(r"part-[0-9a-f]{12}-[0-9]{8,}-")
+_ELSEWHERE = "Give the sink another 'path', or move those files away."
 
 
 def parse(options: Section) -> Sink:
-    options.allow("type", "path")
+    options.allow("type", "path", "partition_by")
     return Parquet(options)
 
 
@@ -28,6 +47,7 @@ class Parquet(Sink):
     def __init__(self, options: Section) -> None:
         super().__init__(options)
         self.path = options.location("path")
+        self._partition_by = options.names("partition_by")
 
     def probe(self) -> None:
         if is_uri(self.path):
@@ -37,36 +57,112 @@ class Parquet(Sink):
             problem = "may not be written" if nearest.is_dir() else "is not a folder"
             raise PipelineError(f"{self.place}cannot write to {self.path}: {nearest} {problem}.")
 
+    def shape(self, rows: DataFrame) -> DataFrame:
+        self._by = self.columns_named(self._partition_by, rows, "'partition_by' column")
+        for name, kind in rows.dtypes:
+            if name in self._by and ("<" in kind or kind in ("binary", "variant")):
+                raise PipelineError(f"{self.place}a folder cannot be named by '{name}', a {kind}.")
+        if self._by and set(self._by) == set(rows.columns):
+            raise PipelineError(f"{self.place}'partition_by' must leave a column for the files.")
+        return with_origin(rows) if self._by and rows.isStreaming else rows
+
     def open(self, context: Context) -> None:
         super().open(context)
-        self._may_be_a_replay = True
+        self._is_first_write = True
 
     def write(self, batch: DataFrame, number: int) -> Written:
-        spark, run_id = batch.sparkSession, self.context.run_id
-        folder, aside = open_folder(self.path, spark), f".kcli-{run_id}"
-        batch.write.mode("overwrite").parquet(spark_location(self.path, aside))
-        parts = sorted(name for name in folder.names(aside) if name.startswith("part-"))
-        counts = {n: _count(spark, spark_location(self.path, f"{aside}/{n}")) for n in parts}
-        prefix = f"part-{run_id}-{number:08}-"
-        # In complete mode, each batch is the whole result.
-        replaced = f"part-{run_id}-" if self.context.mode == "complete" else prefix
-        if self._may_be_a_replay or replaced != prefix:
-            for name in folder.names():
-                if name.startswith(replaced):
-                    folder.delete(name)
-        self._may_be_a_replay = False
-        for index, name in enumerate(name for name in parts if counts[name]):
-            folder.move(f"{aside}/{name}", f"{prefix}{index:05}.parquet")
-        folder.delete(aside)
-        return Written(sum(counts.values()))
+        files = Files(batch.sparkSession, self.path, f".kcli-{self.context.run_id}")
+        prefix = f"part-{self.context.run_id}-{number:08}-"
+        is_whole = self.context.mode == "complete"
+        replaced = []
+        if self._is_first_write or is_whole:  # Only the first can be a replay.
+            present, stale = files.data(), self._results() if is_whole else (prefix,)
+            replaced = [name for name in present if _base(name).startswith(stale)]
+            if self._is_first_write:
+                kept = [name for name in present if not _base(name).startswith(stale)]
+                self._make_room(files, kept, batch.drop(ORIGIN, *self._by).schema, number)
+        folders, rejected = self._draft(files, batch)
+        counts = {name: files.count(name) for name in folders}
+        moves = [(name, folder) for name, folder in folders.items() if counts[name]]
+        if is_whole and not moves:  # Readers fail on a folder with no file.
+            empty = batch.sparkSession.createDataFrame([], batch.drop(ORIGIN).schema)
+            moves = [(files.draft(empty)[0], "")]
+        files.remove(replaced)
+        for index, (name, folder) in enumerate(moves):
+            files.folder.move(name, f"{folder}{prefix}{index:05}.parquet")
+        files.folder.delete(files.aside)
+        self._is_first_write = False
+        return Written(sum(counts.values()), rejected)
+
+    def widen(self, before: StructType, after: StructType) -> bool:
+        """The next `write` rewrites the files."""
+        return self.context.mode == "complete" or is_wider(before, after)
+
+    def _results(self) -> tuple[str, ...]:
+        """What the names of this pipeline's files start with, those before a reset included."""
+        former = self.context.checkpoint.former() if self.context.checkpoint else {}
+        return tuple(f"part-{run_id}-" for run_id in (self.context.run_id, *former))
+
+    def _make_room(self, files: Files, kept: list[str], schema: StructType, number: int) -> None:
+        """Leave the files that stay with the batch's schema, or raise before any is changed."""
+        holds = f"{self.place}{self.path} holds"
+        is_new_result = self.context.mode == "complete" and number == 0
+        if is_new_result and any(_OURS.match(_base(name)) for name in kept):
+            problem = "files from another checkpoint, which would be read as part of this result."
+            raise PipelineError(f"{holds} {problem}", hint=_ELSEWHERE)
+        for name in kept:
+            if (by := partitioned_by(name)) != self._by:
+                old, new = (", ".join(names) or "nothing" for names in (by, self._by))
+                problem = f"files that are partitioned by {old}, not by {new}."
+                raise PipelineError(f"{holds} {problem}", hint=_ELSEWHERE)
+        # The run's last file is rewritten last, so it vouches for the others.
+        last = [name for name in kept if _base(name).startswith(self._results()[0])][-1:]
+        if last and not files.unlike(last, schema):
+            return
+        unlike = files.unlike(kept, schema)
+        for alike in unlike:
+            if not files.fit(alike, schema):
+                problem = f"files with other columns: {_difference(files.schema(alike[0]), schema)}"
+                raise PipelineError(f"{holds} {problem}.", hint=_ELSEWHERE)
+        for name in sorted((name for alike in unlike for name in alike), key=last.__contains__):
+            files.rewrite(name, schema)
+
+    def _draft(self, files: Files, batch: DataFrame) -> tuple[dict[str, str], list[Letter]]:
+        """Write aside. Return the folder that each file belongs in, and the rows that have none."""
+        if not self._by:
+            return dict.fromkeys(files.draft(batch), ""), []
+        # Spark's own folder names lose values, so it is given digests to name its folders by.
+        texts = F.array(*(F.col(quoted(name)).cast("string") for name in self._by))
+        digest = F.sha2(F.to_json(texts), 256)
+        rows = batch.withColumn(_FOLDER, digest).persist()
+        try:
+            are_text = [dict(batch.dtypes)[name] == "string" for name in self._by]
+            folders, reasons = {}, {}
+            for label, values in rows.select(quoted(_FOLDER), texts).distinct().collect():
+                try:
+                    folders[f"{_FOLDER}={label}"] = folder_for(self._by, values, are_text)
+                except ValueError as error:
+                    reasons[label] = str(error)
+            is_bad = F.col(quoted(_FOLDER)).isin(*reasons) if reasons else F.lit(False)
+            drafts = files.draft(rows.where(~is_bad).drop(ORIGIN, *self._by), _FOLDER)
+            facts = as_json(own_columns(batch)), *place_columns(batch)
+            bad = rows.where(is_bad).select(quoted(_FOLDER), *facts).collect()
+        finally:
+            rows.unpersist()
+        rejected = [rejection(place, row.encode(), reasons[n]) for n, row, *place in bad]
+        return {name: folders[name.split("/")[1]] for name in drafts}, rejected
 
 
-def _count(spark: SparkSession, location: str) -> int:
-    """Read a file's row count from its footer."""
-    parquet = jvm(spark).org.apache.parquet.hadoop
-    file = parquet.util.HadoopInputFile.fromPath(*hadoop_path(spark, location))
-    reader = parquet.ParquetFileReader.open(file)
-    try:
-        return int(reader.getRecordCount())
-    finally:
-        reader.close()
+def _base(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _difference(stored: StructType, wanted: StructType) -> str:
+    if gone := [name for name in stored.names if name not in wanted.names]:
+        return f"the query has no '{gone[0]}'"
+    return ", ".join(
+        f"'{name}' is {stored[name].dataType.simpleString()} there, "
+        f"and {wanted[name].dataType.simpleString()} in the query"
+        for name in changed_columns(stored, wanted)
+        if name in stored.names
+    )

@@ -1,25 +1,30 @@
 """Upserts rows into a PostgreSQL table. They travel as JSON, which the server converts."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import psycopg
-from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as F
 
 from kcli.pipeline.ddl import quoted
-from kcli.pipeline.dead_letters import Letter
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.lineage import ORIGIN
 from kcli.pipeline.sections import Section
-from kcli.pipeline.sinks.base import Context, Sink, as_json
-from kcli.pipeline.sinks.keyed import Item, Keyed, Upserter, attempts
-
-Connection = psycopg.Connection[Any]
+from kcli.pipeline.sinks.base import Context, Sink, as_json, own_names
+from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter
+from kcli.pipeline.sinks.postgres_rows import cause_of, connect, store_all
+from kcli.pipeline.sinks.postgres_sql import Statements, Stored, Target, listed, named
+from kcli.pipeline.sinks.postgres_tables import (
+    Connection,
+    note_topic_ids,
+    run,
+    stored_columns,
+    widened_key,
+)
+from kcli.pipeline.sinks.widening import changed_columns, is_wider
 
 _LONGEST_NAME = 63
 _TYPES = {
@@ -36,8 +41,6 @@ _TYPES = {
     "timestamp_ntz": "timestamp",
     **dict.fromkeys(("array", "map", "struct", "variant"), "jsonb"),
 }
-# The classes of SQLSTATE that blame a row: cardinality, data, constraints, limits and triggers.
-_ROW_FAULTS = ("21", "22", "23", "54", "P0")
 
 
 def parse(options: Section) -> Sink:
@@ -61,76 +64,100 @@ class Postgres(Keyed):
         for option, name in names.items():
             if fault := _name_fault(name):
                 options.fail(option, fault)
-        self._table = sql.Identifier(*names.values())
+        self._table = ".".join(map(named, names.values()))
 
     def probe(self) -> None:
         with self._connected():
             pass
 
-    def shape(self, rows: DataFrame) -> DataFrame:
-        selected, rows = rows.columns, super().shape(rows)
-        self._columns = {f.name: _type(f.dataType) for f in rows.schema if f.name != ORIGIN}
+    def check(self, rows: DataFrame, added: Sequence[str]) -> None:
+        self._columns = {name: _type(rows.schema[name].dataType) for name in own_names(rows)}
         for name in self._columns:
             if fault := _name_fault(name):
                 raise PipelineError(f"{self.place}{fault}", hint="Rename the column with AS.")
         with self._connected() as connection:
-            if self._exists(connection):
-                self._check_table(connection, selected)
-        return rows
+            if stored := stored_columns(connection, self._table):
+                self._check_table(connection, stored, added)
 
     def open(self, context: Context) -> None:
         super().open(context)
-        columns = [
-            sql.SQL("{} {}").format(sql.Identifier(name), sql.SQL(kind))
-            for name, kind in self._columns.items()
-        ]
-        create = sql.SQL("CREATE TABLE IF NOT EXISTS {} ({}, PRIMARY KEY ({}))")
+        columns = ", ".join(f"{named(name)} {kind}" for name, kind in self._columns.items())
         with self._connected() as connection:
-            if not self._exists(connection):  # Asking to create takes a right that few users have.
-                definition = sql.SQL(", ").join(columns)
-                connection.execute(create.format(self._table, definition, _listed(self.key)))
+            self.is_new = not stored_columns(connection, self._table)
+            if self.is_new:  # Asking to create takes a right that few users have.
+                definition = f"{columns}, PRIMARY KEY ({listed(self.key)})"
+                run(connection, f"CREATE TABLE IF NOT EXISTS {self._table} ({definition})")
+            self._statements = self._statements_for(stored_columns(connection, self._table))
 
     def document(self, batch: DataFrame) -> Column:
         def encoded(name: str, kind: str) -> Column:
             column = F.col(quoted(name))
             return F.concat(F.lit("\\x"), F.hex(column)).alias(name) if kind == "bytea" else column
 
-        return as_json([encoded(name, kind) for name, kind in self._columns.items()])
+        return as_json([encoded(name, kind) for name, kind, _ in self._statements.columns])
 
     def upserter(self) -> Upserter:
-        return partial(_upsert, self._settings, self._statement())
+        return partial(store_all, self._settings, self._statements)
 
-    def _statement(self) -> str:
-        changes = [
-            sql.SQL("{0} = excluded.{0}").format(sql.Identifier(name))
-            for name in self._columns
-            if name not in self.key
-        ]
-        action = (
-            sql.SQL("UPDATE SET ") + sql.SQL(", ").join(changes) if changes else sql.SQL("NOTHING")
-        )
-        statement = sql.SQL(
-            "INSERT INTO {0} ({1}) SELECT {1} FROM json_populate_recordset(NULL::{0}, $1::json) "
-            "ON CONFLICT ({2}) DO {3}"
-        )
-        parts = self._table, _listed(self._columns), _listed(self.key), action
-        return statement.format(*parts).as_string()
+    def note_first_topics(self, ids: dict[str, str]) -> dict[str, str]:
+        with self._connected() as connection:
+            return note_topic_ids(connection, self._table, ids)
 
-    def _exists(self, connection: Connection) -> bool:
-        found = connection.execute("SELECT to_regclass($1)", [self._table.as_string()]).fetchone()
-        return bool(found and found[0])
+    def allow_topic_ids(self) -> None:
+        if TOPIC_ID in self._statements.key:
+            return
+        with self._connected() as connection:
+            change = widened_key(connection, self._table, self.key, TOPIC_ID)
+            try:
+                run(connection, change)
+            except (psycopg.ProgrammingError, psycopg.InternalError) as error:
+                raise PipelineError(
+                    f"{self.place}a topic was recreated, so its offsets no longer tell apart the "
+                    f"rows of '{self._name}', which cannot be changed: {cause_of(error)}",
+                    hint=f"As the table's owner, run: {change}",
+                ) from None
+            self._statements = self._statements_for(stored_columns(connection, self._table))
 
-    def _check_table(self, connection: Connection, selected: list[str]) -> None:
-        try:
-            connection.execute(f"EXPLAIN {self._statement()}".encode(), ["[]"])
-        except psycopg.errors.UndefinedColumn as error:
-            added = [name for name in self.key if name not in selected]
+    def widen(self, before: types.StructType, after: types.StructType) -> bool:
+        changed, changes = changed_columns(before, after), []
+        if set(changed) & set(self.key) or not is_wider(before, after):
+            return False
+        with self._connected() as connection:
+            stored = stored_columns(connection, self._table)
+            for name in changed:
+                kind = _type(after[name].dataType)
+                if name not in stored and not _name_fault(name):
+                    changes.append(f"ADD {named(name)} {kind}")
+                elif name in before.names and kind != stored[name].declared == self._columns[name]:
+                    # A double would round the large whole numbers that are there.
+                    wide = "timestamptz USING {0}::timestamp AT TIME ZONE 'UTC'"
+                    wide = wide.format(named(name)) if kind == "timestamptz" else "numeric"
+                    changes.append(f"ALTER {named(name)} TYPE {wide}")
+            try:
+                if changes:
+                    run(connection, f"ALTER TABLE {self._table} {', '.join(changes)}")
+            except (psycopg.ProgrammingError, psycopg.NotSupportedError):  # No right, or a view.
+                return False
+        return True
+
+    def _statements_for(self, stored: Mapping[str, Stored]) -> Statements:
+        added = {TOPIC_ID: "text"} if self.is_by_record and TOPIC_ID in stored else {}
+        columns = [Target(n, kind, stored[n]) for n, kind in (self._columns | added).items()]
+        return Statements(self._table, columns, [*self.key, *added])
+
+    def _check_table(
+        self, connection: Connection, stored: Mapping[str, Stored], added: Sequence[str]
+    ) -> None:
+        if missing := [name for name in self._columns if name not in stored]:
+            additions = (f"ADD {named(name)} {self._columns[name]}" for name in missing)
             raise PipelineError(
-                f"{self.place}cannot write the table '{self._name}': {_cause(error)}",
+                f"{self.place}the table '{self._name}' has no column {named(missing[0])}.",
                 hint=f"With no 'key', rows are told apart by {', '.join(added)}. Give the table's."
-                if added
-                else "Add the column, or drop the table to have it created anew.",
-            ) from None
+                if set(added) & set(missing)
+                else f"To add it: ALTER TABLE {self._table} {', '.join(additions)}",
+            )
+        try:
+            run(connection, f"EXPLAIN {self._statements_for(stored).upsert()}", "[]")
         except psycopg.errors.InvalidColumnReference:
             raise PipelineError(
                 f"{self.place}the table '{self._name}' has no primary key or unique index on "
@@ -141,12 +168,12 @@ class Postgres(Keyed):
     @contextlib.contextmanager
     def _connected(self) -> Iterator[Connection]:
         try:
-            with _connect(self._settings) as connection:
+            with connect(self._settings) as connection:
                 yield connection
         except psycopg.OperationalError as error:
-            raise PipelineError(f"{self.place}cannot reach PostgreSQL: {_cause(error)}") from None
+            raise PipelineError(f"{self.place}cannot reach PostgreSQL: {cause_of(error)}") from None
         except psycopg.Error as error:
-            problem = f"cannot write the table '{self._name}': {_cause(error)}"
+            problem = f"cannot write the table '{self._name}': {cause_of(error)}"
             raise PipelineError(self.place + problem) from None
 
 
@@ -159,57 +186,5 @@ def _name_fault(name: str) -> str | None:
 
 def _type(kind: types.DataType) -> str:
     if isinstance(kind, types.DecimalType):
-        return f"numeric({kind.precision}, {kind.scale})"
+        return f"numeric({kind.precision},{kind.scale})"
     return _TYPES.get(kind.typeName(), "text")
-
-
-def _listed(names: Iterable[str]) -> sql.Composed:
-    return sql.SQL(", ").join(map(sql.Identifier, names))
-
-
-def _connect(settings: dict[str, Any]) -> Connection:
-    # A raw cursor takes $1, so that a % in a name is only a character.
-    return psycopg.connect(**settings, autocommit=True, cursor_factory=psycopg.RawCursor)
-
-
-def _cause(error: psycopg.Error) -> str:
-    message = error.diag.message_primary or str(error)
-    return message.strip().partition("\n")[0].removeprefix("connection failed: ")
-
-
-def _upsert(
-    settings: dict[str, Any], statement: str, chunks: Iterable[list[Item]]
-) -> Iterator[Letter]:
-    connection: Connection | None = None
-    try:
-        for chunk in chunks:
-            for _ in attempts():
-                try:
-                    if connection is None or connection.closed:
-                        connection = _connect(settings)
-                    yield from list(_store(connection, statement, chunk))
-                    break
-                except psycopg.OperationalError as error:  # A restart, or a deadlock.
-                    cause = _cause(error)
-            else:
-                raise PipelineError(f"Cannot write to PostgreSQL: {cause}")
-    except psycopg.Error as error:
-        raise PipelineError(f"Cannot write to PostgreSQL: {_cause(error)}") from None
-    finally:
-        if connection is not None:
-            connection.close()
-
-
-def _store(connection: Connection, statement: str, items: list[Item]) -> Iterator[Letter]:
-    """One bad row fails a statement, so halve the rows until it stands alone."""
-    latest = {item.key: item.row for item in items}
-    try:
-        connection.execute(statement.encode(), [f"[{','.join(latest.values())}]"])
-    except psycopg.Error as error:
-        if not (error.sqlstate or "").startswith(_ROW_FAULTS):
-            raise
-        if len(items) == 1:
-            yield items[0].rejected(f"PostgreSQL rejected the row: {_cause(error)}")
-        else:
-            yield from _store(connection, statement, items[: len(items) // 2])
-            yield from _store(connection, statement, items[len(items) // 2 :])

@@ -2,77 +2,31 @@
 
 import base64
 import contextlib
-import http.client
 import json
 import re
-import ssl
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, DataType, FractionalType, StructType
 
-from kcli.pipeline.dead_letters import Letter
+from kcli.pipeline.ddl import quoted
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sections import Section
 from kcli.pipeline.sinks.base import Context, Sink, as_json, own_columns
-from kcli.pipeline.sinks.keyed import Item, Keyed, Upserter, attempts
+from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter, attempts
+from kcli.pipeline.sinks.search_requests import TRY_AGAIN, Index, Unreachable, index_all
+from kcli.pipeline.sinks.widening import is_wider
 
-_PROBE_S, _REQUEST_S = 10, 90
-_LONGEST_ID = 512
-_TRY_AGAIN = (429, 502, 503, 504)
-_TOO_LARGE = 413
-_BAD_DOCUMENT = (400, 409)
+_PROBE_S = 10
 _INDEX_NAME = re.compile(r'(?![-_+]|\.\.?$)[^\\/*?"<>|,#:\sA-Z]+')
-
-
-class Unreachable(PipelineError):
-    pass
-
-
-@dataclass(frozen=True)
-class Index:
-    """`url` has no credentials in it."""
-
-    url: str
-    name: str
-    ca_file: str
-    authorization: str = field(repr=False)
-
-    def call(
-        self, method: str, suffix: str = "", body: bytes | None = None, timeout_s: int = _REQUEST_S
-    ) -> tuple[int, Any]:
-        """Return the status, and the answer if it is JSON."""
-        url = urlsplit(self.url)
-        headers = {"Content-Type": "application/x-ndjson" if body else "application/json"}
-        headers |= {"Authorization": self.authorization} if self.authorization else {}
-        try:
-            with contextlib.closing(self._connect(timeout_s)) as connection:
-                path = f"{url.path}/{quote(self.name, safe='')}{suffix}"
-                connection.request(method, path, body, headers)
-                response = connection.getresponse()
-                text = response.read()
-        except (OSError, http.client.HTTPException) as error:
-            cause = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
-            raise Unreachable(f"cannot reach the search server at {self.url}: {cause}.") from None
-        try:
-            return response.status, json.loads(text)
-        except ValueError:
-            return response.status, None
-
-    def refusal(self, status: int, answer: Any) -> str:
-        return (
-            f"{self.url} answered {status} for the index '{self.name}': {_reason(status, answer)}"
-        )
-
-    def _connect(self, timeout_s: int) -> http.client.HTTPConnection:
-        url = urlsplit(self.url)
-        if url.scheme == "http":
-            return http.client.HTTPConnection(url.netloc, timeout=timeout_s)
-        context = ssl.create_default_context(cafile=self.ca_file or None)
-        return http.client.HTTPSConnection(url.netloc, timeout=timeout_s, context=context)
+_WHOLE = ("byte", "short", "integer", "long", "unsigned_long")
+_FIRST_TOPICS = "kcli_first_topic_ids"
+# By itself, an index keeps 7 digits of a fraction, for its searches and its sums.
+_EXACT = {"kcli_doubles": {"match_mapping_type": "double", "mapping": {"type": "double"}}}
 
 
 def parse(options: Section) -> Sink:
@@ -111,98 +65,94 @@ class Search(Keyed):
 
     def open(self, context: Context) -> None:
         super().open(context)
-        if not self._exists():
+        self.is_new = not self._exists()
+        if self.is_new:
             status, answer = self.index.call("PUT")
             if status != 200 and not self._exists():
                 raise PipelineError(self.place + self.index.refusal(status, answer))
+        self._mapping = self._read_mapping()
+        if self.is_new and "dynamic_templates" not in self._mapping:  # Else a template rules.
+            self._add_to_mapping(dynamic_templates=[_EXACT])
 
     def document(self, batch: DataFrame) -> Column:
-        return as_json(own_columns(batch))
+        whole = as_json(own_columns(batch))
+        if not self.is_by_record:
+            return whole
+        plain = as_json(own_columns(batch.drop(TOPIC_ID)))
+        return F.when(F.col(TOPIC_ID) == "", plain).otherwise(whole)
+
+    def fault(self, batch: DataFrame) -> Column:
+        """The index would show the fraction, but search and sum without it."""
+        fault, row = F.lit(None), F.struct(*map(quoted, batch.columns))
+        for path, is_cut in _cut_fractions(row, batch.schema, self._mapping, ""):
+            reason = f"the index maps '{path[1:]}' as a whole number, which would cut its fraction"
+            fault = F.when(is_cut, reason).otherwise(fault)
+        return fault
 
     def upserter(self) -> Upserter:
-        return partial(index_all, self.index)
+        return partial(index_all, self.index, keeps_groups=self.keeps_groups)
+
+    def note_first_topics(self, ids: dict[str, str]) -> dict[str, str]:
+        meta = self._read_mapping().get("_meta", {})
+        noted: dict[str, str] = meta.get(_FIRST_TOPICS, {})
+        if (ids := ids | noted) != noted:
+            self._add_to_mapping(_meta=meta | {_FIRST_TOPICS: ids})
+        return ids
+
+    def widen(self, before: StructType, after: StructType) -> bool:
+        """A field's mapping cannot change."""
+        return is_wider(before, after, by_fields_only=True)
 
     def finish(self) -> None:
         with contextlib.suppress(Unreachable):  # It only makes the rows searchable sooner.
             self.index.call("POST", "/_refresh", timeout_s=_PROBE_S)
+
+    def _read_mapping(self) -> dict[str, Any]:
+        """It is empty to a user who may only write documents."""
+        indexes = self._about_mapping("GET")
+        return next((dict(index["mappings"]) for index in indexes.values()), {})
+
+    def _add_to_mapping(self, **parts: object) -> None:
+        self._about_mapping("PUT", json.dumps(parts).encode())
+
+    def _about_mapping(self, method: str, body: bytes | None = None) -> dict[str, Any]:
+        for _ in attempts():
+            try:
+                status, answer = self.index.call(method, "/_mapping", body)
+            except Unreachable as error:
+                cause = str(error)
+                continue
+            if status not in TRY_AGAIN:
+                return answer if status == 200 and isinstance(answer, dict) else {}
+            cause = self.index.refusal(status, answer)
+        raise PipelineError(self.place + cause)
 
     def _exists(self) -> bool:
         try:
             status, answer = self.index.call("HEAD", timeout_s=_PROBE_S)
         except Unreachable as error:
             raise PipelineError(f"{self.place}{error}") from None
-        if status not in (200, 404, *_TRY_AGAIN):
+        if status not in (200, 404, *TRY_AGAIN):
             raise PipelineError(self.place + self.index.refusal(status, answer))
         return status != 404
 
 
-def index_all(index: Index, chunks: Iterable[list[Item]]) -> Iterator[Letter]:
-    for chunk in chunks:
-        items = []
-        for item in chunk:  # One bad id would fail the whole request.
-            if 0 < len(item.key.encode()) <= _LONGEST_ID:
-                items.append(item)
-            else:
-                yield item.rejected(f"a document's id must have 1 to {_LONGEST_ID} bytes")
-        yield from _index(index, items)
+def _cut_fractions(
+    value: Column, kind: DataType, mapping: dict[str, Any], path: str
+) -> Iterator[tuple[str, Column]]:
+    """Yield the fields that are mapped as whole numbers, each with a test for a fraction."""
+    if isinstance(kind, FractionalType) and mapping.get("type") in _WHOLE:
+        yield path, value % 1 != 0
+    elif isinstance(kind, StructType):
+        for name, inner in mapping.get("properties", {}).items():
+            if name in kind.names:
+                yield from _cut_fractions(value[name], kind[name].dataType, inner, f"{path}.{name}")
+    elif isinstance(kind, ArrayType):
 
+        def tests(element: Column) -> dict[str, Column]:
+            return dict(_cut_fractions(element, kind.elementType, mapping, path))
 
-def _index(index: Index, items: list[Item]) -> Iterator[Letter]:
-    cause = ""
-    for _ in attempts():
-        if not items:
-            return
-        lines = (f'{{"index":{{"_id":{json.dumps(item.key)}}}}}\n{item.row}\n' for item in items)
-        try:
-            status, answer = index.call("POST", "/_bulk", "".join(lines).encode())
-        except Unreachable as error:
-            cause = str(error)
-            continue
-        if status == _TOO_LARGE:
-            yield from _in_halves(index, items)
-            return
-        cause = index.refusal(status, answer)
-        if status in _TRY_AGAIN:
-            continue
-        if status != 200 or len((answer or {}).get("items", ())) != len(items):
-            break
-        items, rejected, cause = _sort_out(index, items, answer["items"])
-        yield from rejected
-        if not items:
-            return
-    raise PipelineError(f"Cannot index the rows: {cause}")
+        def any_element(name: str) -> Column:
+            return F.exists(value, lambda element: tests(element)[name])
 
-
-def _in_halves(index: Index, items: list[Item]) -> Iterator[Letter]:
-    if len(items) == 1:
-        yield items[0].rejected("the document is larger than the search server takes")
-    else:
-        yield from _index(index, items[: len(items) // 2])
-        yield from _index(index, items[len(items) // 2 :])
-
-
-def _sort_out(
-    index: Index, items: list[Item], results: list[Any]
-) -> tuple[list[Item], list[Letter], str]:
-    """Return the items to try again, the rejected ones, and why the former were put off."""
-    again: dict[str, list[Item]] = {}
-    rejected, cause = [], ""
-    for item, result in zip(items, (each["index"] for each in results), strict=True):
-        status = result["status"]
-        if status < 300:
-            again.pop(item.key, None)  # An older row must not come back over this one.
-        elif status in _TRY_AGAIN:
-            again.setdefault(item.key, []).append(item)
-            cause = index.refusal(status, result)
-        elif status in _BAD_DOCUMENT and "index_closed" not in _reason(status, result):
-            rejected.append(item.rejected(f"the index rejected the row: {_reason(status, result)}"))
-        else:
-            raise PipelineError(f"Cannot index the rows: {index.refusal(status, result)}")
-    return [item for waiting in again.values() for item in waiting], rejected, cause
-
-
-def _reason(status: int, answer: Any) -> str:
-    error = answer.get("error") if isinstance(answer, dict) else None
-    if isinstance(error, dict):
-        return f"{error.get('type')}: {error.get('reason')}".partition("\n")[0]
-    return str(error or http.client.responses.get(status, "no reason"))
+        yield from ((name, any_element(name)) for name in tests(value[0]))

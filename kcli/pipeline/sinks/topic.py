@@ -1,31 +1,39 @@
 """Writes each row to a topic, as one record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.avro.functions import to_avro
+from pyspark.sql.types import StringType, StructType
 
+from kcli.pipeline.ddl import quoted
 from kcli.pipeline.dead_letters import Letter
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.ledger import Outgoing
-from kcli.pipeline.lineage import with_origin
+from kcli.pipeline.lineage import ORIGIN, grouping_columns, with_origin
 from kcli.pipeline.sections import Section
 from kcli.pipeline.sinks.base import (
     JSON_OPTIONS,
     Context,
     Sink,
     Written,
+    as_group_key,
     as_json,
     as_key,
+    is_deleted,
     own_columns,
+    own_names,
     place_columns,
     rejection,
 )
+from kcli.pipeline.sinks.widening import changed_columns
 from kcli.pipeline.source import FORMATS, avro_schema, delimiter, topic_name
 
-_BY_FORMAT = {"csv": ("delimiter",), "avro": ("schema", "schema_id")}
+_BY_FORMAT = {"csv": ("delimiter", "escape_formulas"), "avro": ("schema", "schema_id")}
 _DELIVERIES = ("exactly-once", "at-least-once")
+# What a spreadsheet would run. Programs read topics too, so +47 555 and @ann stay as they are.
+_FORMULA = r"(?s)\A\s*+(?:=.|[+\-@](?:.*[|!]|[^A-Za-z]*+[A-Za-z].*\())"
 
 
 def parse(options: Section) -> Sink:
@@ -41,25 +49,32 @@ class Topic(Sink):
         self.needs_ledger = options.choice("delivery", _DELIVERIES, "") != "at-least-once"
         if self.needs_ledger:
             self.batch_records = 100_000  # A batch passes through the driver, in one transaction.
-        self._key = options.names("key")
+        self.given_key = options.names("key")
         self._format = options.text("format", "json")
         self._delimiter = delimiter(options)
+        self._escapes_formulas = options.flag("escape_formulas", True)
         self._schema = avro_schema(options) if self._format == "avro" else ""
         self._schema_id = options.number("schema_id", minimum=0)
 
     def shape(self, rows: DataFrame) -> DataFrame:
-        names = self.columns_named(self._key, rows)
-        key = as_key(names) if names else F.lit(None)
-        value = self._value(rows, names)
-        rows = with_origin(rows)
-        place = zip(
-            place_columns(rows), ("from_topic", "from_partition", "from_offset"), strict=True
-        )
-        return rows.select(
-            key.cast("binary").alias("key"),
-            value.cast("binary").alias("value"),
-            *(column.alias(name) for column, name in place),
-        )
+        names = self.columns_named(self.given_key, rows)
+        traced = with_origin(rows, "_key")
+        origin = traced.select(f"{ORIGIN}.*").columns if ORIGIN in traced.columns else []
+        self._key = names or ([] if origin else grouping_columns(rows))
+        if self._key:
+            key = as_key(self._key) if origin else as_group_key(self._key)
+        elif "_key" in origin:
+            key = F.col(ORIGIN)["_key"].cast("string")
+        else:  # The versions of a query's only row must stay in order.
+            key = F.lit(None if origin or self._key is None else "1")
+        return _as_records(traced, key, self._value(rows, names))
+
+    def shape_changes(
+        self, changes: DataFrame, key: Sequence[str], added: Sequence[str]
+    ) -> DataFrame:
+        self._key = list(key)
+        value = F.when(~is_deleted(changes), self._value(changes.drop(*added), key))
+        return _as_records(changes, as_group_key(key), value)
 
     def open(self, context: Context) -> None:
         super().open(context)
@@ -81,6 +96,11 @@ class Topic(Sink):
             return Written(count - len(rejected) if is_new else 0, rejected)
         finally:
             batch.unpersist()
+
+    def widen(self, before: StructType, after: StructType) -> bool:
+        """The other formats place their values by position, or by a schema."""
+        changes_key = set(changed_columns(before, after)) & set(self._key or ())
+        return self._format == "json" and not changes_key
 
     def _records(self, batch: DataFrame, count: int, rejected: list[Letter]) -> Iterator[Outgoing]:
         for key, value, *place in batch.toLocalIterator():
@@ -106,7 +126,7 @@ class Topic(Sink):
         reason = f"the row is over the {self._largest:,} bytes that '{self.topic}' takes"
         return rejection(place, _as_bytes(value), reason)
 
-    def _value(self, rows: DataFrame, key: list[str]) -> Column:
+    def _value(self, rows: DataFrame, key: Sequence[str]) -> Column:
         columns = own_columns(rows)
         if self._format == "json":
             return as_json(columns)
@@ -114,15 +134,33 @@ class Topic(Sink):
             times = {name: form for name, form in JSON_OPTIONS.items() if "timestamp" in name}
             exact = {"ignoreLeadingWhiteSpace": "false", "ignoreTrailingWhiteSpace": "false"}
             options = times | exact | {"sep": self._delimiter, "escape": '"'}
+            if self._escapes_formulas:
+                columns = [_as_text(rows, name) for name in own_names(rows)]
             return F.to_csv(F.struct(*columns), options)
         if self._format == "avro":
             prefix = b"" if self._schema_id is None else self._schema_id.to_bytes(5)
             return F.concat(F.lit(prefix), to_avro(F.struct(*columns), self._schema))
-        rest = [name for name in rows.columns if name not in key] or rows.columns
+        rest = [name for name in own_names(rows) if name not in key] or own_names(rows)
         if len(rest) != 1:
             problem = f"text needs one column beside the key, not {len(rest)}"
             raise PipelineError(f"{self.place}{problem}: {', '.join(rest)}.")
         return as_key(rest)
+
+
+def _as_text(rows: DataFrame, name: str) -> Column:
+    cell = F.col(quoted(name))
+    if not isinstance(rows.schema[name].dataType, StringType):
+        return cell
+    return F.when(cell.rlike(_FORMULA), F.concat(F.lit("'"), cell)).otherwise(cell).alias(name)
+
+
+def _as_records(rows: DataFrame, key: Column, value: Column) -> DataFrame:
+    place = zip(place_columns(rows), ("from_topic", "from_partition", "from_offset"), strict=True)
+    return rows.select(
+        key.cast("binary").alias("key"),
+        value.cast("binary").alias("value"),
+        *(column.alias(name) for column, name in place),
+    )
 
 
 def _as_bytes(data: bytes | bytearray | None) -> bytes | None:

@@ -1,0 +1,1 @@
+"""Topics as tables, and the rows that enter and leave a query's result."""
