@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from kcli.errors import ConfigError, KcliError
     from kcli.protocol.errors import ErrorCode, KafkaError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # AvroSerde is left out, so that `from kcli import *` works without the [avro] extra.
 __all__ = [

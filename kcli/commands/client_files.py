@@ -7,6 +7,7 @@ from kcli.commands.options import read_settings_file
 from kcli.commands.render import warn
 
 _DOTTED_NAME = re.compile(r"[a-z][a-z0-9_-]*(\.[\w-]+)+")
+_CLASS = re.compile(r"[\w$]+(\.[\w$]+)+|[A-Z][\w$]*[a-z][\w$]*")
 _SLIP_LIKENESS = 0.85
 _SLIP_LETTERS = 2
 
@@ -19,11 +20,40 @@ def read_client_file(path: str) -> dict[str, str]:
     properties = read_settings_file(path)
     if foreign := sorted(name for name, text in properties.items() if _is_foreign(name, text)):
         warn(f"{path} has properties that no Kafka client reads: {', '.join(foreign)}.")
-    return {name: text for name, text in properties.items() if name not in foreign}
+    properties = {name: text for name, text in properties.items() if name not in foreign}
+    if "config.providers" in properties:
+        from kcli.commands.config_providers import resolved
+
+        properties = resolved(properties, path)
+    if classes := [name for name, text in properties.items() if _needs_java(name, text)]:
+        warn(f"{path} names Java classes, which kcli cannot load: {', '.join(classes)}.")
+    properties = {name: text for name, text in properties.items() if name not in classes}
+    if "partitioner.class" in classes and "partitioner" not in properties:
+        properties["partitioner.class"] = "none"  # Any other would put keys in the wrong place.
+    return properties
+
+
+def _needs_java(name: str, text: str) -> bool:
+    """Whether a client would refuse it. The other properties that name classes, it ignores."""
+    if name == "partitioner.class":
+        from kcli.client.producer.settings import ProducerSettings
+
+        convert = ProducerSettings.declared[name].convert
+    elif name == "partition.assignment.strategy":
+        from kcli.client.consumer.settings import ConsumerSettings
+
+        convert = ConsumerSettings.declared[name].convert
+    else:
+        return name == "interceptor.classes" and bool(text.strip())
+    try:
+        convert(text.strip())
+    except ValueError:
+        return all(_CLASS.fullmatch(part.strip()) for part in text.split(","))
+    return False
 
 
 def _is_foreign(name: str, text: str) -> bool:
-    if name in java_properties.NAMES or name.startswith(java_properties.PREFIXES):
+    if name in java_properties.NAMES or name.startswith((*java_properties.PREFIXES, "kcli.")):
         return False
     # A word alone on its line may be the rest of a secret, which must not be shown.
     if not text or not _DOTTED_NAME.fullmatch(name):

@@ -112,20 +112,24 @@ def start(
 
     It returns when clients can produce, and leaves nothing running if it fails.
     """
+    from kcli.cluster.launch import INTERRUPTS
     from kcli.cluster.planning import StartOptions
     from kcli.cluster.start import start
 
     not_with("--config", "--brokers", "--controllers", "--port")
     not_with("--node", "--brokers", "--controllers")
-    for number in (signal.SIGTERM, signal.SIGHUP):  # These too must end what was started.
+    for number in INTERRUPTS:  # Each must end what was started.
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     options = StartOptions(brokers, controllers, port, dict(settings), [*map(Path, files)], node)
-    started = start(folder, options)
+    # From then on an interrupt would report a failure, with the nodes running.
+    started = start(folder, options, lambda: [signal.signal(n, signal.SIG_IGN) for n in INTERRUPTS])
 
     from kcli.cluster.status import status
     from kcli.commands.cluster_views import show_started
 
+    if started.original:
+        note(f"This is a copy of the cluster that ran in {started.original}, so it has a new id.")
     for warning in started.warnings:
         warn(warning)
     show_started(out, status(folder), started.nodes)
@@ -253,8 +257,8 @@ def run(
 ) -> None:
     """Run a command with a throwaway cluster.
 
-    The address is in $KCLI_BOOTSTRAP_SERVER and $KAFKA_BOOTSTRAP_SERVERS. The cluster ends with
-    the command, whose exit status becomes this one's.
+    The address is in $KCLI_BOOTSTRAP_SERVER and $KAFKA_BOOTSTRAP_SERVERS, and $KCLI_COMMAND_CONFIG
+    is unset. The cluster ends with the command, whose exit status becomes this one's.
     """
     from kcli.cluster.planning import StartOptions
     from kcli.commands.cluster_run import run_with_cluster

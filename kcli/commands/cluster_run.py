@@ -26,7 +26,9 @@ def run_with_cluster(words: Sequence[str], options: StartOptions) -> int:
             "KAFKA_BOOTSTRAP_SERVERS": address,
             "KCLI_CLUSTER_DIR": str(cluster.folder.path),
         }
-        return _run(words, os.environ | variables)
+        environment = os.environ | variables
+        environment.pop("KCLI_COMMAND_CONFIG", None)  # It is another cluster's.
+        return _run(words, environment)
 
 
 def _run(words: Sequence[str], environment: Mapping[str, str]) -> int:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from kcli.cluster.damage import describe_damage
 from kcli.cluster.status import ClusterStatus, NodeStatus
-from kcli.commands.render import Renderer, Styled, Table, note
+from kcli.commands.render import Renderer, Styled, Table, note, warn
 
 _STATE_STYLES = {"running": "green", "paused": "yellow", "stopped": "red"}
 _NODE_COLUMNS = ("NODE", "ROLES", "STATE", "PID", "ADDRESS", "LEADS")
@@ -25,6 +26,8 @@ def show_started(out: Renderer, status: ClusterStatus, started: Sequence[int]) -
 def show_status(out: Renderer, status: ClusterStatus) -> None:
     tables = _tables(status)
     out.show(plain=_plain(tables), tables=_shortened(tables), data=status)
+    if status.damaged:
+        warn(f"{describe_damage(each[:2] for each in status.damaged)}.")
 
 
 def _tables(status: ClusterStatus) -> list[Table]:

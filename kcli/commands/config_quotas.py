@@ -12,6 +12,7 @@ from kcli.client.admin.configs import Changes
 from kcli.client.admin.credentials import DEFAULT_ITERATIONS, MECHANISMS
 from kcli.client.admin.quotas import Quota
 from kcli.client.errors import UnsupportedError
+from kcli.client.security.scram import MAX_ITERATIONS, MIN_ITERATIONS
 from kcli.commands.config_entities import DEFAULT, Entity
 from kcli.commands.render import Renderer, Table
 from kcli.errors import KcliError, did_you_mean
@@ -76,11 +77,22 @@ def alter(admin: Admin, chosen: list[Entity], wanted: Changes) -> None:
         passwords = {
             key: None if text is None else _credential(key, text) for key, text in wanted.items()
         }
-        for mechanism, credential in passwords.items():
-            if credential is None:
-                admin.credentials.delete(user, mechanism)
-            else:
-                admin.credentials.set(user, mechanism, credential[0], iterations=credential[1])
+        _alter_credentials(admin, user, passwords)
+
+
+def _alter_credentials(
+    admin: Admin, user: str, passwords: dict[str, tuple[str, int] | None]
+) -> None:
+    """Each mechanism is a request of its own, so all that can be checked is checked first."""
+    if deleted := {mechanism for mechanism, password in passwords.items() if password is None}:
+        current = admin.credentials.find([user]).get(user, {})
+        if unset := sorted(deleted - current.keys()):
+            raise KcliError(f"Cannot delete {', '.join(unset)}: it is not set there.")
+    for mechanism, credential in passwords.items():
+        if credential is None:
+            admin.credentials.delete(user, mechanism)
+        else:
+            admin.credentials.set(user, mechanism, credential[0], iterations=credential[1])
 
 
 def _entity(chosen: list[Entity]) -> dict[str, str | None]:
@@ -108,7 +120,10 @@ def _credential(mechanism: str, text: str) -> tuple[str, int]:
     found = re.fullmatch(r"(?:iterations=(-1|[0-9]{1,9}),)?password=(.+)", text, re.DOTALL)
     if not found:
         raise click.UsageError(f"{mechanism} takes [password=...] or [iterations=N,password=...].")
-    return found[2], DEFAULT_ITERATIONS if found[1] in (None, "-1") else int(found[1])
+    iterations = DEFAULT_ITERATIONS if found[1] in (None, "-1") else int(found[1])
+    if not MIN_ITERATIONS <= iterations <= MAX_ITERATIONS:
+        raise KcliError(f"{mechanism} takes {MIN_ITERATIONS} to {MAX_ITERATIONS} iterations.")
+    return found[2], iterations
 
 
 def _label(quota: Quota) -> str:

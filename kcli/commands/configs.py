@@ -81,9 +81,10 @@ def command(out: Renderer, **flags: Any) -> None:
 
 def _alter(out: Renderer, chosen: list[Entity], wanted: Changes) -> None:
     kind, name = chosen[0]
+    unset: list[str] = []
     with connect_admin() as admin:
         if kind in _KINDS:
-            _alter_settings(admin, chosen[0], wanted)
+            unset = _alter_settings(admin, chosen[0], wanted)
         else:
             from kcli.commands import config_quotas
 
@@ -94,14 +95,16 @@ def _alter(out: Renderer, chosen: list[Entity], wanted: Changes) -> None:
         data={
             "entity": dict(chosen),
             "set": [key for key, value in wanted.items() if value is not None],
-            "deleted": [key for key, value in wanted.items() if value is None],
+            "deleted": [key for key, value in wanted.items() if value is None and key not in unset],
         },
     )
 
 
-def _alter_settings(admin: Admin, entity: Entity, wanted: Changes) -> None:
+def _alter_settings(admin: Admin, entity: Entity, wanted: Changes) -> list[str]:
+    """Return the settings to delete that were not set."""
     kind, name = _KINDS[entity.type], entity.name or DEFAULT
     _require(admin, kind, name)
+    unset = []
     if kind == Kind.BROKER_LOGGER or None in wanted.values():
         current = admin.configs.describe(kind, [name]).get(name, {})
         for key, value in wanted.items():
@@ -110,9 +113,25 @@ def _alter_settings(admin: Admin, entity: Entity, wanted: Changes) -> None:
                     f"Broker {name} has no logger {key!r}.", hint=did_you_mean(key, current)
                 )
             if value is None and not (key in current and current[key].is_own):
-                own = {other: config for other, config in current.items() if config.is_own}
-                warn(f"{key} was not set there. {did_you_mean(key, own) or ''}".rstrip())
+                _require_setting(kind, key, current)
+                unset.append(key)
     admin.configs.alter(kind, name, wanted)
+    for key in unset:
+        warn(f"{key} was not set there.")
+    return unset
+
+
+def _require_setting(kind: Kind, key: str, current: dict[str, Config]) -> None:
+    """Brokers agree to delete any name, which would leave the setting that was meant in force."""
+    from kcli.config.kafka_names import slip_for
+
+    if key in current:
+        return
+    if kind != Kind.BROKER:
+        raise KcliError(f"There is no setting {key!r} to delete.", hint=did_you_mean(key, current))
+    # A broker does not list every setting that it takes.
+    if not key.startswith("listener.name.") and (meant := slip_for(key)) not in (None, key):
+        raise KcliError(f"There is no setting {key!r} to delete.", hint=f"Did you mean {meant}?")
 
 
 def _require(admin: Admin, kind: Kind, name: str) -> None:

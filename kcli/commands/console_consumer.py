@@ -2,8 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,11 +14,13 @@ from kcli.commands.checks import at_most_one, exactly_one, given, not_with, requ
 from kcli.commands.console_flags import Pairs, format_options, property_flag, warn_of_unused
 from kcli.commands.console_memory import tune_for_bulk
 from kcli.commands.console_printing import Printing
+from kcli.commands.console_silence import Share, Silence
 from kcli.commands.flag_values import LONG, NAME, Parsed, parse_whole, retired, whole
 from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, note, warn
 from kcli.commands.stopping import WRAP_UP_S, Stop
+from kcli.commands.streams import require_output
 from kcli.commands.time_flags import check_order, time_options
 from kcli.config.settings import LONG_MAX
 from kcli.errors import KcliError
@@ -28,9 +28,6 @@ from kcli.formats.formatters import Formatter, formatter_for
 from kcli.formats.options import Options
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.protocol.errors import ErrorCode, KafkaError
-
-if TYPE_CHECKING:
-    from kcli.commands.console_reading import Reading
 
 _STARTS = ("--from-beginning", "--offset", "--tail", "--from-time")
 _PLACES = ("--tail", "--from-time", "--until-time")
@@ -58,8 +55,7 @@ def parse_offset(text: str) -> int | str:
         "kafka-console-consumer --topic orders --output json | jq .value",
         "kafka-console-consumer --topic orders --tail 5 --print-key",
         "kafka-console-consumer --topic orders --from-time '10m ago' --grep refund",
-        "kafka-console-consumer --topic orders --exit-at-end --output json \\\n"
-        "    --isolation-level read_committed > orders.jsonl",
+        "kafka-console-consumer --topic orders --exit-at-end --isolation-level read_committed",
     ]
 )
 @flag("--topic", type=NAME, help="The topic to read.")
@@ -173,9 +169,10 @@ def command(
     chosen = _formatter(formatter, options, out)
     matches = None if include is None else topic_matcher(include)
     properties = _properties(dict(command_property), group, isolation_level, from_beginning)
+    require_output()
     tune_for_bulk()
     consumer = Consumer(properties)
-    reading = None
+    share, reading = Share(consumer), None
     if given(*_BOUNDS, *_FILTERS):
         from kcli.client.spans import Window
         from kcli.commands.console_reading import Bounds, Reading
@@ -183,26 +180,40 @@ def command(
 
         bounds = Bounds(exit_at_end, tail, Window(from_time, until_time))
         tests = record_tests(options, grep, match_key, match_header)
-        reading = Reading(consumer, properties, bounds, tests)
+        reading = Reading(consumer, share, properties, bounds, tests)
     with Stop(consumer.wakeup) as stop:
-        escape = out.mode == "table"
-        printing = Printing(consumer, chosen, stop, skip_bad=skip_message_on_error, escape=escape)
+        printing = Printing(
+            consumer,
+            chosen,
+            stop,
+            skip_bad=skip_message_on_error,
+            escape=out.mode == "table",
+        )
         try:
             if delete_consumer_offsets and "group.id" in properties:
                 _forget_offsets(properties)
             start = "earliest" if from_beginning else offset
             if reading is not None and given(*_BOUNDS):
-                _bound(reading, topic, matches, partition, start, "group.id" in properties)
+                partitions = reading.existing(topic, matches, partition)
+                if "group.id" in properties:
+                    share.subscribe(topic, matches)
+                else:
+                    reading.assign(partitions, start)
             elif topic is not None and partition is not None:
                 _assign(consumer, TopicPartition(topic, partition), start)
             else:
-                consumer.subscribe(topic or (), pattern=matches)
-            printing.run(_unless_negative(max_messages), _unless_negative(timeout_ms), reading)
+                share.subscribe(topic, matches)
+            silence = None
+            if timeout_ms is not None and timeout_ms >= 0:
+                silence = Silence(consumer, share, timeout_ms)
+            printing.run(_unless_negative(max_messages), silence, reading)
         finally:
             if reading is not None:
                 reading.close()
             _close(consumer, stop)
         note(f"Processed a total of {printing.count} messages")
+        if reading is not None and reading.finished and reading.shortfall:
+            raise reading.shortfall
         if enable_systest_events:
             sys.stdout.write("shutdown_complete\n")
 
@@ -261,21 +272,6 @@ def _forget_offsets(properties: dict[str, str]) -> None:
         except KafkaError as error:
             if error.code is not ErrorCode.GROUP_ID_NOT_FOUND:
                 raise
-
-
-def _bound(
-    reading: "Reading",
-    topic: str | None,
-    matches: Callable[[str], object] | None,
-    partition: int | None,
-    start: int | str | None,
-    in_group: bool,
-) -> None:
-    partitions = reading.existing(topic, matches, partition)
-    if in_group:
-        reading.subscribe(topic, matches)
-    else:
-        reading.assign(partitions, start)
 
 
 def _assign(consumer: Consumer, partition: TopicPartition, start: int | str | None) -> None:

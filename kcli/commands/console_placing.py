@@ -1,72 +1,115 @@
-"""Whether a topic can hold a dump: its partitions, and its retention."""
+"""Whether a topic can hold records that name their partitions and timestamps."""
 
-import contextlib
 import time
+from collections.abc import Iterable
+from itertools import repeat
 
 from kcli.client.admin import Admin
-from kcli.client.admin.retention import expired_before_ms
+from kcli.client.admin.retention import Retention, oldest_of
 from kcli.client.producer import Producer
 from kcli.client.routing import no_such_partition
 from kcli.client.types import TopicPartition
-from kcli.commands.render import warn
 from kcli.errors import KcliError
+from kcli.formats.lines import Columns
+from kcli.operations.placement import KeyPlacement
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _VISIBLE_S = 10
+_BY_KEY = "place records by key with --reader-property ignore.partition=true"
 
 
 class Room:
-    """Makes sure of the partitions that a dump names. Only a topic that it created is grown."""
+    """A topic that was missing is made, grown and given retention as its records need.
+
+    Any other is left as it is, and records that do not fit it are refused.
+    """
 
     def __init__(self, producer: Producer, topic: str, admin_properties: dict[str, str]) -> None:
-        self._producer, self._topic, self._properties = producer, topic, admin_properties
-        self._count, self._is_ours = 0, False
-        self._expired_before_ms: int | None = None
+        self._producer, self._topic, self._admin = producer, topic, Admin(admin_properties)
+        self._count: int | None = None
+        self._is_ours = False
+        self._made_with: dict[str, str] = {}
+        self._placement = KeyPlacement()
+        # The producer has placed keys by the present count, so that must stay.
+        self._is_fixed = False
+        self._retention: Retention | None = None
 
-    def make_for(self, partition: int) -> None:
-        if partition < self._count:
+    def close(self) -> None:
+        self._admin.close()
+
+    def make_for(self, parts: Iterable[Columns]) -> None:
+        """Call it before the records are sent. Raises KcliError."""
+        if self._count is None:
+            self._count = self._look()
+            self._is_ours = not self._count
+        oldest_ms, is_placed, has_loose_keys = None, False, False
+        for part in parts:
+            oldest_ms = oldest_of([oldest_ms, *(part.timestamps or ())])
+            is_placed |= bool(part.partitions)
+            has_loose_keys |= self._note_places(part)
+        if is_placed:
+            self._make_partitions(self._count, oldest_ms)
+        self._is_fixed |= has_loose_keys
+        if not self._count:
+            self._count = len(self._producer.partitions_for(self._topic))  # The broker makes it.
+        if oldest_ms is not None:
+            self._retention = self._retention or Retention(
+                self._admin, self._topic, is_ours=self._is_ours, made_with=self._made_with
+            )
+            self._retention.admit(oldest_ms)
+
+    def _note_places(self, part: Columns) -> bool:
+        """True if a key is left to the producer to place."""
+        has_loose_keys = False
+        absent = repeat(None, len(part.values))
+        for key, partition in zip(
+            part.keys or repeat(None), part.partitions or absent, strict=False
+        ):
+            if partition is not None:
+                self._placement.add(key if self._is_ours else None, partition)
+            elif key is not None:
+                has_loose_keys = True
+        return has_loose_keys
+
+    def _make_partitions(self, count: int, oldest_ms: int | None) -> None:
+        needed = self._placement.fit(count) if self._is_ours else max(self._placement.used, count)
+        if needed == count:
             return
-        with Admin(self._properties) as admin:
-            found = admin.topics.find([self._topic]).get(self._topic)
-            count = 0 if found is None else len(found.partitions)
-            if found is None:
-                self._create(admin, partition + 1)
-            elif partition >= count and self._is_ours:
-                admin.topics.grow({self._topic: partition + 1})
-            elif partition >= count:
-                error = no_such_partition(TopicPartition(self._topic, partition), count)
-                raise KcliError(
-                    f"The input does not fit. {error.message}.",
-                    hint="Grow it with `kafka-topics --alter`, or place records by key with "
-                    "--reader-property ignore.partition=true.",
-                )
+        if needed is None or (self._is_ours and self._is_fixed):
+            raise KcliError(
+                f"Topic {self._topic!r} cannot be made so that the input's keys hash to the "
+                "partitions that it names. Each key's next record would land elsewhere.",
+                hint=f"Create the topic first, use `kcli load`, or {_BY_KEY}.",
+            )
+        if not count:
+            self._create(needed, oldest_ms)
+        elif self._is_ours:
+            self._admin.topics.grow({self._topic: needed})
+        if not self._is_ours and (count := self._look()) < (needed := self._placement.used):
+            error = no_such_partition(TopicPartition(self._topic, needed - 1), count)
+            raise KcliError(
+                f"The input does not fit. {error.message}.",
+                hint=f"Grow it with `kafka-topics --alter`, or {_BY_KEY}.",
+            )
         # Another broker than the one that told the admin may be a moment behind.
         deadline = time.monotonic() + _VISIBLE_S
-        while (count := len(self._producer.partitions_for(self._topic))) <= partition:
+        while (count := len(self._producer.partitions_for(self._topic))) < needed:
             if time.monotonic() > deadline:
-                raise no_such_partition(TopicPartition(self._topic, partition), count)
+                raise no_such_partition(TopicPartition(self._topic, needed - 1), count)
             time.sleep(0.05)
         self._count = count
 
-    def check_age(self, timestamp_ms: int) -> None:
-        """Warn, once, of a record that the topic's retention is about to delete."""
-        if self._expired_before_ms is None:
-            self._expired_before_ms = 0
-            # The right to write a topic need not come with that to read its settings.
-            with contextlib.suppress(KcliError), Admin(self._properties) as admin:
-                settings = admin.configs.describe("topic", [self._topic]).get(self._topic, {})
-                self._expired_before_ms = expired_before_ms(settings)
-        if timestamp_ms < self._expired_before_ms:
-            self._expired_before_ms = 0
-            warn(
-                f"Some records are older than retention.ms of {self._topic!r}, so will soon be "
-                "deleted. --reader-property ignore.timestamp=true stamps them afresh."
-            )
+    def _look(self) -> int:
+        found = self._admin.topics.find([self._topic]).get(self._topic)
+        return 0 if found is None else len(found.partitions)
 
-    def _create(self, admin: Admin, partitions: int) -> None:
+    def _create(self, partitions: int, oldest_ms: int | None) -> None:
+        from kcli.client.copying.topics import Shape, create_like  # It brings the consumer.
+
         try:
-            admin.topics.create(self._topic, partitions=partitions)
-            self._is_ours = True
+            shape = Shape(partitions, 1, {})
+            self._made_with = create_like(self._admin, self._topic, shape, None, oldest_ms)
         except KafkaError as error:
             if error.code is not ErrorCode.TOPIC_ALREADY_EXISTS:
                 raise
+            self._is_ours = False

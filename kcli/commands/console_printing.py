@@ -1,11 +1,8 @@
 """The console consumer's work: batches to standard output, with an exact count of what got out."""
 
 import contextlib
-import math
 import os
 import select
-import sys
-import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
@@ -14,10 +11,12 @@ from typing import TYPE_CHECKING
 from kcli.client.consumer import Consumer
 from kcli.client.records import ConsumerBatch
 from kcli.client.types import TopicPartition
-from kcli.commands.exits import reader_has_left
+from kcli.commands.console_handover import Handover, output_is_pipe
+from kcli.commands.console_silence import Silence
 from kcli.commands.progress import Progress
 from kcli.commands.render import printable_lines, warn
 from kcli.commands.stopping import Stop
+from kcli.commands.streams import STDOUT, reader_has_left, write_some
 from kcli.errors import KcliError
 from kcli.formats.formatters import Formatter
 
@@ -25,9 +24,6 @@ if TYPE_CHECKING:
     from kcli.commands.console_reading import Reading
 
 _IDLE_CHECK_S = 0.5
-# How long a short --timeout-ms is held back while the group has given us no partitions yet.
-_JOINING_S = 5.0
-_JOIN_CHECK_S = 0.05
 _LAST_RECORD_S = 1.0
 
 
@@ -35,47 +31,64 @@ class Printing:
     """However it ends, it leaves the consumer at the first record that was not printed whole."""
 
     def __init__(
-        self, consumer: Consumer, formatter: Formatter, stop: Stop, *, skip_bad: bool, escape: bool
+        self,
+        consumer: Consumer,
+        formatter: Formatter,
+        stop: Stop,
+        *,
+        skip_bad: bool,
+        escape: bool,
     ) -> None:
         """`escape` spells out the characters that would steer a terminal."""
         self.count = 0
         self._consumer, self._formatter, self._stop = consumer, formatter, stop
         self._skip_bad, self._escape = skip_bad, escape
-        self._out = sys.stdout.fileno()
         self._reading: Reading | None = None
+        commits = consumer._settings.auto_commit
+        self._handover = Handover() if commits and output_is_pipe() else None
 
-    def run(self, limit: int | None, timeout_ms: int | None, reading: "Reading | None") -> None:
-        """Print until `limit` records, a silence of `timeout_ms`, a signal or a closed pipe.
+    def run(self, limit: int | None, silence: Silence | None, reading: "Reading | None") -> None:
+        """Print until `limit` records, the end of a `silence`, a signal or a closed pipe.
 
         A `reading` chooses among the records, and may have an end.
         """
         self._reading = reading
-        timeout_s = math.inf if timeout_ms is None else timeout_ms / 1000
-        bar = Progress("Reading", total=limit, unit="records", enabled=not os.isatty(self._out))
-        with bar, contextlib.suppress(BrokenPipeError):
-            while self.count != limit and (batches := self._next_batches(limit, timeout_s)):
-                self._print_all(batches)
-                bar.update(self.count)
+        bar = Progress("Reading", total=limit, unit="records", enabled=not os.isatty(STDOUT))
+        try:
+            with bar, contextlib.suppress(BrokenPipeError):
+                while self.count != limit and (batches := self._next_batches(limit, silence)):
+                    self._print_all(batches)
+                    bar.update(self.count)
+        finally:
+            if self._handover is not None:
+                self._take_back(self._handover)
 
-    def _next_batches(self, limit: int | None, timeout_s: float) -> list[ConsumerBatch]:
+    def _next_batches(self, limit: int | None, silence: Silence | None) -> list[ConsumerBatch]:
         """Wait for records. None come back if it is time to end."""
-        started = time.monotonic()
         wanted = None if limit is None else limit - self.count
-        deadline = started + timeout_s
-        joining = not self.count and not self._consumer.assignment()
         source = self._reading or self._consumer
+        if silence is not None:
+            silence.restart()
         while not (self._stop.requested or (self._reading and self._reading.finished)):
-            wait_s = _JOIN_CHECK_S if joining else min(deadline - time.monotonic(), _IDLE_CHECK_S)
+            wait_s = min(silence.wait_s(), _IDLE_CHECK_S) if silence else _IDLE_CHECK_S
             if batches := source.poll_batches(wait_s, max_records=wanted):
                 return batches
-            now = time.monotonic()
-            if joining and self._consumer.assignment():
-                joining, deadline = False, now + timeout_s
-            elif joining:
-                joining = now < started + _JOINING_S
-            elif now >= deadline or reader_has_left():
+            if self._stop.requested or reader_has_left() or (silence and silence.is_over()):
                 break
         return []
+
+    def _take_back(self, handover: Handover) -> None:
+        """If the pipe's reader has left, seek back to what it may not have used."""
+        handover.wait_until_empty()
+        if not reader_has_left():
+            return
+        firsts: dict[TopicPartition, int] = {}
+        for partition, offset, was_counted in handover.unused():
+            firsts[partition] = min(offset, firsts.get(partition, offset))
+            self.count -= was_counted
+        for partition, position in self._consumer.positions().items():
+            if firsts.get(partition, position) < position:
+                self._consumer.seek(partition, firsts[partition])
 
     def _print_all(self, batches: list[ConsumerBatch]) -> None:
         """Empty the list batch by batch, so that the next reuses memory that is still in cache."""
@@ -83,7 +96,7 @@ class Printing:
         count_before = self.count
         try:
             while batches and not self._stop.requested:
-                self._print(batches[-1])
+                self._print(batches[-1], is_last=len(batches) == 1)
                 if self.count == count_before + len(batches[-1]):
                     count_before = self.count
                     batches.pop()
@@ -101,10 +114,11 @@ class Printing:
         for partition, offset in firsts.items():
             self._consumer.seek(partition, offset)
 
-    def _print(self, batch: ConsumerBatch) -> None:
+    def _print(self, batch: ConsumerBatch, *, is_last: bool) -> None:
+        """A batch that `is_last` of its poll may be the last of all."""
         formatter = self._formatter
         if (entries := formatter.format_batch(batch)) is not None:
-            self._write(entries, formatter.terminator)
+            self._hand_over(batch, entries, formatter.terminator, is_last=is_last)
             return
         lines: list[bytes] = []
         for record in batch.records():
@@ -113,40 +127,56 @@ class Printing:
             except ValueError as error:
                 place = f"offset {record.offset} of {record.topic}-{record.partition}"
                 if not self._skip_bad:
-                    self._write(lines, b"")
+                    self._hand_over(batch, lines, b"", is_last=True)
                     hint = "--skip-message-on-error goes on past such records."
                     raise KcliError(f"Cannot print {place}: {error}.", hint=hint) from None
                 warn(f"Skipped {place}: {error}.")
                 entry = None
             lines.append(b"" if entry is None else entry + formatter.terminator)
-        self._write(lines, b"")
+        self._hand_over(batch, lines, b"", is_last=is_last)
+
+    def _hand_over(
+        self, batch: ConsumerBatch, entries: Sequence[bytes], terminator: bytes, *, is_last: bool
+    ) -> None:
+        """Write an entry for each of the batch's first records."""
+        if self._escape:
+            entries = [_escaped(entry) for entry in entries]
+        if self._handover is None or not (any(entries) or (entries and terminator)):
+            self._write(entries, terminator)
+            return
+        partition = TopicPartition(batch.topic, batch.partition)
+        for some in self._handover.portions(
+            partition, batch.offsets, entries, terminator, may_be_last=is_last
+        ):
+            self._write(some, terminator)
+            if self._stop.requested:
+                break
 
     def _write(self, entries: Sequence[bytes], terminator: bytes) -> None:
         """Write an entry for each record, and count those that get out whole."""
-        if self._escape:
-            entries = [_escaped(entry) for entry in entries]
         data = memoryview(terminator.join([*entries, b""]))
         sent = 0
         try:
             while sent < len(data):
                 # A signal ends a write early only if it has taken some bytes already.
-                self._stop.wait_to_write(self._out)
+                self._stop.wait_to_write(STDOUT)
                 if self._stop.requested:
                     break
-                with contextlib.suppress(BlockingIOError):
-                    sent += os.write(self._out, data[sent:])
+                sent += write_some(STDOUT, data[sent:])
             if 0 < sent < len(data):
                 ends = _ends(entries, terminator)
                 sent += self._finish_record(data[sent : ends[bisect_left(ends, sent)]])
         finally:
+            if self._handover is not None:
+                self._handover.wrote(sent)
             is_all = sent == len(data)
             self.count += len(entries) if is_all else bisect_right(_ends(entries, terminator), sent)
 
     def _finish_record(self, rest: memoryview) -> int:
         """Do not stop in mid-line, unless the reader is stuck. Return how much was written."""
         sent = 0
-        while sent < len(rest) and select.select([], [self._out], [], _LAST_RECORD_S)[1]:
-            sent += os.write(self._out, rest[sent : sent + select.PIPE_BUF])
+        while sent < len(rest) and select.select([], [STDOUT], [], _LAST_RECORD_S)[1]:
+            sent += write_some(STDOUT, rest[sent : sent + select.PIPE_BUF])
         return sent
 
 

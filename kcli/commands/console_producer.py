@@ -55,6 +55,8 @@ def _property_flags(function: Callable[..., None]) -> Callable[..., None]:
         "echo 'alice:42' | kafka-console-producer --topic scores \\\n"
         "    --reader-property parse.key=true --reader-property key.separator=:",
         "echo 'bob:7' | kafka-console-producer --topic scores --key-separator :",
+        "echo 'bob:7' | kafka-console-producer --topic scores --key-separator : \\\n"
+        "    --command-property partitioner=consistent_random  # As librdkafka places keys",
         "kafka-console-producer --topic orders --input json < orders.jsonl",
         "kafka-console-producer --topic users --input csv --key-field id < users.csv",
     ]
@@ -69,7 +71,9 @@ def _property_flags(function: Callable[..., None]) -> Callable[..., None]:
 )
 @flag("--key-separator", metavar="TEXT", help="Each line has a key, which ends at this.")
 @flag("--key-field", metavar="NAME", help="The column of --input csv that is the key.")
+@flag("--columns", metavar="NAME,...", help="The fields of --input csv that has no header.")
 @flag("--partition", type=whole(), help="Send every record to this partition.")
+@flag("--restamp", is_flag=True, help="Give records of --input json the present time.")
 @flag("--header", type=KeyValue(), multiple=True, help="Add this header to every record.")
 @flag("--key-schema", metavar="FILE", help="Write keys, given as JSON, as Avro of this schema.")
 @flag("--value-schema", metavar="FILE", help="The same, for values.")
@@ -108,7 +112,9 @@ def command(
     input_: str,
     key_separator: str | None,
     key_field: str | None,
+    columns: str | None,
     partition: int | None,
+    restamp: bool,
     header: Pairs,
     key_schema: str | None,
     value_schema: str | None,
@@ -128,8 +134,10 @@ def command(
     format_flags = {"key.schema": key_schema, "value.schema": value_schema}
     if key_separator is not None:
         format_flags |= {"parse.key": "true", "key.separator": key_separator}
+    if restamp:
+        format_flags["ignore.timestamp"] = "true"
     options = format_options(reader_config, reader_property, format_flags)
-    reader = _reader(input_, line_reader, options, key_field)
+    reader = _reader(input_, line_reader, options, key_field, columns)
     warn_of_unused(options)
     if max_partition_memory_bytes is not None:
         property_flags["batch_size"] = max_partition_memory_bytes
@@ -139,7 +147,8 @@ def command(
         common = {k: text for k, text in properties.items() if k in ClientSettings.declared}
         _check_reachable(common)
         headers = [(name, text.encode(errors="surrogateescape")) for name, text in header]
-        to = Destination(topic, partition, headers, Room(producer, topic, common))
+        room = Room(producer, topic, common) if input_ == "json" else None
+        to = Destination(topic, partition, headers, room)
         sending = Sending(producer, to, stop, sync=sync)
         largest = int(
             properties.get("max.request.size", ProducerSettings.max_request_bytes.default)
@@ -169,11 +178,15 @@ def _properties(overrides: dict[str, str], flags: dict[str, str | None]) -> dict
     return properties
 
 
-def _reader(kind: str, class_name: str, options: Options, key_field: str | None) -> Reader:
+def _reader(
+    kind: str, class_name: str, options: Options, key_field: str | None, columns: str | None
+) -> Reader:
     if kind != "lines" and (flags := given("--key-separator", "--line-reader")):
         raise click.UsageError(f"{flags[0]} cannot be used with --input {kind}.")
-    if kind != "csv" and key_field is not None:
-        raise click.UsageError("--key-field can only be used with --input csv.")
+    if kind != "csv" and (flags := given("--key-field", "--columns")):
+        raise click.UsageError(f"{flags[0]} can only be used with --input csv.")
+    if kind != "json" and given("--restamp"):
+        raise click.UsageError("--restamp can only be used with --input json.")
     has_key = options.flag("parse.key") if kind == "lines" else kind == "json" or key_field
     if options.text("key.schema") is not None and not has_key:
         needed = "--key-field" if kind == "csv" else "--key-separator"
@@ -185,7 +198,7 @@ def _reader(kind: str, class_name: str, options: Options, key_field: str | None)
     if kind == "csv":
         from kcli.formats.csv_input import CsvReader
 
-        return CsvReader(options, key_field)
+        return CsvReader(options, key_field, columns)
     return reader_for(class_name, options)
 
 

@@ -21,6 +21,7 @@ from kcli.client.spans import (
     tail_starts,
 )
 from kcli.client.types import TopicPartition
+from kcli.commands.console_silence import Share
 from kcli.commands.render import warn
 from kcli.errors import KcliError, did_you_mean
 from kcli.formats.filters import Test
@@ -44,10 +45,18 @@ class Reading:
     """
 
     def __init__(
-        self, consumer: Consumer, properties: Mapping[str, str], bounds: Bounds, tests: list[Test]
+        self,
+        consumer: Consumer,
+        share: Share,
+        properties: Mapping[str, str],
+        bounds: Bounds,
+        tests: list[Test],
     ) -> None:
         self.finished = False
-        self._consumer, self._bounds, self._tests = consumer, bounds, tests
+        # What to fail with once finished.
+        self.shortfall: KcliError | None = None
+        self._properties = properties
+        self._consumer, self._share, self._bounds, self._tests = consumer, share, bounds, tests
         if bounds.window != ALL_TIME:
             self._tests = [lambda record: bounds.window.has(record.timestamp), *tests]
         self._shares = share_properties(properties)
@@ -58,7 +67,6 @@ class Reading:
         )
         if bounds.exit_at_end:
             self._ends_at = 0
-        self._shared_at = math.inf  # When we were last given partitions, if we hold them.
 
     def close(self) -> None:
         self._landmarks.close()
@@ -102,17 +110,7 @@ class Reading:
         for partition, offset in starts.items():
             consumer.seek(partition, offset)
         if time.time() >= self._ends_at:
-            self._ends = ends
-        self._shared_at = time.monotonic()
-
-    def subscribe(self, topic: str | None, matches: Callable[[str], object] | None) -> None:
-        def took(partitions: object) -> None:
-            self._shared_at = time.monotonic()
-
-        def gave_up(partitions: object) -> None:
-            self._shared_at = math.inf
-
-        self._consumer.subscribe(topic or (), pattern=matches, on_assign=took, on_revoke=gave_up)
+            self._fix_ends(ends)
 
     def poll_batches(
         self, timeout_s: float, *, max_records: int | None = None
@@ -123,20 +121,35 @@ class Reading:
         wait_s = min(timeout_s, _END_CHECK_S) if is_ending else timeout_s
         most = None if self._tests else max_records
         batches = self._consumer.poll_batches(wait_s, max_records=most)
-        if is_ending:
-            batches = self._end(batches)
+        try:
+            if is_ending:
+                batches = self._end(batches)
+        except BaseException:
+            for batch in reversed(batches):  # So that a group does not commit them.
+                self._consumer.seek(partition_of(batch), batch.offsets[0])
+            raise
         return self._pick(batches, max_records) if self._tests else batches
+
+    def _fix_ends(self, ends: Offsets) -> None:
+        if self._consumer._settings.read_committed:
+            from kcli.commands.console_transactions import committed_ends
+
+            ends, shortfall = committed_ends(self._properties, ends)
+            self.shortfall = self.shortfall or shortfall
+        self._ends |= ends
 
     def _end(self, batches: list[ConsumerBatch]) -> list[ConsumerBatch]:
         consumer, held = self._consumer, self._consumer.assignment()
         if new := [partition for partition in held if partition not in self._ends]:
-            self._ends |= self._landmarks.ends(new)
+            self._fix_ends(self._landmarks.ends(new))
         batches = stop_at(consumer, batches, self._ends)
         done = [p for p, position in consumer.positions().items() if position >= self._ends[p]]
         if done:
             consumer.pause(*done)
-        settled_at = self._shared_at + (0 if held else _EMPTY_SHARE_S)
-        self.finished = len(done) == len(held) and time.monotonic() >= settled_at
+        if (since := self._share.since) is not None and len(done) == len(held):
+            self.finished = bool(held) or time.monotonic() >= since + _EMPTY_SHARE_S
+            if self.finished and not held:
+                self._share.warn_of_none()
         return batches
 
     def _pick(self, batches: list[ConsumerBatch], most: int | None) -> list[ConsumerBatch]:

@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import stat
 import sys
 import time
 from collections import deque
@@ -13,12 +12,15 @@ from typing import NamedTuple, Protocol
 
 from kcli.client.errors import DeadlineError
 from kcli.client.producer import BulkDelivery, Delivery, Producer
+from kcli.commands import standard_input
 from kcli.commands.console_placing import Room
 from kcli.commands.exits import report_error
 from kcli.commands.progress import Progress
+from kcli.commands.render import note
 from kcli.commands.stopping import WRAP_UP_S, Stop
+from kcli.config.settings import INT_MAX
 from kcli.errors import KcliError
-from kcli.formats.lines import Columns, LongLine
+from kcli.formats.lines import BadLineError, Columns, LongLine
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.records import Headers
 
@@ -41,7 +43,7 @@ class Destination(NamedTuple):
     topic: str
     partition: int | None
     headers: Headers
-    room: Room
+    room: Room | None
 
 
 class Sending:
@@ -52,13 +54,25 @@ class Sending:
         self._producer, self._to, self._stop, self._sync = producer, to, stop, sync
         self._pending: deque[BulkDelivery | Delivery] = deque()
         self._causes: set[str] = set()
+        self._refusal_timeout_ms = producer._settings.refusal_timeout_ms
+        if not standard_input.is_file():
+            # A stream cannot be sent again, so a refusal is waited out for as long as it flows.
+            producer._settings.refusal_timeout_ms = INT_MAX
 
     def run(self, reader: Reader, largest_record: int) -> None:
         """Send until the input ends, and close the producer. What was read is delivered first."""
         try:
             with contextlib.suppress(_Stopped):
                 # A line's separators are no part of its record, so it may be somewhat longer.
-                for part in reader.read(self._blocks(), 2 * largest_record):
+                longest = 2 * largest_record
+                whole = None
+                if self._to.room is not None and standard_input.is_file():
+                    blocks = standard_input.blocks_from(standard_input.position())
+                    whole = self._until_bad_line(reader.read(blocks, longest))
+                for part in reader.read(self._blocks(), longest):
+                    if whole and isinstance(part, Columns) and (part.partitions or part.timestamps):
+                        self._make_room(whole)  # So a file is refused whole, or not at all.
+                        whole = None
                     self._take(part, largest_record)
         except (KcliError, OSError):
             self._flush()
@@ -68,16 +82,42 @@ class Sending:
         finally:
             self._producer.close(0)
             self._count()
+            if self._to.room is not None:
+                self._to.room.close()
+
+    def _until_bad_line(self, parts: Iterable[Columns | LongLine]) -> Iterator[Columns]:
+        """The sending reports that line, once it has sent those before it."""
+        with contextlib.suppress(BadLineError):
+            for part in parts:
+                if self._stop.requested:
+                    raise _Stopped
+                if isinstance(part, Columns):
+                    yield part
+
+    def _make_room(self, parts: Iterable[Columns]) -> None:
+        if self._to.room is None:
+            return
+        if self._to.partition is not None:
+            parts = (part._replace(partitions=None) for part in parts)
+        try:
+            self._to.room.make_for(parts)
+        except KcliError:
+            self._flush()
+            if self.delivered:
+                note(f"The first {self.delivered} records were delivered.")
+            raise
 
     def _take(self, part: Columns | LongLine, largest_record: int) -> None:
         if isinstance(part, LongLine):
             message = f"Line {part.number}, of {part.size} bytes, is larger than max.request.size"
             self.failed += 1
             self._report(KafkaError(ErrorCode.MESSAGE_TOO_LARGE, f"{message} ({largest_record})"))
-        elif self._sync:
-            self._send_one_by_one(part)
         elif part.values:
-            self._send(part)
+            self._make_room([part])
+            if self._sync:
+                self._send_one_by_one(part)
+            else:
+                self._send(part)
         if self._sync and self.failed:
             raise _Stopped
 
@@ -110,8 +150,6 @@ class Sending:
     def _send_placed(self, part: Columns) -> None:
         """Send records that have partitions or timestamps of their own."""
         topic, send = self._to.topic, self._producer.send
-        if part.partitions:
-            self._to.room.make_for(max(partition or 0 for partition in part.partitions))
         for value, key, headers, partition, timestamp in zip(
             part.values,
             part.keys or repeat(None),
@@ -136,11 +174,10 @@ class Sending:
                 if getattr(error, "code", None) is not ErrorCode.MESSAGE_TOO_LARGE:
                     raise
                 self._report(error)
-        if stamped := [ms for ms in part.timestamps or () if ms is not None]:
-            self._to.room.check_age(min(stamped))
 
     def _flush(self) -> None:
         """Wait for what was sent; once we are asked to stop, only for a little while."""
+        self._producer._settings.refusal_timeout_ms = self._refusal_timeout_ms
         stop_at = None
         while stop_at is None or time.monotonic() < stop_at:
             try:
@@ -195,10 +232,9 @@ class Sending:
 
 
 def _size_of(source: int) -> int | None:
-    status = os.fstat(source)
-    if not stat.S_ISREG(status.st_mode):
+    if not standard_input.is_file():
         return None
-    return status.st_size - os.lseek(source, 0, os.SEEK_CUR) or None
+    return os.fstat(source).st_size - standard_input.position() or None
 
 
 def _widen_pipe(source: int) -> None:

@@ -23,10 +23,13 @@ from kcli.commands.flag_values import (
     SECONDS,
     Parsed,
     merge_selection,
+    parse_name,
     parse_topic_and_partitions,
+    parse_whole,
     retired,
     whole,
 )
+from kcli.commands.group_choice import GroupChoice, parse_group_pattern
 from kcli.commands.options import client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer
@@ -54,8 +57,26 @@ STRATEGIES = (
     "--to-group",
     "--undo",
 )
+GROUP_FLAGS = ("--group", "--group-pattern", "--all-groups")
 DEFAULT_TIMEOUT_MS = 30_000
 WATCH_INTERVAL_S = 2.0
+
+
+def parse_undo(text: str) -> int | str:
+    """A number of the history, or an id. The latest, which a bare flag means, is 0."""
+    if text == "latest":
+        return 0
+    return parse_whole(text, 1) if _is_number(text) else parse_name(text)
+
+
+def parse_reset_id(text: str) -> str:
+    if _is_number(text) or text.startswith("-") or text == "latest":
+        raise ValueError(f"--undo would not read {text!r} as an id. Use one such as replay-7")
+    return parse_name(text)
+
+
+def _is_number(text: str) -> bool:
+    return text.strip().lstrip("+-").isdigit()
 
 
 @tool(
@@ -70,13 +91,20 @@ WATCH_INTERVAL_S = 2.0
         "    --to-current --dry-run --export > saved.csv",
         "kafka-consumer-groups --reset-offsets --group billing \\\n"
         "    --from-file saved.csv --execute",
+        "kafka-consumer-groups --reset-offsets --group-pattern 'billing.*' --all-topics \\\n"
+        "    --to-datetime '30m ago' --only-backward --reset-id replay-7 --execute",
         "kafka-consumer-groups --history --group billing",
         "kafka-consumer-groups --reset-offsets --group billing --undo --execute",
     ]
 )
 @flag("--list", "list_", is_flag=True, help="List the groups.")
 @flag("--describe", is_flag=True, help="Show groups' offsets and lag, members or state.")
-@flag("--reset-offsets", is_flag=True, help="Move the offsets of groups that have no members.")
+@flag(
+    "--reset-offsets",
+    older=["--res", "--rese", "--reset"],  # Kafka has no --reset-id to make these ambiguous.
+    is_flag=True,
+    help="Move the offsets of groups that have no members.",
+)
 @flag("--delete", is_flag=True, help="Delete groups that have no members, with their offsets.")
 @flag("--delete-offsets", is_flag=True, help="Forget one group's offsets in some topics.")
 @flag("--history", is_flag=True, help="List the resets made from here, and what they replaced.")
@@ -84,7 +112,20 @@ WATCH_INTERVAL_S = 2.0
     "--wait-for-lag", type=whole(0, LONG_MAX), help="Wait until a group is at most this far behind."
 )
 @flag("--validate-regex", metavar="REGEX", help="Check a subscription pattern, in RE2's syntax.")
-@flag("--group", "groups", type=NAME, multiple=True, help="The group. Repeatable.")
+@flag(
+    "--group",
+    "groups",
+    older=["--gr", "--gro", "--grou"],
+    type=NAME,
+    multiple=True,
+    help="The group. Repeatable.",
+)
+@flag(
+    "--group-pattern",
+    type=Parsed(parse_group_pattern),
+    metavar="REGEX",
+    help="The groups whose whole names match. It fails if there are none.",
+)
 @flag("--all-groups", is_flag=True, help="Every consumer group.")
 @flag(
     "--topic",
@@ -95,6 +136,14 @@ WATCH_INTERVAL_S = 2.0
     help="The topic, or some of its partitions, to reset, forget or wait for. Repeatable.",
 )
 @flag("--all-topics", is_flag=True, help="Reset every partition in which the group has an offset.")
+@flag(
+    "--exclude-topic",
+    "excluded",
+    type=NAME,
+    multiple=True,
+    metavar="REGEX",
+    help="Topics, by whole name, that --wait-for-lag and --watch leave out. Repeatable.",
+)
 @flag("--offsets", is_flag=True, help="Describe offsets and lag. This is the default.")
 @flag("--members", is_flag=True, help="Describe the members.")
 @flag(
@@ -121,18 +170,34 @@ WATCH_INTERVAL_S = 2.0
 @flag(
     "--to-datetime",
     metavar="TIME",
-    help="Reset to a time such as 2030-01-31T09:30:00.000. It is UTC unless it ends in a zone.",
+    help="Reset to a time: '30m ago', or 2030-01-31T09:30:00.000, UTC unless it ends in a zone.",
 )
 @flag("--by-duration", metavar="DURATION", help="Reset to this long ago: PT15M, P1DT2H or 90s.")
-@flag("--from-file", metavar="FILE", help="Reset to the offsets in a CSV, as --export writes it.")
+@flag(
+    "--from-file",
+    metavar="FILE",
+    help="Reset to a CSV such as --export writes; - reads stdin.",
+)
 @flag("--to-group", type=NAME, metavar="GROUP", help="Reset to the offsets of this other group.")
 @flag(
     "--undo",
-    type=whole(1),
-    bare="1",
-    metavar="[NUMBER]",
-    help="Reset to the offsets that the last reset replaced, or the one that --history numbers so.",
+    type=Parsed(parse_undo),
+    bare="latest",
+    metavar="[NUMBER|ID]",
+    help="Take back the last reset, the one that --history numbers so, or the one with this id.",
 )
+@flag("--only-backward", is_flag=True, help="Leave a partition alone if it would skip records.")
+@flag(
+    "--max-skipped",
+    type=whole(0, LONG_MAX),
+    help="Fail, and change nothing, if the reset would skip more records than this in all.",
+)
+@flag(
+    "--reset-id",
+    type=Parsed(parse_reset_id, "id"),
+    help="Name the reset, so that a retry does nothing and --undo can find it.",
+)
+@flag("--allow-new-group", is_flag=True, help="Create a group even if its name looks like a slip.")
 @flag("--dry-run", is_flag=True, help="Show the reset and change nothing. This is the default.")
 @flag("--execute", is_flag=True, help="Carry the reset out.")
 @flag("--export", is_flag=True, help="Print the reset as CSV.")
@@ -165,13 +230,14 @@ def command(out: Renderer, **flags: Any) -> None:
 
 def _check_flags(flags: dict[str, Any]) -> str:
     action = exactly_one(*ACTIONS, "--validate-regex")
-    at_most_one("--group", "--all-groups")
-    for name in ("--describe", "--reset-offsets", "--delete"):
-        requires(name, "--group", "--all-groups")
-    for name in ("--history", "--wait-for-lag"):
-        requires(name, "--group")
+    at_most_one(*GROUP_FLAGS)
+    if not isinstance(flags["undo"], str):  # An id says which groups.
+        for name in ("--describe", "--reset-offsets", "--delete", "--history"):
+            requires(name, *GROUP_FLAGS)
+    requires("--wait-for-lag", "--group", "--group-pattern")
     only_with("--group", *ACTIONS[1:])
-    only_with("--all-groups", "--describe", "--reset-offsets", "--delete")
+    only_with("--group-pattern", *(name for name in ACTIONS[1:] if name != "--delete-offsets"))
+    only_with("--all-groups", "--describe", "--reset-offsets", "--delete", "--history")
     if action == "--delete" and given("--topic"):
         raise click.UsageError(
             "--delete removes whole groups: for a --topic, use --delete-offsets."
@@ -189,12 +255,16 @@ def _check_flags(flags: dict[str, Any]) -> str:
         raise click.UsageError("--state takes a value only with --list.")
     for name in ("--all-topics", "--dry-run", "--execute", "--export", *STRATEGIES):
         only_with(name, "--reset-offsets")
+    for name in ("--only-backward", "--max-skipped", "--reset-id", "--allow-new-group"):
+        only_with(name, "--reset-offsets")
     if action == "--reset-offsets":
         at_most_one("--dry-run", "--execute")
         at_most_one("--topic", "--all-topics")
         if (strategy := exactly_one(*STRATEGIES)) not in ("--to-group", "--undo"):
             requires(strategy, "--topic", "--all-topics", "--from-file")
-        not_with("--undo", "--topic", "--all-groups")
+        not_with("--undo", "--topic")
+        if isinstance(flags["undo"], int) and flags["undo"] and not flags["groups"]:
+            raise click.UsageError("--undo with a number requires --group: each has its own.")
     _check_waiting_flags(flags)
     return action
 
@@ -204,17 +274,19 @@ def _check_waiting_flags(flags: dict[str, Any]) -> None:
     only_with("--watch", "--describe")
     not_with("--watch", "--members", "--state", "--verbose")
     only_with("--interval", "--watch")
+    only_with("--exclude-topic", "--wait-for-lag", "--watch")
+    not_with("--exclude-topic", "--topic")
     if flags["interval"] == 0:
         raise click.UsageError("--interval must be more than zero.")
 
 
 def _run(action: str, admin: Admin, out: Renderer, flags: dict[str, Any]) -> Sequence[KcliError]:
     """Do what was asked, and return the failures that did not stop the rest."""
-    groups = None if flags["all_groups"] else sorted(set(flags["groups"]))
+    choice = GroupChoice(sorted(set(flags["groups"])), flags["group_pattern"])
     if action == "--reset-offsets":
         from kcli.commands.group_resets import reset
 
-        return reset(admin, out, groups, flags)
+        return reset(admin, out, choice, flags)
     if action == "--list":
         from kcli.commands.group_views import list_groups
 
@@ -224,24 +296,22 @@ def _run(action: str, admin: Admin, out: Renderer, flags: dict[str, Any]) -> Seq
     if flags["watch"]:
         from kcli.commands.group_lag import watch
 
-        watch(admin, out, groups, flags["interval"] or WATCH_INTERVAL_S)
-    if groups is None:
-        groups = [listing.group for listing in admin.groups.find()]
+        watch(admin, out, choice, flags["excluded"], flags["interval"] or WATCH_INTERVAL_S)
     if action == "--wait-for-lag":
         from kcli.commands.group_lag import wait_for_lag
 
-        selection = merge_selection(flags["topics"]) or None
-        return wait_for_lag(admin, out, groups, selection, flags["wait_for_lag"], flags["wait"])
+        return wait_for_lag(admin, out, choice, flags)
     if action == "--history":
         from kcli.commands.group_history import show_history
 
-        show_history(admin, out, groups)
+        show_history(admin, out, choice)
         return []
+    groups = choice.in_cluster(admin)
     if action == "--describe":
         from kcli.commands.group_views import describe
 
         view = at_most_one("--members", "--state") or "--offsets"
-        return describe(admin, out, groups, view, flags["verbose"], named=not flags["all_groups"])
+        return describe(admin, out, groups, view, flags["verbose"], named=bool(choice.named))
     from kcli.commands.group_deletion import delete_groups, delete_offsets
 
     if action == "--delete":

@@ -2,18 +2,19 @@
 
 import click
 
-from kcli.client.copying import Copied, Copy
+from kcli.client.copying import Copied, Copy, IncompleteCopyError
 from kcli.client.spans import Window
 from kcli.commands.checks import exactly_one, given
 from kcli.commands.client_files import read_client_file
 from kcli.commands.console_memory import tune_for_bulk
+from kcli.commands.exits import exit_if_any
 from kcli.commands.flag_values import NAME, whole
 from kcli.commands.options import client_properties, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Table, note
 from kcli.commands.stopping import Stop
-from kcli.commands.time_flags import check_order, time_options
+from kcli.commands.time_flags import check_order, strict_time_options
 from kcli.errors import KcliError, did_you_mean
 from kcli.formats.topic_patterns import topic_matcher
 
@@ -38,8 +39,9 @@ from kcli.formats.topic_patterns import topic_matcher
 @flag("--topic", "topics", type=NAME, multiple=True, help="A topic to copy. It may be repeated.")
 @flag("--include", metavar="REGEX", help="Copy each topic that matches.")
 @flag("--to-topic", type=NAME, help="Another name for the copy of one topic.")
-@time_options
+@strict_time_options
 @flag("--append", is_flag=True, help="Write to a topic that has records from elsewhere.")
+@flag("--restamp", is_flag=True, help="Give the copies the present time.")
 @flag(
     "--replication-factor",
     type=whole(1, 32_767),
@@ -57,6 +59,7 @@ def command(
     from_time: int | None,
     until_time: int | None,
     append: bool,
+    restamp: bool,
     replication_factor: int | None,
     out: Renderer,
 ) -> None:
@@ -77,27 +80,34 @@ def command(
     )
     tune_for_bulk()
     results: list[Copied] = []
+    held_back: list[IncompleteCopyError] = []
     with Copy(*sides) as copy:
         names = _choose(copy, topics, include)
         with Stop() as stop:
             try:
                 for name in (name for name in names if not stop.requested):
-                    with Progress(f"Copying {name}", unit="offsets") as bar:
-                        copied = copy.topic(
-                            name,
-                            to_topic=to_topic,
-                            window=Window(from_time, until_time),
-                            append=append,
-                            replication_factor=replication_factor,
-                            on_progress=lambda done, total: bar.update(done, total=total),
-                            should_stop=lambda: stop.requested,
-                        )
+                    try:
+                        with Progress(f"Copying {name}", unit="offsets") as bar:
+                            copied = copy.topic(
+                                name,
+                                to_topic=to_topic,
+                                window=Window(from_time, until_time),
+                                append=append,
+                                restamp=restamp,
+                                replication_factor=replication_factor,
+                                on_progress=lambda done, total: bar.update(done, total=total),
+                                should_stop=lambda: stop.requested,
+                            )
+                    except IncompleteCopyError as error:
+                        held_back.append(error)
+                        copied = error.copied
                     results.append(copied)
             finally:
                 if results:
                     _report(results, out)
                 if stop.requested:
                     note("Stopped. Run the same command again to go on.")
+    exit_if_any(held_back)
 
 
 def side_properties(side: str, address: str | None, file: str | None) -> dict[str, str]:

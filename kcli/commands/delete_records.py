@@ -14,7 +14,7 @@ from kcli.commands.flag_values import Parsed, merge_selection, parse_topic_and_p
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Table, note
-from kcli.commands.time_flags import TIME
+from kcli.commands.time_flags import STRICT_TIME
 from kcli.config.settings import LONG_MAX
 
 
@@ -45,7 +45,7 @@ from kcli.config.settings import LONG_MAX
 )
 @flag(
     "--before-time",
-    type=TIME,
+    type=STRICT_TIME,
     help="Delete up to the first record at or after this time: ISO 8601, milliseconds or '7d ago'.",
 )
 @flag("--dry-run", is_flag=True, help="Show what would be deleted, and change nothing.")

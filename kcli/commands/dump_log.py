@@ -79,7 +79,11 @@ def command(out: Renderer, files: str, more_files: tuple[str, ...], **flags: Any
             found = [entry.data for entry in entries if entry.data]
             documents.append({"file": str(path), "entries": found, "problems": dump.problems})
         else:
-            _print(out, path, entries)
+            try:
+                _print(out, path, entries)
+            except BrokenPipeError:
+                if not (failed or dump.problems):  # Damage that was found must still be reported.
+                    raise
         if dump.problems:
             failed = True
             report_error(f"{path}: {name_some(dump.problems, 5)}.")
@@ -172,7 +176,9 @@ def _record_row(batch: dict[str, Any], record: dict[str, Any]) -> list[object]:
     return [record["offset"], _time(record["timestamp_ms"]), *cells]
 
 
-def _time(timestamp_ms: int) -> str:
+def _time(timestamp_ms: int) -> str | None:
+    if timestamp_ms == -1:  # As in message format 0.
+        return None
     try:
         return f"{datetime.fromtimestamp(timestamp_ms // 1000, UTC):%Y-%m-%d %H:%M:%S}"
     except (ValueError, OverflowError, OSError):

@@ -2,17 +2,25 @@
 
 import errno
 import gc
-import io
 import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 import click
 
 from kcli.commands.render import note, warn
+from kcli.commands.streams import (
+    STDIN,
+    OutputError,
+    discard_output,
+    is_closed,
+    prepare_streams,
+    reader_has_left,
+)
 from kcli.errors import KcliError
 
 FAILED = 1
@@ -24,18 +32,24 @@ def run(
     load: Callable[[], click.Command], name: str, words: Sequence[str] | None = None
 ) -> NoReturn:
     """Load a command, run it as `name` on `words` or the process's arguments, and exit."""
-    _prepare_streams()
+    prepare_streams()
     warnings.showwarning = lambda message, *_, **__: warn(str(message))
+    status: str | int | None = 0
     try:
-        try:
-            command = _load_quickly(load)
-            with command.make_context(name, list(sys.argv[1:] if words is None else words)) as ctx:
-                command.invoke(ctx)
-        finally:
-            sys.stdout.flush()
-        status = 0
-    except (Exception, KeyboardInterrupt) as error:
+        with quick_imports():
+            command = load()
+        with command.make_context(name, list(sys.argv[1:] if words is None else words)) as ctx:
+            command.invoke(ctx)
+        sys.stdout.flush()
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
+        lost = _flush_output()
         status = _conclude(error)
+        # A reader that has left does not make up for a failure.
+        if isinstance(lost, OutputError) and not isinstance(error, OutputError):
+            report_error(lost)
+            status = status or FAILED
+        if lost is not None:
+            discard_output()
     gc.freeze()  # Spares the interpreter a last collection of everything.
     sys.exit(status)
 
@@ -55,18 +69,29 @@ def exit_if_any(failures: Collection[Exception]) -> None:
         raise SystemExit(FAILED)
 
 
-def _load_quickly(load: Callable[[], click.Command]) -> click.Command:
+@contextmanager
+def quick_imports() -> Iterator[None]:
     """Imports make many objects and no garbage, so the collector need never look at them."""
     gc.disable()
     try:
-        return load()
+        yield
     finally:
         gc.freeze()
         gc.enable()
 
 
-def _conclude(error: Exception | KeyboardInterrupt) -> int:
+def _flush_output() -> OSError | None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        return error
+    return None
+
+
+def _conclude(error: Exception | KeyboardInterrupt | SystemExit) -> str | int | None:
     match error:
+        case SystemExit():
+            return error.code
         case click.exceptions.Exit():
             return error.exit_code
         case KeyboardInterrupt() | click.Abort():
@@ -82,11 +107,11 @@ def _conclude(error: Exception | KeyboardInterrupt) -> int:
         case click.ClickException():
             report_error(error.format_message())
         case BrokenPipeError() if reader_has_left():
-            _discard_output()
             return 0  # The reader has what it wanted, as with `| head`.
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG, filename=None):
-            _discard_output()
-            report_error(f"cannot write the output: {error.strerror}")
+        case OutputError():
+            report_error(error)
+        case OSError(errno=errno.EBADF) if is_closed(STDIN):
+            report_error("cannot read the input: standard input is closed")
         case KcliError() | OSError():
             report_error(error)
         case _:
@@ -117,25 +142,3 @@ def _report_other(error: Exception) -> None:
 def _describe_os_error(error: OSError) -> str:
     cause = error.strerror or str(error) or type(error).__name__
     return cause if error.filename is None else f"{error.filename}: {cause}"
-
-
-def _prepare_streams() -> None:
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:  # Closed by the caller; keep a socket from taking its place.
-            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-
-
-def reader_has_left() -> bool:
-    """Tell a closed pipe on standard output from a broken socket."""
-    import select
-
-    poller = select.poll()
-    poller.register(sys.stdout, select.POLLOUT)
-    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
-
-
-def _discard_output() -> None:
-    """Keep the interpreter from failing again when it flushes on its way out."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

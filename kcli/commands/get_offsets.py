@@ -12,7 +12,7 @@ from kcli.commands.exits import exit_if_any
 from kcli.commands.flag_values import Parsed, parse_ids, parse_whole, retired
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
-from kcli.commands.render import Renderer, Table
+from kcli.commands.render import Renderer, Table, warn
 from kcli.commands.time_flags import parse_timestamp_ms
 from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.errors import KcliError
@@ -38,6 +38,8 @@ def parse_time(text: str) -> int:
     if text in NAMED_TIMES:
         return NAMED_TIMES[text]
     if re.fullmatch(r"-?\d+", text):
+        if len(text) == 10 and text[0] not in "-0":
+            warn(f"--time {text} is early in 1970. If it is seconds, write {text}000.")
         return parse_whole(text, min(NAMED_TIMES.values()), LONG_MAX)
     if not (text[:4].isdigit() or text == "now" or text.endswith("ago")):
         forms = f"milliseconds since 1970, a date, '10m ago', or one of {', '.join(NAMED_TIMES)}"

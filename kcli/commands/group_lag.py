@@ -4,51 +4,77 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
-from typing import NoReturn
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 from kcli.client.admin import Admin
 from kcli.client.admin.backlog import Backlog, GroupBacklog, Meter
-from kcli.client.admin.groups import DEAD
-from kcli.client.admin.selection import Selection
+from kcli.client.admin.groups import DEAD, REBALANCING, nearest_group_hint
 from kcli.client.types import name_some
 from kcli.commands.columns import Column, aligned
+from kcli.commands.flag_values import merge_selection
+from kcli.commands.group_choice import GroupChoice
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Styled, Table, jsonable, note
 from kcli.errors import KcliError
+from kcli.formats.topic_patterns import topic_matcher
 
 _POLL_S = 0.25
+# A wait that ends at once says nothing.
+_FIRST_REPORT_S, _REPORT_EVERY_S = 1.0, 10.0
 _PLAIN = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG LAG-MS OUT/S IN/S CATCH-UP-S"
 
 
-def watch(admin: Admin, out: Renderer, named: list[str] | None, interval_s: float) -> NoReturn:
+def watch(
+    admin: Admin, out: Renderer, choice: GroupChoice, excluded: Sequence[str], interval_s: float
+) -> NoReturn:
     """Redraw a terminal until interrupted. A pipe gets a table, or a line of JSON, each time."""
+    is_excluded = _any_of(excluded)
+
+    def repeat(show: Callable[[list[GroupBacklog]], None]) -> NoReturn:
+        meters: dict[str, Meter] = {}
+        while True:
+            started = time.monotonic()
+            names = choice.in_cluster(admin)
+            meters = {n: meters.get(n) or Meter(admin, n, None, is_excluded) for n in names}
+            show([meter.measure() for meter in meters.values()])
+            time.sleep(max(0, started + interval_s - time.monotonic()))
+
     if out.mode == "table":
         from kcli.commands.tables import live_tables
 
         with live_tables() as draw:
-            _repeat(admin, named, interval_s, lambda groups: draw(list(_tables(groups))))
-    _repeat(admin, named, interval_s, lambda groups: _print(out, groups))
+            repeat(lambda groups: draw(list(_tables(groups))))
+    repeat(lambda groups: _print(out, groups))
 
 
 def wait_for_lag(
-    admin: Admin,
-    out: Renderer,
-    groups: list[str],
-    selection: Selection | None,
-    most: int,
-    wait_s: float | None,
+    admin: Admin, out: Renderer, choice: GroupChoice, flags: dict[str, Any]
 ) -> list[KcliError]:
-    """Wait until no group's lag, summed over its partitions, is above `most`."""
+    """Wait until no group's lag, summed over its partitions, is above that of the flag."""
+    most, wait_s = flags["wait_for_lag"], flags["wait"]
+    selection, is_excluded = merge_selection(flags["topics"]) or None, _any_of(flags["excluded"])
     deadline = time.monotonic() + (math.inf if wait_s is None else wait_s)
-    meters = [Meter(admin, group, selection) for group in groups]
-    worst = 0
+    meters = [Meter(admin, group, selection, is_excluded) for group in choice.in_cluster(admin)]
+    report_at, reported, worst = time.monotonic() + _FIRST_REPORT_S, "", 0
+
+    def is_behind(group: GroupBacklog) -> bool:
+        # A rebalance hides the assignments, and with them any topic that has no offset yet.
+        is_unsure = group.state in REBALANCING and not selection
+        return group.lag is None or group.lag > most or is_unsure
+
     with Progress("Catching up", unit="records") as progress:
         while True:
             found = [meter.measure() for meter in meters]
-            behind = [group for group in found if group.lag is None or group.lag > most]
+            behind = list(filter(is_behind, found))
             if not behind or (left_s := deadline - time.monotonic()) <= 0:
                 break
+            if time.monotonic() >= report_at:
+                reasons = [_why_behind(admin, group, most, flags) for group in behind]
+                report = "\n".join(f"Waiting: {why} {hint or ''}".rstrip() for why, hint in reasons)
+                if report != reported:
+                    note(report)
+                report_at, reported = time.monotonic() + _REPORT_EVERY_S, report
             lag = sum(group.lag or 0 for group in found)
             worst = max(worst, lag)
             progress.update(worst - lag, total=worst)
@@ -56,37 +82,38 @@ def wait_for_lag(
     out.show(plain=[], data=found)
     if out.mode == "table" and not behind:
         note("\n".join(f"Group {group.group} has a lag of {group.lag:,}." for group in found))
-    return [_still_behind(group, wait_s or 0) for group in behind]
+    reasons = [_why_behind(admin, group, most, flags) for group in behind]
+    return [KcliError(f"After {wait_s or 0:g} s, {why}", hint=hint) for why, hint in reasons]
 
 
-def _still_behind(group: GroupBacklog, waited_s: float) -> KcliError:
-    message = f"After {waited_s:g} s, group {group.group!r} "
+def _any_of(patterns: Sequence[str]) -> Callable[[str], bool]:
+    matchers = list(map(topic_matcher, patterns))
+    return lambda topic: any(matches(topic) for matches in matchers)
+
+
+def _why_behind(
+    admin: Admin, group: GroupBacklog, most: int, flags: dict[str, Any]
+) -> tuple[str, str | None]:
+    """What holds a group up, and the next step."""
+    name = f"group {group.group!r}"
+    if group.state == DEAD:
+        return f"{name} does not exist.", nearest_group_hint(admin.groups, group.group)
     if not group.partitions:
-        return KcliError(
-            message + ("does not exist." if group.state == DEAD else "has no offsets.")
-        )
+        return f"{name} has no offsets{' that are not excluded' * bool(flags['excluded'])}.", None
     if group.lag is None:
         offline = name_some(_name(row) for row in group.partitions if row.lag is None)
-        return KcliError(message + f"has an unknown lag: {offline} cannot be read.")
+        return f"{name} has an unknown lag: {offline} cannot be read.", None
+    if group.lag <= most:
+        return f"{name} is rebalancing, so the topics that it reads are not known.", None
     rows = [row for row in _worst_first(group.partitions) if row.lag]
     where = name_some(f"{_name(row)} ({row.lag:,})" for row in rows)
-    hint = None if group.member_count else "It has no active members."
-    return KcliError(message + f"still has a lag of {group.lag:,}, in {where}.", hint=hint)
-
-
-def _repeat(
-    admin: Admin,
-    named: list[str] | None,
-    interval_s: float,
-    show: Callable[[list[GroupBacklog]], None],
-) -> NoReturn:
-    meters: dict[str, Meter] = {}
-    while True:
-        started = time.monotonic()
-        names = named or [listing.group for listing in admin.groups.find()]
-        meters = {name: meters.get(name) or Meter(admin, name) for name in names}
-        show([meter.measure() for meter in meters.values()])
-        time.sleep(max(0, started + interval_s - time.monotonic()))
+    hints = [] if group.member_count else ["It has no active members."]
+    committed = {row.topic for row in group.partitions if row.offset is not None}
+    if never := sorted({row.topic for row in rows} - committed):
+        hints.append(f"It has never committed in {name_some(never)}.")
+        if not flags["topics"]:
+            hints.append(f"If it never will, as with a changelog, add --exclude-topic {never[0]}.")
+    return f"{name} still has a lag of {group.lag:,}, in {where}.", " ".join(hints) or None
 
 
 def _print(out: Renderer, groups: list[GroupBacklog]) -> None:

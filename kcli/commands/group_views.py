@@ -4,12 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kcli.client.admin import Admin
-from kcli.client.admin.groups import EMPTY, REBALANCING, STABLE, GroupDescription, Member
+from kcli.client.admin.groups import (
+    EMPTY,
+    REBALANCING,
+    STABLE,
+    GroupDescription,
+    Member,
+    nearest_group_hint,
+)
 from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.client.types import TopicPartition, by_topic
 from kcli.commands.columns import Column, aligned, commas, java_length
 from kcli.commands.render import Renderer, Styled, Table, facts_table, note, warn
-from kcli.errors import KcliError, did_you_mean
+from kcli.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _GROUP = Column("GROUP", 15, grows=True)
@@ -75,7 +82,7 @@ def describe(
 
 def _no_such_group(admin: Admin, name: str) -> KafkaError:
     error = KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"Consumer group {name!r} does not exist")
-    error.hint = did_you_mean(name, (listing.group for listing in admin.groups.find()))
+    error.hint = nearest_group_hint(admin.groups, name)
     return error
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import click
 
 from kcli.client.admin.log_dirs import LogDir, Replica
+from kcli.client.admin.selection import resolve
 from kcli.client.admin.session import no_such_broker
 from kcli.client.types import name_some
 from kcli.commands.admin_connection import connect_admin
@@ -43,6 +44,7 @@ def command(describe: bool, topic_list: str, broker_list: list[int] | None, out:
         live = [node.id for node in admin.cluster.describe().nodes]
         if absent := sorted(set(broker_list or ()) - set(live)):
             raise no_such_broker(absent[0], live)
+        resolve(admin, dict.fromkeys(topics))  # A mistyped topic would seem to take no space.
         brokers = {
             broker: [_only(log_dir, topics) for log_dir in admin.log_dirs.usage(broker)]
             for broker in sorted(broker_list or live)

@@ -1,12 +1,16 @@
 """The flags that tools share."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from kcli.commands.parsing import Function, flag
 from kcli.commands.render import OUTPUTS, Renderer, warn
+
+if TYPE_CHECKING:
+    from kcli.cluster.folder import ClusterFolder
+    from kcli.commands.cluster_choice import Choice
 
 FALLBACK_BOOTSTRAP = "localhost:9092"
 
@@ -38,8 +42,8 @@ def connection_options(
         "--bootstrap-server",
         older=older_bootstrap,
         metavar="HOST:PORT,...",
-        help="The brokers to connect to. By default $KCLI_BOOTSTRAP_SERVER, then the default "
-        f"local cluster, then {FALLBACK_BOOTSTRAP}.",
+        help="The brokers to connect to. By default those of the properties, then "
+        f"$KCLI_BOOTSTRAP_SERVER, then the default local cluster, or else {FALLBACK_BOOTSTRAP}.",
     )
     config = shared(
         "--command-config",
@@ -64,26 +68,21 @@ def client_properties(
     The tool's `defaults` lose to the `--command-config` file, which loses to `overrides` (those
     of `--command-property`), which lose to `--bootstrap-server`.
     """
-    flags = click.get_current_context().meta.get(__name__, {})
-    properties = dict(defaults or {})
-    if path := flags.get("command_config", os.environ.get("KCLI_COMMAND_CONFIG")):
-        from kcli.commands.client_files import read_client_file
+    properties, folder = choose_cluster(overrides=overrides)
+    if folder is not None:
+        from kcli.cluster.discovery import connection_to
 
-        properties |= read_client_file(path)
-        if "command_config" not in flags and os.environ.get("KCLI_BOOTSTRAP_SERVER"):
-            properties.pop("bootstrap.servers", None)  # Of two defaults, the narrower one wins.
-    properties |= overrides or {}
-    if "zookeeper" in flags:
-        if "bootstrap_server" in flags:
-            raise click.UsageError("give only one of --bootstrap-server and --zookeeper.")
-        from kcli.cluster.discovery import brokers_behind
+        properties |= connection_to(folder)
+    return {**(defaults or {}), **properties}
 
-        properties["bootstrap.servers"] = brokers_behind(flags["zookeeper"])
-    elif "bootstrap_server" in flags:
-        properties["bootstrap.servers"] = flags["bootstrap_server"]
-    elif "bootstrap.servers" not in properties:
-        properties["bootstrap.servers"] = _default_bootstrap()
-    return properties
+
+def choose_cluster(
+    folder: "ClusterFolder | None" = None, overrides: Mapping[str, str] | None = None
+) -> "Choice":
+    """Find the cluster that the running command means. `folder` is that of its `--dir`."""
+    from kcli.commands.cluster_choice import choose
+
+    return choose(click.get_current_context().meta.get(__name__, {}), overrides or {}, folder)
 
 
 def read_settings_file(path: str) -> dict[str, str]:
@@ -123,11 +122,3 @@ class KeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 def _remember(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
     if isinstance(value, str):
         ctx.meta.setdefault(__name__, {})[param.name] = value
-
-
-def _default_bootstrap() -> str:
-    if address := os.environ.get("KCLI_BOOTSTRAP_SERVER"):
-        return address
-    from kcli.cluster.discovery import default_cluster_bootstrap
-
-    return default_cluster_bootstrap() or FALLBACK_BOOTSTRAP

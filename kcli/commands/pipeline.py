@@ -1,37 +1,32 @@
 """`kcli pipeline`: topics, through Spark, to tables, files, indexes and other topics."""
 
 import json
-import shutil
-import sys
-import time
 import warnings
-from collections import deque
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from kcli.commands import pipeline_views as views
 from kcli.commands import query_views
 from kcli.commands.options import client_properties, connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
-from kcli.commands.render import Renderer, Table, note, warn
+from kcli.commands.render import Renderer, Table, note
 from kcli.commands.spark_flags import Conf, Spark, spark_options
 from kcli.commands.stopping import Stop
 from kcli.pipeline.needs import require_extra, require_java
-from kcli.pipeline.progress import Totals
 
 if TYPE_CHECKING:
     from kcli.pipeline.plan import Plan
-
-_RATE_OVER_S = 10
 
 
 @toolbox(
     examples=[
         "kcli pipeline check revenue.yaml",
         "kcli pipeline run revenue.yaml --once",
+        "kcli pipeline status revenue.yaml",
         "kcli pipeline reset revenue.yaml",
     ]
 )
@@ -62,25 +57,90 @@ def run(file: Path, once: bool, checkpoint: str | None, master: str | None, conf
     """Run a pipeline from its checkpoint, until Ctrl-C."""
     plan = _load(file, checkpoint)
     require_java()
-    from kcli.pipeline import files
+    _stream(plan, Spark(master, conf, _log_of(plan, file)), once=once)
+
+
+def _log_of(plan: "Plan", file: Path) -> Path:
     from kcli.pipeline.checkpoint import LOG
     from kcli.pipeline.sections import is_uri
-    from kcli.pipeline.streaming import Watcher
 
     location = plan.settings.checkpoint
-    log = Path(f"{file.stem}.{LOG}").absolute() if is_uri(location) else Path(location, LOG)
-    spark, status = Spark(master, conf, log), _Status()
-    warnings.showwarning = lambda message, *_, **__: status.warn(str(message))
+    return Path(f"{file.stem}.{LOG}").absolute() if is_uri(location) else Path(location, LOG)
+
+
+def _stream(plan: "Plan", spark: Spark, *, once: bool) -> None:
+    from kcli.pipeline import files
+    from kcli.pipeline.status import noting_errors
+    from kcli.pipeline.streaming import Watcher
+
+    line = views.ProgressLine(once=once)
+    warnings.showwarning = lambda message, *_, **__: line.warn(str(message))
     stop = Stop()
-    with ExitStack() as stack, spark.running():
+    with ExitStack() as stack, spark.running(), noting_errors(plan.settings.checkpoint):
         # Until the stream starts there is nothing to finish, and a signal acts at once.
-        begin = partial(stack.enter_context, stop)
-        watcher = Watcher(lambda: stop.requested, status.report, status.show, begin)
+        begin = cache(partial(stack.enter_context, stop))  # A schema that widens begins anew.
+        watcher = Watcher(lambda: stop.requested, line.report, line.show, begin)
         try:
             totals = files.run(plan, client_properties(), spark.launch, watcher, once=once)
         finally:
-            status.draw("")
-        note(f"{'Stopped' if stop.requested else 'Done'}: {_counts(totals)}.")
+            line.draw("")
+        note(f"{'Stopped' if stop.requested else 'Done'}: {views.counts(totals)}.")
+
+
+@command.command(
+    "status",
+    examples=[
+        "kcli pipeline status revenue.yaml",
+        "kcli pipeline status revenue.yaml --output json",
+    ],
+)
+@output_option
+@_shared
+def status(
+    file: Path, out: Renderer, checkpoint: str | None, master: str | None, conf: Conf
+) -> None:
+    """Show a pipeline's lag, rates, watermark, dead letters and last error."""
+    plan = _load(file, checkpoint)
+    from kcli.pipeline.status import inspecting, status_of
+
+    spark = Spark(master, conf)
+    with spark.running(), inspecting(plan, client_properties(), spark.launch) as (kept, kafka):
+        views.show_status(out, status_of(plan, kept, kafka))
+
+
+@command.command(
+    "dead-letters",
+    examples=[
+        "kcli pipeline dead-letters revenue.yaml",
+        "kcli pipeline dead-letters revenue.yaml --retry",
+    ],
+)
+@flag("--retry", is_flag=True, help="Send them through again, in a run like that of --once.")
+@output_option
+@_shared
+def dead_letters(
+    file: Path, retry: bool, out: Renderer, checkpoint: str | None, master: str | None, conf: Conf
+) -> None:
+    """List a pipeline's dead letters, or send them through again after a fix."""
+    plan = _load(file, checkpoint)
+    from kcli.pipeline import dead_letters, retrying
+    from kcli.pipeline.checkpoint import locked
+    from kcli.pipeline.status import inspecting
+
+    if retry:
+        require_java()
+    spark = Spark(master, conf, _log_of(plan, file) if retry else None)
+    look = partial(inspecting, plan, client_properties(), spark.launch)
+    if retry:
+        with spark.running(), locked(plan.settings.checkpoint), look() as (kept, kafka):
+            sent = retrying.resend(plan, kept, kafka)
+            has_work = retrying.is_under_way(kept, kafka)
+        note(f"Sending {sent:,} dead letter{'s' * (sent != 1)} through again.")
+        if has_work:
+            _stream(plan, spark, once=True)
+    with spark.running(), look() as (kept, kafka):
+        waiting = list(dead_letters.waiting(kept, kafka, plan.settings.dead_letters))
+        views.show_letters(out, [filed.letter for filed in dead_letters.opened(waiting, kafka)])
 
 
 @command.command("check", examples=["kcli pipeline check revenue.yaml --rows 20"])
@@ -138,42 +198,3 @@ def _load(file: Path, checkpoint: str | None) -> "Plan":
     from kcli.pipeline import files
 
     return files.load(file, checkpoint)
-
-
-def _counts(totals: Totals) -> str:
-    return (
-        f"{totals.rows_in:,} rows in, {totals.rows_out:,} out, "
-        f"{totals.dead_letters:,} dead letter{'s' * (totals.dead_letters != 1)}, lag {totals.lag:,}"
-    )
-
-
-class _Status:
-    """One line on a terminal, rewritten in place. The cursor rests at its start."""
-
-    def __init__(self) -> None:
-        self._history: deque[tuple[float, int]] = deque()
-        self.draw("Starting Spark...")
-
-    def report(self, totals: Totals) -> None:
-        now, history = time.monotonic(), self._history
-        history.append((now, totals.rows_in))
-        while now - history[0][0] > _RATE_OVER_S:
-            history.popleft()
-        since, before = history[0]
-        self.draw(
-            f"{_counts(totals)}, {(totals.rows_in - before) / max(1, now - since):,.0f} rows/s"
-        )
-
-    def warn(self, message: str) -> None:
-        self.draw("")
-        warn(message)
-
-    def show(self, text: str) -> None:
-        self.draw("")
-        query_views.write(text + "\n")
-        sys.stdout.flush()
-
-    def draw(self, line: str) -> None:
-        if sys.stderr.isatty():
-            sys.stderr.write(f"\x1b[K{line[: shutil.get_terminal_size().columns - 1]}\r")
-            sys.stderr.flush()

@@ -1,8 +1,7 @@
 """Shows a query's rows, which arrive as lines of JSON."""
 
-import csv
-import io
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -11,6 +10,9 @@ from typing import Any
 from kcli.commands.render import Table, printable_lines
 
 Columns = Sequence[tuple[str, str]]
+_FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
+_SIGNED_NUMBER = re.compile(r"[-+](([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|Infinity)")
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]|[;\t]\s*[-+=@]|^$')
 
 
 def write(text: str) -> None:
@@ -42,9 +44,17 @@ def print_csv(columns: Columns, lines: Iterable[str]) -> None:
 
 
 def _print_row(cells: Iterable[object]) -> None:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(_as_text, cells))  # Its \r\n makes it quote both of those.
-    write(line.getvalue().removesuffix("\r\n") + "\n")
+    line = ",".join(_for_csv(_as_text(cell)) for cell in cells)
+    write((line or '""') + "\n")  # Readers skip an empty line.
+
+
+def _for_csv(text: str | None) -> str:
+    """Null is nothing, and empty text is "", which Python 3.11's csv cannot write."""
+    if text is None:
+        return ""
+    if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text):
+        text = f"'{text}"  # A spreadsheet would run it.
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _cells(line: str) -> list[object]:

@@ -19,6 +19,7 @@ from kcli.formats.partition_files import format_plan, plan_document
 from kcli.protocol.errors import ErrorCode
 
 _POLL_S = 0.1
+_THROTTLES_KEPT = "Throttles are left alone, because another reassignment is in progress."
 _STYLES = {COMPLETED: "green", IN_PROGRESS: "cyan", DIFFERENT: "red"}
 
 
@@ -112,18 +113,14 @@ def verify(
         ],
         data=(earlier or {}) | _status_document(status) | {"throttles_cleared": clears},
     )
-    if ending.wait_s is None or status.states == {COMPLETED}:
-        if (
-            not status.is_idle
-            and IN_PROGRESS not in status.states
-            and not ending.preserve_throttles
-        ):
-            note("Throttles are left alone, because another reassignment is in progress.")
-    elif IN_PROGRESS in status.states:
-        hint = "It goes on. Wait again with --verify --wait, or stop it with --cancel."
-        raise KcliError(f"The reassignment did not complete in {ending.wait_s:g} s.", hint=hint)
-    else:
-        raise KcliError("Nothing is moving, and the replicas are not where the plan puts them.")
+    if IN_PROGRESS in status.states:
+        if ending.wait_s is not None:
+            hint = "It goes on. Wait again with --verify --wait, or stop it with --cancel."
+            raise KcliError(f"The reassignment did not complete in {ending.wait_s:g} s.", hint=hint)
+    elif DIFFERENT in status.states:
+        raise KcliError("The replicas are not where the plan puts them, and are not moving.")
+    elif not status.is_idle and not ending.preserve_throttles:
+        note(_THROTTLES_KEPT)
 
 
 def cancel(admin: Admin, out: Renderer, plan: Plan, ending: Ending, timeout_s: float) -> None:
@@ -146,7 +143,12 @@ def cancel(admin: Admin, out: Renderer, plan: Plan, ending: Ending, timeout_s: f
     for broker, targets in staying.items():
         moves.move_dirs(admin, broker, targets, timeout_s)
     lines = list(_dir_move_lines(staying)) or ["None of the specified partition moves are active."]
-    cleared = [] if ending.preserve_throttles else _clear_throttles(admin, plan)
+    cleared = []
+    if not ending.preserve_throttles:
+        if admin.partitions.reassignments().keys() - plan.keys():
+            note(_THROTTLES_KEPT)
+        else:
+            cleared = _clear_throttles(admin, plan)
     out.show(
         plain=lines + cleared, data={"cancelled": cancelled, "throttles_cleared": bool(cleared)}
     )

@@ -1,8 +1,11 @@
 """All that tools print: data to standard output, and everything else to standard error."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
+
+from kcli.commands.streams import discard_output, reader_has_left
 
 OUTPUTS = ("auto", "plain", "table", "json")
 
@@ -49,7 +52,20 @@ class Renderer:
 
         `plain` is Kafka's lines, without their newlines; a terminal gets them too if there are no
         `tables`. `data` is made of what JSON has, and of named tuples and dataclasses.
+
+        If a pipe's reader has left, the tool goes on, so that its work gets done and its exit
+        status is true. But with no `data` this is one page of many, and that ends the tool.
         """
+        with nullcontext() if data is None else _even_if_unread():
+            self._print(plain, data, tables)
+
+    def say(self, *lines: str) -> None:
+        """Print lines of work that is under way. JSON has only the result."""
+        if self.mode != "json":
+            with _even_if_unread():
+                self._print(lines, None, ())
+
+    def _print(self, plain: Iterable[str], data: object, tables: Sequence[Table]) -> None:
         if self.mode == "json":
             import json
 
@@ -63,10 +79,15 @@ class Renderer:
             sys.stdout.write(printable_lines(text) if sys.stdout.isatty() else text)
         sys.stdout.flush()
 
-    def say(self, *lines: str) -> None:
-        """Print lines of work that is under way. JSON has only the result."""
-        if self.mode != "json":
-            self.show(plain=lines, data=None)
+
+@contextmanager
+def _even_if_unread() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        if not reader_has_left():
+            raise
+        discard_output()
 
 
 def printable(text: str) -> str:

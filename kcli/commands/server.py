@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from kcli.cluster.formatting import with_formatted_quorum
+from kcli.cluster.loading import read_node_file
+from kcli.cluster.nodes import FOLDER_KEYS
 from kcli.commands.options import KeyValue
 from kcli.commands.parsing import flag, tool
 from kcli.config.node import NodeConfig
-from kcli.config.properties import read_properties
 from kcli.errors import ConfigError
 
 file_argument = click.argument("file", type=click.Path(path_type=Path))
@@ -36,7 +37,7 @@ def command(file: Path, overrides: Sequence[tuple[str, str]]) -> None:
 
 
 def load_node(file: Path, overrides: Sequence[tuple[str, str]]) -> NodeConfig:
-    values = read_properties(file)
+    values = read_node_file(file, may_be_empty=any(key in FOLDER_KEYS for key, _ in overrides))
     try:
         return NodeConfig(with_formatted_quorum(values | dict(overrides)))
     except ConfigError as error:

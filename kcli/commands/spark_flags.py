@@ -39,6 +39,10 @@ class Spark:
             self._session = spark.start(self._master, self._conf, log=self._log, brief=brief)
         return self._session
 
+    def cancel(self) -> None:
+        if self._session is not None:
+            self._session.sparkContext.cancelAllJobs()
+
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         try:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from kcli.commands import query_views
-from kcli.commands.exits import report_error
+from kcli.commands.exits import quick_imports, report_error
 from kcli.commands.options import client_properties, connection_options
-from kcli.commands.parsing import flag, tool
+from kcli.commands.parsing import Tool, flag
 from kcli.commands.render import note
 from kcli.commands.spark_flags import Conf, Spark, spark_options
 from kcli.errors import KcliError
@@ -19,17 +19,27 @@ from kcli.pipeline.needs import require_extra, require_java
 from kcli.pipeline.sql_text import split
 
 if TYPE_CHECKING:
-    from kcli.pipeline.results import Result
+    from kcli.pipeline.sql.sessions import Answer
 
 TABLE_ROWS = 1000
 
 
-@tool(
+class SqlTool(Tool):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A query that starts with a comment looks like a flag, but has more lines."""
+        flags = tuple(f"{name}=" for param in self.params for name in param.opts)
+        is_query = [w.startswith("--") and "\n" in w and not w.startswith(flags) for w in args]
+        return super().parse_args(ctx, [" " * it + w for it, w in zip(is_query, args, strict=True)])
+
+
+@click.command(
+    cls=SqlTool,
     examples=[
         'kcli sql "SELECT customer, sum(amount) FROM orders GROUP BY 1"',
         'kcli sql --output csv "SELECT _offset, id FROM orders" > orders.csv',
+        'kcli sql "SELECT city, count(*) FROM latest(customers) GROUP BY 1"',
         "kcli sql",
-    ]
+    ],
 )
 @click.argument("query", required=False)
 @flag(
@@ -38,38 +48,69 @@ TABLE_ROWS = 1000
     default="auto",
     help="By default a terminal gets a table, and a pipe gets CSV.",
 )
+@flag(
+    "--engine",
+    type=click.Choice(("auto", "duckdb", "spark"), case_sensitive=False),
+    default="auto",
+    help="By default DuckDB runs what means the same there, and Spark the rest.",
+)
+@flag(
+    "--skip-bad-records",
+    is_flag=True,
+    help="Leave out the records that cannot be decoded, and count them in a warning.",
+)
 @spark_options
 @connection_options()
-def command(query: str | None, output: str, master: str | None, conf: Conf) -> None:
+def command(
+    query: str | None,
+    output: str,
+    engine: str,
+    skip_bad_records: bool,
+    master: str | None,
+    conf: Conf,
+) -> None:
     """Query topics as tables, with Spark SQL. The schema of a JSON topic is inferred.
 
     With no QUERY it opens a prompt, or runs the statements on standard input.
     """
-    require_extra()
-    require_java()
-    from kcli.pipeline import queries
-    from kcli.pipeline.kafka import Kafka
+    if engine == "duckdb" and (master or conf):
+        raise click.UsageError("--master and --conf are for Spark, not for --engine duckdb.")
+    if master or conf or engine == "spark":
+        engine = "spark"
+        require_extra()
+        require_java()
+    require_extra("sql")
+    with quick_imports():
+        from kcli.pipeline.kafka import Kafka
+        from kcli.pipeline.sql.sessions import SqlSession
 
     if output == "auto":
         output = "table" if sys.stdout.isatty() else "csv"
     properties, spark = client_properties(), Spark(master, conf)
     with spark.running(), Kafka(properties) as kafka:
+        session = SqlSession(kafka, spark.launch, engine, skip_bad_records, _tell_why, bool(conf))
 
         def answer(text: str) -> None:
-            with explained(secrets_in(properties)):
-                limit = TABLE_ROWS + 1 if output == "table" else None
-                _show(queries.query(text, kafka, spark.launch, limit), output)
+            limit = TABLE_ROWS + 1 if output == "table" else None
+            with explained(secrets_in(properties)), session.answer(text, limit) as result:
+                _show(result, output)
 
         if query is None and sys.stdin.isatty():
-            kafka.admin.topics.find([])  # A wrong address shows before the wait for Spark.
-            note("Starting Spark. End a query with ';'. SHOW TABLES; lists topics. Ctrl-D leaves.")
-            _prompt(answer, spark.launch().sparkContext.cancelAllJobs)
+            kafka.admin.topics.find([])  # A wrong address shows before the prompt.
+            note("End a query with ';'. SHOW TABLES; lists topics. Ctrl-D leaves.")
+            _prompt(answer, spark.cancel)
         else:
-            statements, rest = split(sys.stdin.read() if query is None else query)
+            text = sys.stdin.read() if query is None else query
+            statements, rest = split(text.removeprefix("\ufeff"))
             if not (statements := statements + [rest] * bool(rest)):
                 raise click.UsageError("the query is empty.")
             for statement in statements:
                 answer(statement)
+
+
+def _tell_why(reason: str) -> None:
+    if sys.stderr.isatty():
+        note(f"{reason} Asking Spark.")
 
 
 def _prompt(answer: Callable[[str], None], cancel: Callable[[], None]) -> None:
@@ -95,7 +136,7 @@ def _prompt(answer: Callable[[str], None], cancel: Callable[[], None]) -> None:
             return
 
 
-def _show(result: "Result", output: str) -> None:
+def _show(result: "Answer", output: str) -> None:
     if not result.columns:
         return
     if output == "json":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import click
 
 from kcli.cluster import formatting
+from kcli.cluster.loading import read_node_file
 from kcli.cluster.nodes import directories
 from kcli.commands.checks import at_most_one, given
 from kcli.commands.exits import exit_if_any
@@ -15,7 +16,6 @@ from kcli.commands.options import output_option
 from kcli.commands.parsing import flag, toolbox
 from kcli.commands.render import Renderer, warn
 from kcli.commands.server import load_node
-from kcli.config.properties import read_properties
 from kcli.errors import KcliError
 from kcli.protocol.ids import format_id, id_from
 from kcli_storage.errors import StorageError
@@ -95,7 +95,7 @@ def format_(
         raise click.UsageError("--cluster-id is empty. `kafka-storage random-uuid` makes one.")
     for name in given("--release-version", "--feature"):
         warn(f"{name} has no effect: kcli has no feature levels.")
-    values = read_properties(file)
+    values = read_node_file(file)
     quorum = formatting.standalone_quorum(values) if standalone else {}
     if initial_controllers is not None:
         quorum = formatting.initial_quorum(values, initial_controllers)

@@ -1,11 +1,13 @@
 """kafka-topics."""
 
+import re
 from typing import Any
 
 import click
 
 from kcli.client.admin import Admin
 from kcli.client.admin.topics import PARTITIONS_PER_RESPONSE, TopicDescription
+from kcli.client.types import name_some
 from kcli.commands.admin_connection import connect_admin
 from kcli.commands.checks import exactly_one, given, not_with, only_with, requires, requires_all
 from kcli.commands.exits import exit_if_any
@@ -14,6 +16,7 @@ from kcli.commands.options import KeyValue, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Table, note, warn
+from kcli.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID, format_id, parse_id
@@ -93,6 +96,8 @@ def command(out: Renderer, **flags: Any) -> None:
             _list(out, _matching(admin, flags, required=False))
         else:
             topics = _matching(admin, flags, required=not flags["if_exists"])
+            if action != "--describe":
+                topics = _meant(topics, flags["topic"], required=not flags["if_exists"])
             if action == "--describe":
                 _describe(admin, out, topics, flags)
             elif action == "--alter":
@@ -147,6 +152,28 @@ def _matching(admin: Admin, flags: dict[str, Any], *, required: bool) -> list[To
 
             raise no_such_topic(pattern, everything.keys() - {pattern})
     return topics
+
+
+def _meant(
+    topics: list[TopicDescription], pattern: str, *, required: bool
+) -> list[TopicDescription]:
+    """The matches that are safe to change for good: none that a pattern took in by accident."""
+    spelled = pattern.replace(" ", "").strip("\"'")
+    words = {spelled} if re.search(r"[(\[{]", spelled) else set(re.split("[,|]", spelled))
+    names = {word for word in words if re.fullmatch(r"[\w.-]+", word)}
+    is_asked_for = topic_matcher("|".join(words - names))
+    if others := [t.name for t in topics if t.name not in names and not is_asked_for(t.name)]:
+        exact = ",".join(w.replace(".", r"\.") if w in names else w for w in sorted(words))
+        raise KcliError(
+            f"A dot is any character, so {pattern} matches {name_some(others)}. Nothing changed.",
+            hint=f"Write '{exact}' for just what you named, or '({pattern})' for every match.",
+        )
+    if spared := [topic.name for topic in topics if topic.internal and topic.name not in names]:
+        message = f"Internal topics are left out unless named in full: {name_some(spared)}."
+        if required and len(spared) == len(topics):
+            raise KcliError(message)
+        note(message)
+    return [topic for topic in topics if topic.name not in spared]
 
 
 def _list(out: Renderer, topics: list[TopicDescription]) -> None:

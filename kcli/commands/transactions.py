@@ -7,17 +7,18 @@ import click
 
 from kcli.client.admin import Admin
 from kcli.client.admin.selection import resolve
-from kcli.client.admin.transactions import ProducerState
-from kcli.client.types import TopicPartition
+from kcli.client.admin.transactions import ProducerState, TransactionDescription
+from kcli.client.types import TopicPartition, name_some
 from kcli.commands.admin_connection import connect_admin
 from kcli.commands.checks import exactly_one, given, only_with, requires_all
 from kcli.commands.columns import commas, tabbed
 from kcli.commands.flag_values import LONG, NAME, whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
-from kcli.commands.render import Renderer, Table, facts_table, note, warn
+from kcli.commands.render import Renderer, Table, facts_table, note
 from kcli.config.settings import LONG_MAX
-from kcli.errors import KcliError
+from kcli.errors import KcliError, did_you_mean
+from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _MINUTE_MS = 60_000
@@ -87,9 +88,8 @@ def describe(transactional_id: str, out: Renderer) -> None:
     """Show the latest transaction of a transactional id."""
     with connect_admin() as admin:
         found = admin.transactions.describe(transactional_id)
-    if found is None:
-        message = f"Transactional id {transactional_id!r} does not exist"
-        raise KafkaError(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, message)
+        if found is None:
+            raise _no_such_id(admin, transactional_id)
     age_ms = None if found.start_time_ms is None else _ms_since(found.start_time_ms)
     row = (found.coordinator, found.transactional_id, found.producer_id, found.producer_epoch)
     progress = (found.state, found.timeout_ms, found.start_time_ms, age_ms)
@@ -175,7 +175,7 @@ def find_hanging(out: Renderer, broker_id: int | None, **flags: Any) -> None:
 @flag("--coordinator-epoch", type=whole(-1), help="With --producer-id, its coordinator's epoch.")
 @shared_options
 def abort(topic: str, partition: int, out: Renderer, **flags: Any) -> None:
-    """Abort a hanging transaction in one partition."""
+    """Abort a transaction: in one partition if it hangs, and otherwise as a whole."""
     exactly_one("--start-offset", "--producer-id")
     requires_all("--producer-id", "--producer-epoch", "--coordinator-epoch")
     for name in ("--producer-epoch", "--coordinator-epoch"):
@@ -186,9 +186,20 @@ def abort(topic: str, partition: int, out: Renderer, **flags: Any) -> None:
         if flags["start_offset"] is not None:
             state = _open_at(admin, place, flags["start_offset"])
             producer = state.producer_id, state.producer_epoch, state.coordinator_epoch
-        admin.transactions.abort(place, *producer)
+        live = None
+        if admin._session.serves(ApiKey.DESCRIBE_PRODUCERS):
+            _require_open(admin, place, producer[0], producer[1])
+            live = _known_to_coordinator(admin, place, producer[0])
+        if live:
+            # Aborted here alone, it could still commit, and its producer never learn of the loss.
+            admin.transactions.terminate(live.transactional_id)
+        else:
+            admin.transactions.abort(place, *producer)
     _chosen(out).show(plain=[], data=place._asdict() | {"producer_id": producer[0]})
-    note(f"Aborted the transaction of producer {producer[0]} in {place}.")
+    places = name_some(live.partitions) if live else place
+    note(f"Aborted the transaction of producer {producer[0]} in {places}.")
+    if live:
+        note(f"It was not hanging, so the producer of {live.transactional_id!r} is fenced.")
 
 
 @command.command(
@@ -208,13 +219,11 @@ def force_terminate(name: str, out: Renderer) -> None:
     """Fence the producer of a transactional id, and abort its open transaction."""
     with connect_admin() as admin:
         # Fencing an id would create it.
-        if exists := admin.transactions.describe(name) is not None:
-            admin.transactions.terminate(name)
-    _chosen(out).show(plain=[], data={"transactional_id": name, "terminated": exists})
-    if exists:
-        note(f"Fenced the producer of {name!r}: it has no open transaction now.")
-    else:
-        warn(f"transactional id {name!r} does not exist, so there is nothing to terminate.")
+        if admin.transactions.describe(name) is None:
+            raise _no_such_id(admin, name)
+        admin.transactions.terminate(name)
+    _chosen(out).show(plain=[], data={"transactional_id": name, "terminated": True})
+    note(f"Fenced the producer of {name!r}: it has no open transaction now.")
 
 
 def _chosen(out: Renderer) -> Renderer:
@@ -237,6 +246,41 @@ def _open_at(admin: Admin, partition: TopicPartition, offset: int) -> ProducerSt
         hint = f"Its open transactions start at {others}." if others else None
         raise KcliError(f"No open transaction starts at offset {offset} of {partition}.", hint=hint)
     return found[offset]
+
+
+def _require_open(admin: Admin, partition: TopicPartition, producer_id: int, epoch: int) -> None:
+    """A broker writes a marker for any producer, whether or not it ends anything."""
+    found = [s for s in admin.transactions.producers([partition]) if s.start_offset is not None]
+    if not any(s.producer_id == producer_id and s.producer_epoch <= epoch for s in found):
+        others = name_some(f"{s.producer_id} at epoch {s.producer_epoch}" for s in found)
+        raise KcliError(
+            f"Producer {producer_id} has no open transaction in {partition} at epoch {epoch}.",
+            hint=f"The producers that have one are {others}." if others else None,
+        )
+
+
+def _known_to_coordinator(
+    admin: Admin, partition: TopicPartition, producer_id: int
+) -> TransactionDescription | None:
+    """The producer's open transaction there, unless it hangs. One that is committing is refused."""
+    for listing in admin.transactions.find(producer_ids=[producer_id]):
+        found = admin.transactions.describe(listing.transactional_id)
+        if found is None or partition not in found.partitions:
+            continue
+        if found.state == "PrepareCommit":
+            raise KcliError(
+                f"The transaction of {found.transactional_id!r} is being committed, "
+                "so an abort would lose a part of it."
+            )
+        if found.state == "Ongoing":
+            return found
+    return None
+
+
+def _no_such_id(admin: Admin, name: str) -> KafkaError:
+    hint = did_you_mean(name, (listing.transactional_id for listing in admin.transactions.find()))
+    message = f"Transactional id {name!r} does not exist"
+    return KafkaError(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, message, hint=hint)
 
 
 def _ms_since(timestamp_ms: int) -> int:

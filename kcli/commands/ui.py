@@ -6,13 +6,13 @@ import click
 
 from kcli.cluster.folder import ClusterFolder
 from kcli.commands.checks import not_with
-from kcli.commands.options import client_properties, connection_options
+from kcli.commands.options import choose_cluster, connection_options
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import note
 from kcli.errors import KcliError
 
 if TYPE_CHECKING:
-    from kcli.ui.target import Target
+    from kcli.ui.target import ViewTarget
 
 _EXTRA = ("msgspec", "starlette", "uvicorn")
 
@@ -52,30 +52,30 @@ def command(path: str | None, port: int | None, read_only: bool) -> None:
     serve(target, port or 0, read_only=read_only, announce=announce)
 
 
-def _target(path: str | None) -> "Target":
-    from kcli.ui.target import Target
+def _target(path: str | None) -> "ViewTarget":
+    from kcli.ui.target import ViewTarget
 
-    folder = ClusterFolder(path)
-    local = folder.manifest().bootstrap
-    if path is not None:
-        if not local:
-            raise folder.no_cluster()
-        return Target(client_properties(overrides={"bootstrap.servers": local}), folder)
-    properties = client_properties()
-    is_local = _is_same_cluster(folder, properties["bootstrap.servers"])
-    return Target(properties, folder if is_local else None)
+    properties, folder = choose_cluster(None if path is None else ClusterFolder(path))
+    if folder is None:
+        folder = _default_cluster_at(properties["bootstrap.servers"])
+    elif not folder.manifest().bootstrap:
+        raise folder.no_cluster()
+    return ViewTarget(properties, folder)
 
 
-def _is_same_cluster(folder: ClusterFolder, addresses: str) -> bool:
-    """Another Kafka may have the port of a local cluster that is stopped."""
+def _default_cluster_at(addresses: str) -> ClusterFolder | None:
+    """Another Kafka may have the port of a local cluster, so only the cluster's id can tell."""
     from kcli.client.types import Address
     from kcli.cluster import probes
-    from kcli.cluster.status import status
+    from kcli.cluster.discovery import connection_to
 
     def parse(text: str) -> set[Address]:
         return {Address.parse(a.replace("localhost", "127.0.0.1")) for a in text.split(",") if a}
 
-    if not (shared := parse(addresses) & parse(folder.manifest().bootstrap)):
-        return False
-    answer = probes.metadata(shared, 1, topics=False)
-    return answer is None or answer.cluster_id == status(folder).cluster_id
+    try:
+        local = connection_to(folder := ClusterFolder())
+    except KcliError:
+        return None
+    shared = parse(addresses) & parse(local["bootstrap.servers"])
+    answer = probes.metadata(shared, 1, topics=False) if shared else None
+    return folder if answer and answer.cluster_id == local["kcli.cluster.id"] else None

@@ -8,6 +8,7 @@ import click
 
 from kcli.commands.parsing import Function, flag
 from kcli.commands.render import printable
+from kcli.commands.streams import OutputError
 
 
 def emit(name: str, **fields: object) -> None:
@@ -15,8 +16,11 @@ def emit(name: str, **fields: object) -> None:
     line = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
     if printable(line) != line:
         line = json.dumps(event, separators=(",", ":"))
-    sys.stdout.write(line + "\n")
-    sys.stdout.flush()
+    try:
+        sys.stdout.write(line + "\n")
+        sys.stdout.flush()
+    except BrokenPipeError as error:
+        raise OutputError(error) from None  # The work is cut short, so it is no success.
 
 
 def json_only(function: Function) -> Function:

@@ -12,7 +12,9 @@ def test_a_topics_settings_as_json(tools, topic):
         "set": ["cleanup.policy", "retention.bytes"],
         "deleted": [],
     }
-    slip = tools.run("configs", "--alter", "--topic", topic, "--delete-config", "retention.byte")
+    slip = tools.run(
+        "configs", "--alter", "--topic", topic, "--delete-config", "retention.byte", status=1
+    )
     assert "Did you mean retention.bytes?" in slip.stderr
     described = tools.json("configs", "--describe", "--entity-type", "topics")
     [configs] = [entry["configs"] for entry in described if entry["entity"] == {"topics": topic}]

@@ -185,3 +185,21 @@ def test_a_session_is_renewed_on_the_same_connection(kafka):
         until = time.monotonic() + SESSION_S * 1.5
         wait_for(lambda: admin.cluster.describe() and time.monotonic() > until)
         assert not connection.closed
+
+
+def test_a_producer_that_is_never_idle_renews_its_session_too(kafka, topic):
+    properties = {
+        "acks": 1,
+        "retries": 0,
+        "batch.size": 0,
+        "max.request.size": 100,
+        "buffer.memory": 50_000,
+    }
+    with Producer(client(kafka, "LOGIN", "PLAIN", "ann") | properties) as producer:
+        with Admin(client(kafka, "LOGIN", "PLAIN", "ann")) as admin:
+            admin.topics.create(topic, partitions=20)
+            admin.offsets.all_at(producer.partitions_for(topic), "latest")
+        until = time.monotonic() + SESSION_S * 1.5
+        while time.monotonic() < until:
+            producer.send(topic, b"v")
+    assert producer.metrics()["record-error-total"] == 0

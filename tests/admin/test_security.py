@@ -155,7 +155,7 @@ def test_the_default_file_and_what_is_imported(secured, bootstrap, tmp_path):
     elsewhere = run(
         "kafka-topics", "--list", env=env | {"KCLI_BOOTSTRAP_SERVER": bootstrap}, status=1
     )
-    assert bootstrap in elsewhere.stderr
+    assert bootstrap in elsewhere.stderr and "tls.properties" in elsewhere.stderr
     plain = ("--command-config", "/dev/null", "--bootstrap-server", bootstrap)
     assert not {"ssl", "hashlib"} & set(run(*listing, *plain, env=env).stderr.split())
 

@@ -85,6 +85,20 @@ def flood(rows, out):
 
 
 @command.command()
+@flag("--how")
+@output_option
+def report(how, out):
+    match how:
+        case "show":
+            out.show(plain=["So far"], data=[])
+        case "say":
+            out.say("So far")
+        case "write":
+            sys.stdout.write("So far\n")
+    raise KcliError("The work after it failed.")
+
+
+@command.command()
 @flag("--seconds", type=float)
 def work(seconds):
     with Progress("Sending [b]", total=10, unit="records") as progress:

@@ -1,3 +1,5 @@
+import os
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -5,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.commands.sample import SAMPLE
-from tests.support.tools import environment, run
+from tests.support.tools import environment, run, wait_for
 
 OUTPUTS = ["plain", "table", "json"]
 
@@ -71,5 +73,50 @@ def test_a_full_disk_under_the_output_is_a_failure(output):
     assert tool.returncode == 1
 
 
-def test_closed_streams_do_no_harm():
-    run("sh", "-c", '"$@" <&- >&- 2>&-', "sh", *SAMPLE, "echo", "--list")
+def redirected(redirection, *words, **options):
+    return run("sh", "-c", f'"$@" {redirection}', "sh", *SAMPLE, *words, **options)
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+@pytest.mark.parametrize("closing", [">&-", "<&- >&-", "1</dev/null"])
+def test_a_closed_output_is_a_failure(closing, output):
+    done = redirected(closing, "echo", "--list", "--output", output, status=1)
+    assert done.stderr.startswith("error: cannot write the output: standard output is closed\n")
+
+
+def test_streams_that_a_tool_does_not_need_may_be_closed():
+    assert redirected("<&- 2>&-", "echo", "--list").stdout == "list=True\n"
+    redirected("<&- >&- 2>&-", "fail", "--how", "warning")
+    redirected("<&- >&- 2>&-", "echo", "--list", status=1)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has /dev/full")
+@pytest.mark.parametrize(("how", "status"), [("warning", 0), ("kcli", 1)])
+def test_a_full_standard_error_does_not_change_the_status(how, status):
+    redirected("2>/dev/full", "fail", "--how", how, status=status)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_write_that_is_cut_short_is_a_failure(tmp_path, unbuffered):
+    words = ("sh", "-c", 'ulimit -f 1; "$@" >out', "sh", *SAMPLE, "flood", "--rows", 500)
+    env = {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"}
+    done = run(*words, cwd=tmp_path, env=env, status=1)
+    assert done.stderr == "error: cannot write the output: File too large\n"
+
+
+def test_a_pipe_that_does_not_block_gets_everything():
+    ours, theirs = os.pipe()
+    os.set_blocking(theirs, False)
+    with open(ours) as output, spawn("flood", "--rows", "9000", stdout=theirs) as tool:  # noqa: PTH123
+        wait_for(lambda: not select.select([], [theirs], [], 0)[1])
+        os.close(theirs)
+        assert (len(output.readlines()), tool.wait()) == (9000, 0)
+
+
+@pytest.mark.parametrize("how", ["show", "say", "write"])
+def test_a_reader_that_leaves_hides_no_failure_and_stops_no_work(how):
+    ours, theirs = os.pipe()
+    os.close(ours)
+    with spawn("report", "--how", how, stdout=theirs) as tool:
+        os.close(theirs)
+        assert (tool.wait(), tool.stderr.read()) == (1, "error: The work after it failed.\n")

@@ -16,7 +16,8 @@ from tests.support.tools import run
 @pytest.fixture
 def properties(tmp_path):
     def ask(*before, after=(), **variables):
-        env = {"KCLI_CLUSTER_DIR": str(tmp_path), "KCLI_BOOTSTRAP_SERVER": None} | variables
+        unset = dict.fromkeys(("KCLI_CLUSTER_DIR", "KCLI_BOOTSTRAP_SERVER", "KCLI_COMMAND_CONFIG"))
+        env = unset | {"XDG_DATA_HOME": str(tmp_path)} | variables
         words = [*map(str, before), "properties", "--output", "json", *after]
         return json.loads(CliRunner().invoke(command, words, env=env).stdout)
 
@@ -28,8 +29,6 @@ def test_each_source_of_the_bootstrap_address_beats_the_one_before(properties, t
         return properties(*words, **options)["bootstrap.servers"]
 
     assert address() == "localhost:9092"
-    (tmp_path / ".kcli-cluster").write_text("bootstrap=cluster:1\n")
-    assert address() == "cluster:1"
     env = {"KCLI_BOOTSTRAP_SERVER": "variable:1"}
     assert address(**env) == "variable:1"
     (file := tmp_path / "client.properties").write_text("bootstrap.servers=file:1\n")

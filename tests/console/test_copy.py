@@ -8,7 +8,7 @@ import pytest
 
 from kcli import Admin
 from kcli.client.copying import Copy
-from kcli.client.copying.doubts import not_arrived
+from kcli.client.copying.doubts import Mark, not_arrived
 from kcli.client.records import ConsumerRecord
 from kcli.client.spans import Window
 from kcli.client.types import TopicPartition
@@ -134,10 +134,11 @@ def test_a_refused_record_is_copied_once_the_cause_is_gone(ours, topic):
     ours.create(f"{topic}-copy", **{"max.message.bytes": "1000"})
     with pytest.raises(KcliError, match="Cannot copy offset 1 of"):
         copy(ours, topic)
+    assert ours.values(f"{topic}-copy") == [b"a"]
     with admin_of(ours) as admin:
         admin.configs.alter("topic", f"{topic}-copy", {"max.message.bytes": None})
     copy(ours, topic)
-    assert sorted(ours.values(f"{topic}-copy")) == sorted(ours.values(topic))
+    assert ours.values(f"{topic}-copy") == ours.values(topic)
 
 
 def test_timestamps_survive_log_append_time(ours, topic):
@@ -177,6 +178,9 @@ def test_a_record_that_was_compacted_away_is_not_sent_again():
         for offset, key in enumerate([b"a", b"b", b"a", b"c"])
     ]
     found = [sent[2], sent[0]._replace(key=b"foreign")]
+    sent_marks = list(map(Mark.of, sent))
     for compacted, missing in ((True, [1, 3]), (False, [0, 1, 3])):
-        left = not_arrived(sent, found, compacted=compacted, keeps_timestamps=True)
+        left = not_arrived(
+            sent_marks, map(Mark.of, found), compacted=compacted, keeps_timestamps=True
+        )
         assert [record.offset for record in left] == missing

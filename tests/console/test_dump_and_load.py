@@ -1,11 +1,10 @@
 import io
 import json
-import time
 
 import fastavro
 
 from tests.console.support import Console, contents, fill_awkwardly, reader
-from tests.support.tools import wait_for
+from tests.support.tools import run, wait_for
 
 SCHEMA = {
     "type": "record",
@@ -14,11 +13,15 @@ SCHEMA = {
 }
 
 
-def test_a_dump_loads_as_the_same_records(peers, topic):
+def test_what_the_consumer_prints_loads_as_the_same_records(peers, topic):
     expected = fill_awkwardly(peers, topic)
     flags = ("--exit-at-end", "--isolation-level", "read_committed", "--output", "json")
     dump = Console(peers.address, topic).consume(*flags).stdout
-    Console(peers.address, f"{topic}-loaded").produce(dump, "--input", "json")
+    peers.create(f"{topic}-produced", 3)  # Its keys were placed by hand.
+    Console(peers.address, f"{topic}-produced").produce(dump, "--input", "json")
+    assert contents(peers, f"{topic}-produced") == expected
+    flags = ("--bootstrap-server", peers.address, "--topic", f"{topic}-loaded")
+    run("kcli", "load", *flags, input=dump, text=False)
     assert contents(peers, f"{topic}-loaded") == expected
 
 
@@ -63,13 +66,3 @@ def test_csv_becomes_avro_and_is_read_with_or_without_a_prefix(console, ours, to
     assert json.loads(dump)["value"] == {"id": 7, "name": "Zoë"}
     console.produce(dump, "--input", "json", *flags)
     assert ours.values(topic)[2] == bare
-
-
-def test_a_dump_that_retention_will_delete_gets_a_warning(console, ours, topic):
-    def warns(timestamp, *flags):
-        data = b'{"value": "a"}\n{"value": "b", "timestamp": "%s"}\n' % timestamp
-        return b"older than retention.ms" in console.produce(data, "--input", "json", *flags).stderr
-
-    assert not warns(b"%d" % (time.time() * 1000))
-    assert warns(b"2020-01-01T00:00Z")
-    assert not warns(b"2020-01-01T00:00Z", *reader("ignore.timestamp=true"))

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import signal
+import time
 
 import pytest
 
@@ -160,3 +161,10 @@ def test_a_pipeline_of_both_tools_rides_through_the_loss_of_its_leader(new_clust
         printed += consumer.communicate(timeout=60)[0]
     assert (producer.returncode, consumer.returncode, printed) == (0, 0, lines(values))
     assert peers.committed(group) == [len(values)]
+
+
+def test_restamp_gives_records_the_present_time(console, ours, topic):
+    before = int(time.time() * 1000)
+    console.produce(b'{"value": "a", "timestamp": 5}\n', "--input", "json", "--restamp")
+    assert [m.timestamp()[1] >= before for m in ours.read(topic)] == [True]
+    assert b"only be used with --input json" in console.produce(b"", "--restamp", status=2).stderr

@@ -1,0 +1,37 @@
+"""Where a read of committed records ends, and whether an open transaction keeps some from it."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side
+from kcli.client.spans import Offsets, Scan
+from kcli.client.types import TopicPartition
+from kcli.errors import KcliError
+
+
+def committed_ends(
+    properties: Mapping[str, str], stable: Offsets
+) -> tuple[Offsets, KcliError | None]:
+    """Return how far to read, and the failure to end with if that leaves records behind.
+
+    `stable` is where each partition's first open transaction begins, or else its end.
+    """
+    with ExitStack() as stack:
+        side = Side(properties, stack, committed=False)
+        ends = side.landmarks.ends(stable)
+        if not (held := [p for p in stable if _hides_records(side, p, stable[p], ends[p])]):
+            return stable, None
+        reached, cause = side.stable_ends(held, lambda: False)
+    message = f"{cause} The records after it were not read."
+    return stable | reached, KcliError(message, hint=OPEN_TRANSACTION_HINT) if cause else None
+
+
+def _hides_records(side: Side, partition: TopicPartition, start: int, end: int) -> bool:
+    """Whether these offsets hold more than open transactions. A gap is the end of one."""
+    scan = Scan(side.consumer, {partition: start}, {partition: end})
+    while not scan.finished:
+        for batch in scan.poll():
+            if not batch._fetched.header.is_transactional or batch.offsets[0] > start:
+                return True
+            start = batch.offsets[-1] + 1
+    return start < end
