@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kcli.client.records import ConsumerBatch, ConsumerRecord, GroupMetadata, RecordMetadata
     from kcli.client.serdes import IntegerSerde, JsonSerde, StringSerde
     from kcli.client.types import TopicPartition
-    from kcli.errors import ConfigError, KcliError
+    from kcli.common.errors import ConfigError, KcliError
     from kcli.protocol.errors import ErrorCode, KafkaError
 
 __version__ = "0.2.0"
@@ -73,7 +73,7 @@ _HOMES = {
     "kcli.client.records": ("ConsumerBatch", "ConsumerRecord", "GroupMetadata", "RecordMetadata"),
     "kcli.client.serdes": ("IntegerSerde", "JsonSerde", "StringSerde"),
     "kcli.client.types": ("TopicPartition",),
-    "kcli.errors": ("ConfigError", "KcliError"),
+    "kcli.common.errors": ("ConfigError", "KcliError"),
     "kcli.protocol.errors": ("ErrorCode", "KafkaError"),
 }
 

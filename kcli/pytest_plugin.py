@@ -76,7 +76,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     report = (yield).get_result()
     if report.failed:
-        from kcli.errors import KcliError
+        from kcli.common.errors import KcliError
 
         for cluster in (*_shared(item), *item.stash.get(_OWN, ())):
             try:

@@ -10,7 +10,7 @@ from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder import MAX_BROKERS, MAX_CONTROLLERS
 from kcli.cluster.planning import StartOptions
 from kcli.cluster.throwaway import Throwaway
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 __all__ = ["KafkaCluster"]
 

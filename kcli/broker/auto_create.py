@@ -3,10 +3,10 @@
 import logging
 
 from kcli.broker.controllers import Controllers
-from kcli.clock import Clock, with_deadline
+from kcli.common.clock import Clock, with_deadline
+from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Image
-from kcli.pending import Pending, start
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.messages.create_topics import (

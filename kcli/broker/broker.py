@@ -16,7 +16,7 @@ from kcli.broker.network import Address, Connect
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.replicas import OPEN_RETRY_MS, Replicas
-from kcli.clock import Clock
+from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Changes
 from kcli.protocol.group_records import OFFSETS_TOPIC

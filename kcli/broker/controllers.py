@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from kcli.broker.network import Address, Connect, Link
-from kcli.clock import Clock, sleep
+from kcli.common.clock import Clock, sleep
 from kcli.protocol import codec
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.control import ControlResponse, ForwardRequest

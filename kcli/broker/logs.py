@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from kcli.broker.standing import Standing, read_standing, write_standing
-from kcli.clock import Alarm, Clock
+from kcli.common.clock import Alarm, Clock
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Image
-from kcli.pending import Pending
 from kcli.protocol.messages.control import Tail
 from kcli_storage import folder
 from kcli_storage.checkpoint import Offsets

@@ -7,13 +7,13 @@ from random import Random
 from kcli.broker.controllers import LONGEST_PAUSE_MS, Controllers, Purpose
 from kcli.broker.logs import Logs
 from kcli.broker.network import Address, Connect
-from kcli.clock import Clock, sleep
+from kcli.common.clock import Clock, sleep
+from kcli.common.errors import KcliError
+from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
-from kcli.errors import KcliError
 from kcli.metadata.image import Changes, Image
 from kcli.metadata.names import DISK_IGNORES_CASE
 from kcli.metadata.records import BrokerRecord
-from kcli.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.control import (
     BrokerHeartbeatRequest,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.schema import Request, S
 
 Address = tuple[str, int]

@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
+from kcli.common.errors import KcliError
 from kcli.config.properties import format_properties, parse_properties
-from kcli.errors import KcliError
 from kcli.protocol.messages.control import Tail
 from kcli_storage.disk import read_if_present, write_durably
 from kcli_storage.errors import DiskError

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 
-from kcli.clock import Clock
+from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
 from kcli.config.settings import INT_MAX
 from kcli.metadata.records import CONSUMER_RATE, PRODUCER_RATE

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 try:
     import fastavro

@@ -10,7 +10,7 @@ from kcli.client.retry import retry
 from kcli.client.settings import ClientSettings
 from kcli.client.throttling import over_quota
 from kcli.client.types import Address, Node, TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.metadata import (

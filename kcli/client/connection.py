@@ -21,7 +21,7 @@ from kcli.client.errors import (
 from kcli.client.settings import ClientSettings
 from kcli.client.throttling import over_quota
 from kcli.client.types import Address
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol import framing
 from kcli.protocol.apis import ApiKey, choose_version
 from kcli.protocol.errors import ErrorCode, ProtocolError

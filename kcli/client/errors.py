@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 

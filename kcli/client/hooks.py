@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
 from kcli.client.errors import ClientWarning
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 _In = TypeVar("_In", contravariant=True)
 _Out = TypeVar("_Out", covariant=True)

@@ -11,7 +11,7 @@ from kcli.client.bell import Bell
 from kcli.client.brokers import SUSPICION_S, Brokers
 from kcli.client.connection import Connection, Versions
 from kcli.client.errors import NetworkError
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.schema import Request
 
 C = TypeVar("C")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from kcli.client.errors import ClientWarning, DeadlineError, is_retriable
 from kcli.client.settings import ClientSettings
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kcli.client.brokers import Brokers, leaderless
 from kcli.client.errors import is_retriable
 from kcli.client.types import TopicPartition, by_topic
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _CREATION_S = 5.0

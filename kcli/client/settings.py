@@ -9,8 +9,8 @@ from kcli.client.cluster_check import ClusterCheck
 from kcli.client.errors import ClientWarning
 from kcli.client.throttling import Throttling
 from kcli.client.types import Address
+from kcli.common.errors import ConfigError
 from kcli.config.settings import Settings, int32, int64, password, string, strings, unknown_name
-from kcli.errors import ConfigError
 
 if TYPE_CHECKING:
     from kcli.client.security.sasl import Login

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from kcli.common.errors import ConfigError
 from kcli.config.settings import quote
-from kcli.errors import ConfigError
 
 
 class TopicPartition(NamedTuple):

@@ -22,9 +22,9 @@ from kcli.cluster.nodes import (
     reach,
     shared_settings,
 )
+from kcli.common.errors import ConfigError
 from kcli.config.legacy import modernize
 from kcli.config.node import NodeConfig
-from kcli.errors import ConfigError
 from kcli_storage.identity import read_identity
 
 

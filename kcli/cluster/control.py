@@ -12,8 +12,8 @@ from kcli.cluster.folder import LAST_START, MANIFEST, ClusterFolder
 from kcli.cluster.node_files import read_node
 from kcli.cluster.nodes import directories, parse_node
 from kcli.cluster.processes import Process
+from kcli.common.errors import ConfigError
 from kcli.config.node import NodeConfig
-from kcli.errors import ConfigError
 from kcli_storage.identity import lock_holder
 
 _OUR_NAMES = re.compile(rf"node-[0-9]+\.(properties|log)|data-[0-9]+|{LAST_START}")

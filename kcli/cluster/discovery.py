@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from kcli.cluster.errors import ClusterError, StoppedError
 from kcli.cluster.folder import ClusterFolder
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 _PATIENCE_S = 2.5
 _SECURED = ("SSL", "SASL_PLAINTEXT", "SASL_SSL")

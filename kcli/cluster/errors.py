@@ -1,6 +1,6 @@
 """What can go wrong with a local cluster."""
 
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 class ClusterError(KcliError):

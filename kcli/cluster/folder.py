@@ -9,8 +9,8 @@ from pathlib import Path
 from kcli.cluster.errors import ClusterError, DamagedFileError
 from kcli.cluster.files import is_same, locked, replace_text
 from kcli.cluster.manifest import Manifest
+from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 
 MANIFEST = ".kcli-cluster"
 # A folder with copies of the manifest and of the nodes' files, as they last started.

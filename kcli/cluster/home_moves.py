@@ -9,9 +9,9 @@ from kcli.cluster.folder import MANIFEST
 from kcli.cluster.manifest import Place
 from kcli.cluster.moves import Move, is_formatted
 from kcli.cluster.nodes import Values, edited, named_folders, with_folders
+from kcli.common.errors import ConfigError
 from kcli.config.properties import format_properties, read_properties
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 from kcli_storage.identity import META_FILE, lock_holder
 
 SCRIPT_HEADER = "#!/bin/sh\n# Written by `kcli home`, which overwrites it.\n"

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from kcli.cluster.files import name_in
+from kcli.common.errors import ConfigError
 from kcli.config.node import Listener, NodeConfig
 from kcli.config.properties import format_properties, parse_properties
 from kcli.config.settings import split_list
-from kcli.errors import ConfigError
 
 Values = dict[str, str]
 Plan = dict[int, Values]

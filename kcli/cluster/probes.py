@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from kcli.client.connection import connect
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.metadata import MetadataRequest, MetadataResponse

@@ -15,7 +15,7 @@ from kcli.commands.flag_values import whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
 from kcli.commands.render import Renderer, Table
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 def shared_options(function: Function) -> Function:

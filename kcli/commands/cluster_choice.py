@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from kcli.commands.options import FALLBACK_BOOTSTRAP
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 if TYPE_CHECKING:
     from kcli.cluster.folder import ClusterFolder

@@ -11,7 +11,7 @@ from click.shell_completion import split_arg_string
 from kcli.commands.main import KAFKA_TOOLS, TOOLS, build_kcli
 from kcli.commands.options import client_properties
 from kcli.commands.root import Kcli
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _TOPIC_FLAGS = {"--topic", "--topic-list", "--topic-partitions"}
 _GROUP_FLAGS = {"--group", "--to-group", "--group-id"}

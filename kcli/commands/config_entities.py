@@ -9,8 +9,8 @@ from kcli.commands.checks import given
 from kcli.commands.flag_values import NAME, parse_whole
 from kcli.commands.options import read_settings_file
 from kcli.commands.parsing import Function, flag
+from kcli.common.errors import KcliError, did_you_mean
 from kcli.config.settings import quote
-from kcli.errors import KcliError, did_you_mean
 
 DEFAULT = ""
 # Each type's flag and its help, in the order in which Kafka pairs them up.

@@ -15,7 +15,7 @@ from kcli.client.errors import UnsupportedError
 from kcli.client.security.scram import MAX_ITERATIONS, MIN_ITERATIONS
 from kcli.commands.config_entities import DEFAULT, Entity
 from kcli.commands.render import Renderer, Table
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 from kcli.formats.numbers import double_text
 
 _ON_THE_WIRE = {"users": "user", "clients": "client-id", "ips": "ip"}

@@ -16,7 +16,7 @@ from kcli.commands.flag_values import retired
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table, warn
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 
 # The other types have quotas, not settings.
 _KINDS = {

@@ -22,8 +22,8 @@ from kcli.commands.render import Renderer, note, warn
 from kcli.commands.stopping import WRAP_UP_S, Stop
 from kcli.commands.streams import require_output
 from kcli.commands.time_flags import check_order, time_options
+from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
-from kcli.errors import KcliError
 from kcli.formats.formatters import Formatter, formatter_for
 from kcli.formats.options import Options
 from kcli.formats.topic_patterns import topic_matcher

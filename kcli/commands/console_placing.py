@@ -9,7 +9,7 @@ from kcli.client.admin.retention import Retention, oldest_of
 from kcli.client.producer import Producer
 from kcli.client.routing import no_such_partition
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats.lines import Columns
 from kcli.operations.placement import KeyPlacement
 from kcli.protocol.errors import ErrorCode, KafkaError

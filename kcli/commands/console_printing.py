@@ -17,7 +17,7 @@ from kcli.commands.progress import Progress
 from kcli.commands.render import printable_lines, warn
 from kcli.commands.stopping import Stop
 from kcli.commands.streams import STDOUT, reader_has_left, write_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats.formatters import Formatter
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from kcli.commands.options import KeyValue, client_properties, connection_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer
 from kcli.commands.stopping import Stop
-from kcli.errors import ConfigError, KcliError
+from kcli.common.errors import ConfigError, KcliError
 from kcli.formats.lines import reader_for
 from kcli.formats.options import Options
 

@@ -23,7 +23,7 @@ from kcli.client.spans import (
 from kcli.client.types import TopicPartition
 from kcli.commands.console_silence import Share
 from kcli.commands.render import warn
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 from kcli.formats.filters import Test
 
 # A partition may end in a marker, which wakes no poll.

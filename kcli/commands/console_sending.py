@@ -18,8 +18,8 @@ from kcli.commands.exits import report_error
 from kcli.commands.progress import Progress
 from kcli.commands.render import note
 from kcli.commands.stopping import WRAP_UP_S, Stop
+from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX
-from kcli.errors import KcliError
 from kcli.formats.lines import BadLineError, Columns, LongLine
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.records import Headers

@@ -8,7 +8,7 @@ from kcli.client.consumer.cursor import LATEST
 from kcli.client.errors import DeadlineError
 from kcli.client.types import TopicPartition, name_some
 from kcli.commands.render import warn
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 # With the consumer protocol, a member's first share may be empty and its real one come later.
 _EMPTY_SHARE_S = 5.0

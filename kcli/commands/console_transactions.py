@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side
 from kcli.client.spans import Offsets, Scan
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 def committed_ends(

@@ -33,8 +33,8 @@ from kcli.commands.group_choice import GroupChoice, parse_group_pattern
 from kcli.commands.options import client_properties, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer
+from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
-from kcli.errors import KcliError
 
 ACTIONS = (
     "--list",
@@ -331,7 +331,7 @@ def _choices(name: str, text: str | None, known: Sequence[str]) -> set[str] | No
 
 
 def _validate_regex(out: Renderer, regex: str) -> None:
-    from kcli.regex import compile_re2
+    from kcli.common.regex import compile_re2
 
     try:
         compile_re2(regex)

@@ -15,7 +15,7 @@ from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Table, note
 from kcli.commands.stopping import Stop
 from kcli.commands.time_flags import check_order, strict_time_options
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 from kcli.formats.topic_patterns import topic_matcher
 
 

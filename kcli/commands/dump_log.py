@@ -15,8 +15,8 @@ from kcli.commands.flag_values import whole
 from kcli.commands.options import output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table
+from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
-from kcli.errors import KcliError
 from kcli.formats import log_decoders
 from kcli.formats.log_dump import Choices, Dump, Entry
 

@@ -16,7 +16,7 @@ from kcli.commands.options import client_properties, connection_options, output_
 from kcli.commands.parsing import Tool, flag
 from kcli.commands.perf_reports import Latencies
 from kcli.commands.render import Renderer
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats.numbers import double_text
 from kcli.formats.payloads import letters
 from kcli_storage.records import Headers

@@ -21,7 +21,7 @@ from kcli.commands.streams import (
     prepare_streams,
     reader_has_left,
 )
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 FAILED = 1
 WRONG_USAGE = 2

@@ -14,8 +14,8 @@ from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Table, warn
 from kcli.commands.time_flags import parse_timestamp_ms
+from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX, LONG_MAX
-from kcli.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
 
 NAMED_TIMES = {

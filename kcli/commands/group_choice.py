@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kcli.client.admin import Admin
 from kcli.client.types import name_some
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 
 
 class GroupPattern(NamedTuple):
@@ -14,7 +14,7 @@ class GroupPattern(NamedTuple):
 
 
 def parse_group_pattern(text: str) -> GroupPattern:
-    from kcli.regex import compile_re2
+    from kcli.common.regex import compile_re2
 
     try:
         return GroupPattern(text, compile_re2(text))

@@ -8,7 +8,7 @@ from kcli.client.admin.history import History, SavedReset
 from kcli.commands.columns import Column, aligned
 from kcli.commands.group_choice import GroupChoice
 from kcli.commands.render import Renderer, Table, note
-from kcli.errors import did_you_mean
+from kcli.common.errors import did_you_mean
 
 _HEADINGS = ("GROUP", "NUMBER", "TIME", "TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET")
 

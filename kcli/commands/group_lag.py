@@ -16,7 +16,7 @@ from kcli.commands.flag_values import merge_selection
 from kcli.commands.group_choice import GroupChoice
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Styled, Table, jsonable, note
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
 
 _POLL_S = 0.25

@@ -13,7 +13,7 @@ from kcli.commands.checks import given
 from kcli.commands.flag_values import merge_selection
 from kcli.commands.group_choice import GroupChoice
 from kcli.commands.render import warn
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 
 
 def strategy_of(flags: dict[str, Any], choice: GroupChoice) -> Strategy:

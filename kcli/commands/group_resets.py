@@ -17,7 +17,7 @@ from kcli.commands.group_choice import GroupChoice
 from kcli.commands.group_reset_strategies import fit_file, request_of, strategy_of
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, note
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 def reset(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from kcli.client.admin import Admin
 from kcli.client.admin.resets import GroupReset
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]")
 # Short words and numbers tell groups apart, as in billing-eu, billing-us and billing2.

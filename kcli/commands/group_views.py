@@ -16,7 +16,7 @@ from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.client.types import TopicPartition, by_topic
 from kcli.commands.columns import Column, aligned, commas, java_length
 from kcli.commands.render import Renderer, Styled, Table, facts_table, note, warn
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _GROUP = Column("GROUP", 15, grows=True)

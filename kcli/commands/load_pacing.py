@@ -11,7 +11,7 @@ from kcli.client.errors import DeadlineError
 from kcli.client.producer import BulkDelivery, Delivery, Producer
 from kcli.commands.flag_values import Parsed
 from kcli.commands.stopping import WRAP_UP_S, Stop
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _CHECK_S = 0.1
 

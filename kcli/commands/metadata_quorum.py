@@ -13,7 +13,7 @@ from kcli.commands.columns import tabbed
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import flag, toolbox
 from kcli.commands.render import Renderer, Table, facts_table
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.ids import NO_ID, format_id
 
 EXAMPLES = [

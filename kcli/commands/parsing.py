@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from kcli import __version__
-from kcli.errors import nearest
+from kcli.common.errors import nearest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

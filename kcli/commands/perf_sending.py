@@ -9,7 +9,7 @@ from kcli.client.producer import BulkDelivery, Producer
 from kcli.commands.load_pacing import Throttle, Watcher
 from kcli.commands.perf_reports import MEGABYTE, Latencies, Latency, per_second
 from kcli.commands.stopping import Stop
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats.payloads import Payloads
 
 _RUN_BYTES = 128 * 1024

@@ -17,8 +17,8 @@ from kcli.commands.perf_reports import metric_lines
 from kcli.commands.perf_sending import Load, Summary, Tally
 from kcli.commands.render import Renderer
 from kcli.commands.stopping import Stop
+from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
-from kcli.errors import KcliError
 from kcli.formats.payloads import Payloads, read_payloads
 
 _TRANSACTION_MS = 3000

@@ -14,7 +14,7 @@ from kcli.client.types import by_topic, name_some
 from kcli.commands.columns import commas
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Styled, Table, note, warn
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats.partition_files import format_plan, plan_document
 from kcli.protocol.errors import ErrorCode
 

@@ -9,7 +9,7 @@ import click
 
 from kcli.commands.exits import run
 from kcli.commands.main import KAFKA_TOOLS
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _SERVER_SCRIPTS = [
     f"{kind}-server-{verb}" for kind in ("kafka", "zookeeper") for verb in ("start", "stop")

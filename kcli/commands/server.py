@@ -10,8 +10,8 @@ from kcli.cluster.loading import read_node_file
 from kcli.cluster.nodes import FOLDER_KEYS
 from kcli.commands.options import KeyValue
 from kcli.commands.parsing import flag, tool
+from kcli.common.errors import ConfigError
 from kcli.config.node import NodeConfig
-from kcli.errors import ConfigError
 
 file_argument = click.argument("file", type=click.Path(path_type=Path))
 override_option = flag(

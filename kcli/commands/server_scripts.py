@@ -10,7 +10,7 @@ from kcli.cluster.roster import Roster
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import note, warn
 from kcli.commands.server import file_argument, load_node, override_option, serve
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 def start_script(script: Path, kind: str) -> click.Command:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kcli.commands.options import KeyValue
 from kcli.commands.parsing import Function, flag
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

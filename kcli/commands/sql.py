@@ -13,7 +13,7 @@ from kcli.commands.options import client_properties, connection_options
 from kcli.commands.parsing import Tool, flag
 from kcli.commands.render import note
 from kcli.commands.spark_flags import Conf, Spark, spark_options
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.pipeline.errors import explained, secrets_in
 from kcli.pipeline.needs import require_extra, require_java
 from kcli.pipeline.sql_text import split

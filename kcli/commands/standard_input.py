@@ -9,7 +9,7 @@ from functools import partial
 from typing import IO
 
 from kcli.commands.streams import STDIN, is_closed
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _BLOCK_BYTES = 1024 * 1024
 

@@ -16,7 +16,7 @@ from kcli.commands.options import output_option
 from kcli.commands.parsing import flag, toolbox
 from kcli.commands.render import Renderer, warn
 from kcli.commands.server import load_node
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.ids import format_id, id_from
 from kcli_storage.errors import StorageError
 from kcli_storage.identity import Identity, read_identity

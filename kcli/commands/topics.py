@@ -16,7 +16,7 @@ from kcli.commands.options import KeyValue, connection_options, output_option
 from kcli.commands.parsing import flag, tool
 from kcli.commands.progress import Progress
 from kcli.commands.render import Renderer, Table, note, warn
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID, format_id, parse_id

@@ -16,8 +16,8 @@ from kcli.commands.flag_values import LONG, NAME, whole
 from kcli.commands.options import connection_options, output_option
 from kcli.commands.parsing import Function, flag, toolbox
 from kcli.commands.render import Renderer, Table, facts_table, note
+from kcli.common.errors import KcliError, did_you_mean
 from kcli.config.settings import LONG_MAX
-from kcli.errors import KcliError, did_you_mean
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError
 

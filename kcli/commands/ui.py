@@ -9,7 +9,7 @@ from kcli.commands.checks import not_with
 from kcli.commands.options import choose_cluster, connection_options
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import note
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 if TYPE_CHECKING:
     from kcli.ui.target import ViewTarget

@@ -13,7 +13,7 @@ from kcli.commands.parsing import flag, tool
 from kcli.commands.render import warn
 from kcli.commands.stopping import Stop
 from kcli.commands.verifiable_events import emit, json_only
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _POLL_RECORDS = 500
 # The properties that only one group protocol takes.

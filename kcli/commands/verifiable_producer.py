@@ -13,8 +13,8 @@ from kcli.commands.parsing import flag, tool
 from kcli.commands.perf_reports import per_second
 from kcli.commands.stopping import Stop
 from kcli.commands.verifiable_events import emit, json_only
+from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX, LONG_MAX
-from kcli.errors import KcliError
 from kcli.protocol.errors import KafkaError
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from kcli.common.errors import ConfigError
 from kcli.config.node_settings import NodeSettings
 from kcli.config.settings import LONG_MAX, Setting, Settings, int64, split_list, unknown_name
 from kcli.config.topic import BROKER_SYNONYMS, SYNONYMS, TOPIC_NAMES, TopicConfig
-from kcli.errors import ConfigError
 
 SET, DELETE, APPEND, SUBTRACT = range(4)
 """The operations of IncrementalAlterConfigs."""

@@ -1,7 +1,7 @@
 """Files from the ZooKeeper era, put in today's terms."""
 
+from kcli.common.errors import ConfigError
 from kcli.config.settings import int32
-from kcli.errors import ConfigError
 
 ZOOKEEPER_NODE_ID = 3000
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
+from kcli.common.errors import ConfigError
 from kcli.config import addresses
 from kcli.config.addresses import Listener
 from kcli.config.legacy import modernize
@@ -12,7 +13,6 @@ from kcli.config.node_settings import NodeSettings, parse_version_caps
 from kcli.config.properties import read_properties
 from kcli.config.settings import quote, to_text
 from kcli.config.topic import ACTED_ON, BROKER_SYNONYMS, TOPIC_NAMES
-from kcli.errors import ConfigError
 
 __all__ = ["Listener", "NodeConfig"]
 

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping
 
+from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 
 _BLANKS = " \t\f"
 _HEX_DIGITS = frozenset("0123456789abcdefABCDEF")

@@ -10,7 +10,7 @@ Sending({"linger.ms": "20"}).linger_ms  # 20, and an int to the type checker
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
-from kcli.errors import ConfigError, nearest
+from kcli.common.errors import ConfigError, nearest
 
 T = TypeVar("T")
 

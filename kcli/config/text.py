@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 # What `decoded` leaves for a byte that is no character.

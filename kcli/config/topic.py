@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from kcli.common.errors import ConfigError
 from kcli.config.settings import (
     LONG_MAX,
     Setting,
@@ -16,7 +17,6 @@ from kcli.config.settings import (
     string,
     strings,
 )
-from kcli.errors import ConfigError
 
 _MINUTE_MS = 60_000
 _HOUR_MS = 60 * _MINUTE_MS

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
 
-from kcli.clock import Alarm, Clock
+from kcli.common.clock import Alarm, Clock
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller import configs, elections, quotas, reassignment, topics
 from kcli.controller.feed import Feed
@@ -16,7 +17,6 @@ from kcli.controller.policy import Decision, Policy
 from kcli.controller.quorum import Quorum
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.metadata.records import encode_records
-from kcli.pending import Pending
 from kcli.protocol import codec
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 from kcli.protocol.messages import describe_quorum

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from kcli.common.errors import ConfigError
 from kcli.config.dynamic import (
     DELETE,
     SET,
@@ -14,7 +15,6 @@ from kcli.config.settings import quote
 from kcli.config.topic import validate_topic_config
 from kcli.controller.policy import MIN_ISR, Decision, Policy
 from kcli.controller.topics import find_topic
-from kcli.errors import ConfigError
 from kcli.metadata.image import Image
 from kcli.metadata.records import ClusterRecord, ConfigRecord, PartitionRecord, Resource
 from kcli.protocol.codegen import MAX_STRING_BYTES

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from kcli.clock import Clock, sleep, with_deadline
+from kcli.common.clock import Clock, sleep, with_deadline
+from kcli.common.pending import Pending
 from kcli.controller.quorum import Quorum
-from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import describe_quorum as wire
 from kcli.protocol.messages.control import ControlResponse, FetchMetadataRequest

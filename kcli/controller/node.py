@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable, Collection
 from random import Random
 
-from kcli.clock import Clock, sleep
+from kcli.common.clock import Clock, sleep
+from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
 from kcli.controller.active import ActiveController
 from kcli.controller.membership import Peer
 from kcli.controller.quorum import Disk, Quorum
 from kcli.controller.raft.log import NOBODY
-from kcli.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.ids import format_id, id_from
 from kcli.protocol.messages.control import (

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from random import Random
 from typing import Protocol
 
-from kcli.clock import Alarm, Clock
+from kcli.common.clock import Alarm, Clock
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller.raft.core import Kind, Raft, Role
 from kcli.controller.raft.log import RaftLog, Write
 from kcli.metadata.image import Changes, Image
-from kcli.pending import Pending
 from kcli.protocol.messages.control import RaftMessage, Snapshot
 
 logger = logging.getLogger(__name__)

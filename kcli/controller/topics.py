@@ -3,12 +3,12 @@
 from collections import Counter
 from random import Random
 
+from kcli.common.errors import ConfigError
 from kcli.config.node import NodeConfig
 from kcli.config.settings import quote
 from kcli.config.topic import validate_topic_config
 from kcli.controller.placement import Placer, check_replicas
 from kcli.controller.policy import Decision, Policy
-from kcli.errors import ConfigError
 from kcli.metadata.image import INTERNAL_TOPICS, Image, Topic
 from kcli.metadata.names import DISK_IGNORES_CASE, METADATA_TOPIC, name_fault
 from kcli.metadata.records import (

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kcli.client import avro
+from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 from kcli.formats.typed_json import tidied, unrepeated
 
 # Avro ignores a logical type on any other kind.

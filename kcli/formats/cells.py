@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from decimal import Decimal
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.formats.options import Options
 
 NULLS = frozenset(("null", "none", "na", "n/a", "#n/a", "\\n"))

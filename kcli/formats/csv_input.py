@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from json.encoder import encode_basestring as quoted
 
-from kcli.errors import ConfigError, nearest
+from kcli.common.errors import ConfigError, nearest
 from kcli.formats import csv_layout
 from kcli.formats.cells import Cells
 from kcli.formats.csv_dialect import Dialect, UnclosedQuoteError

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.formats.numbers import double_text, float_text
 from kcli.formats.options import Options, find_class
 from kcli.formats.schemas import decoder_for

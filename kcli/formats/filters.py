@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from kcli.client.records import ConsumerRecord
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.formats.deserializers import deserializer_for
 from kcli.formats.options import Options
 

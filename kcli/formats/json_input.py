@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import chain
 from json.encoder import encode_basestring as quoted
 
+from kcli.common.errors import nearest
 from kcli.config.settings import INT_MAX, LONG_MAX
-from kcli.errors import nearest
 from kcli.formats.moments import parse_moment
 from kcli.formats.options import Options
 from kcli.formats.rows import Row, RowReader

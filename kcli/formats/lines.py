@@ -5,8 +5,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from kcli.client.bulk import Lines
+from kcli.common.errors import ConfigError, KcliError
 from kcli.config.settings import quote
-from kcli.errors import ConfigError, KcliError
 from kcli.formats.byte_order import as_utf_8, without_mark
 from kcli.formats.options import Options, find_class
 from kcli.formats.schemas import Encoder, encoder_for

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kcli.client import legacy
 from kcli.client.records import timestamp_type
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats import log_files
 from kcli.formats.log_decoders import Decoder
 from kcli.formats.log_files import Batch

@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 from fastcrc.crc32 import iscsi as crc32c
 
 from kcli.client import legacy
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli_storage.batch import CRC_END, HEADER_BYTES, MAGIC_AT, BatchHeader, read_header
 from kcli_storage.errors import StorageError
 

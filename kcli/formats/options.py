@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from kcli.errors import ConfigError, nearest
+from kcli.common.errors import ConfigError, nearest
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from kcli.client.admin.moves import ANY_DIR, Target
 from kcli.client.types import TopicPartition, name_some
+from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.config.text import read_text
-from kcli.errors import KcliError
 from kcli.formats.typed_json import tidied, unrepeated
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 import random
 import re
 
+from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 
 _LETTERS = bytes(ord("A") + byte % 26 for byte in range(256))
 

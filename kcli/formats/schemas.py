@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.formats.options import Options
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from kcli.errors import KcliError
-from kcli.regex import compile_re2
+from kcli.common.errors import KcliError
+from kcli.common.regex import compile_re2
 
 
 def topic_matcher(pattern: str) -> Callable[[str], object]:

@@ -12,7 +12,7 @@ from kcli.client.records import ConsumerRecord
 from kcli.client.routing import no_such_partition
 from kcli.client.spans import ALL_TIME, Offsets, Window, tail_starts
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 from kcli.formats.filters import Test
 from kcli.formats.json_lines import JsonFormatter
 from kcli.formats.options import Options

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from kcli.client.copying.topics import Shape
 from kcli.client.records import ConsumerRecord
+from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX, LONG_MAX
-from kcli.errors import KcliError
 from kcli.formats.json_input import JsonReader, documents, whole_field
 from kcli.formats.options import Options
 from kcli.formats.text_stream import TextLines

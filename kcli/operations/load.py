@@ -12,7 +12,7 @@ from kcli.client.copying.topics import Shape, spell, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError
 from kcli.client.records import ConsumerRecord
 from kcli.client.types import name_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.metadata.names import name_fault
 from kcli.operations.dump_file import DumpedCommit, Item, TopicShape, read_dump
 from kcli.operations.offset_translation import OffsetTranslation

@@ -8,7 +8,7 @@ from kcli.client.copying.topics import warn
 from kcli.client.records import ConsumerRecord
 from kcli.client.spans import Offsets
 from kcli.client.types import TopicPartition, name_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.operations.dump_file import DumpedCommit
 
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from kcli.errors import nearest
+from kcli.common.errors import nearest
 
 _TYPES = (
     "array bigint binary boolean byte char character date dec decimal double float int integer "

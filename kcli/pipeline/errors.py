@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _MASK = "***"
 _SHORTEST_SECRET = 3  # Masking anything shorter would only garble the message.

@@ -13,7 +13,7 @@ from kcli.client.consumer import Consumer
 from kcli.client.errors import ClientWarning
 from kcli.client.records import ConsumerRecord
 from kcli.client.types import TopicPartition
-from kcli.errors import did_you_mean
+from kcli.common.errors import did_you_mean
 from kcli.pipeline.errors import PipelineError
 from kcli.protocol.errors import ErrorCode, KafkaError
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from kcli.client.producer import Producer
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.pipeline.kafka import Kafka
 from kcli_storage.records import Headers
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.pipeline.sections import Section, read_yaml
 from kcli.pipeline.sinks import Sink, parse_sink
 from kcli.pipeline.source import Source, parse_source, topic_name

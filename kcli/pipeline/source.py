@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 from kcli.formats.times import parse_datetime, parse_duration_ms, unambiguous_ms
 from kcli.metadata.names import name_fault
 from kcli.pipeline.ddl import column_types

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import SparkSession
 
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.pipeline import dead_letters, spark_logs
 from kcli.pipeline.checkpoint import Checkpoint, CheckpointInUse, is_locked
 from kcli.pipeline.errors import explained, redact, secrets_in

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.streaming.query import StreamingQuery
 from pyspark.sql.streaming.readwriter import DataStreamWriter
 
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.pipeline import event_time, status
 from kcli.pipeline.batches import Intake, admit_new_partitions, drop_strays
 from kcli.pipeline.checkpoint import DEAD_LETTERS, RESET, Checkpoint

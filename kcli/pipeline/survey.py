@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from kcli.errors import nearest
+from kcli.common.errors import nearest
 from kcli.pipeline.conversions import DOUBLE_DIGITS, DOUBLE_LIMIT
 from kcli.pipeline.ddl import ArrayOf, Kind, MapOf
 from kcli.pipeline.source import Source

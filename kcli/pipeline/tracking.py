@@ -7,7 +7,7 @@ from typing import Any
 
 from pyspark.sql.streaming.query import StreamingQuery
 
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.pipeline import status
 from kcli.pipeline.checkpoint import RETRY_PREFIX, Checkpoint, Offsets
 from kcli.pipeline.errors import PipelineWarning

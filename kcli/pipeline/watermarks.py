@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import SparkSession
 
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.pipeline import event_time, reading, spark_logs
 from kcli.pipeline.batches import Intake, partitions_of
 from kcli.pipeline.checkpoint import Checkpoint, Offsets

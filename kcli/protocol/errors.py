@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 class ErrorCode(IntEnum):

@@ -6,8 +6,8 @@ import sys
 
 def main() -> int:
     gc.disable()  # Imports make many objects and no garbage. The node enables it again.
+    from kcli.common.errors import KcliError
     from kcli.config.node import NodeConfig
-    from kcli.errors import KcliError
     from kcli.server.run import run_node
 
     if len(sys.argv) != 2:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kcli.broker.handlers.api import Api, CloseConnection
 from kcli.broker.handlers.api_versions import advertise
-from kcli.clock import Timer
-from kcli.pending import Pending, start
+from kcli.common.clock import Timer
+from kcli.common.pending import Pending, start
 from kcli.protocol import framing
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, ProtocolError

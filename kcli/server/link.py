@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kcli.broker.network import Address
-from kcli.clock import Timer
-from kcli.pending import Pending
+from kcli.common.clock import Timer
+from kcli.common.pending import Pending
 from kcli.protocol import framing
 from kcli.protocol.errors import ProtocolError
 from kcli.protocol.schema import Request, S

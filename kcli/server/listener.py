@@ -6,8 +6,8 @@ import socket
 import sys
 from functools import partial
 
+from kcli.common.errors import KcliError
 from kcli.config.node import Listener, NodeConfig
-from kcli.errors import KcliError
 from kcli.server.connection import Connection, Service
 from kcli.server.loop import READ, Loop
 

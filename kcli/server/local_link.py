@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from kcli.clock import Clock, with_deadline
+from kcli.common.clock import Clock, with_deadline
+from kcli.common.pending import Pending
 from kcli.controller.node import ControllerNode
-from kcli.pending import Pending
 
 
 class LocalLink:

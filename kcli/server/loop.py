@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 
 READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
 # The loop looks at the time this often, so a much longer gap means that it was suspended.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from kcli.broker.handlers.api import CloseConnection, Context
 from kcli.broker.network import Address, Link
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.pending import Pending
 from kcli.protocol.framing import RequestHeader
 from kcli.server.connection import Connection, Service
 from kcli.server.link import TcpLink, is_stranger

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 from kcli.broker.logs import InThread
+from kcli.common.pending import Pending
 from kcli.controller.raft.log import Write
 from kcli.metadata.names import METADATA_TOPIC
-from kcli.pending import Pending
 from kcli.protocol import codec
 from kcli_storage.disk import read_if_present, sync, write_durably
 from kcli_storage.errors import DirectoryError, DiskError

@@ -7,9 +7,9 @@ import signal
 import sys
 
 from kcli import __version__
+from kcli.common.errors import KcliError
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.errors import KcliError
-from kcli.pending import Pending
 from kcli.server.descriptors import ImportGuard
 from kcli.server.loop import Loop
 from kcli.server.node import Node

@@ -7,7 +7,7 @@ from kcli.client.brokers import NO_LEADER, Brokers
 from kcli.client.connection import Connection
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.messages.metadata import MetadataResponse
 from kcli.ui.roll_call import RollCall
 

@@ -3,7 +3,7 @@
 import threading
 
 from kcli.client.errors import DeadlineError, NetworkError
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _SAY_NOTHING = (

@@ -8,7 +8,7 @@ from kcli.client.connection import Connection, connect
 from kcli.client.errors import SecurityError
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.messages.api_versions import ApiVersionsRequest
 
 _SILENCE_S = 1.5

@@ -23,7 +23,7 @@ from starlette.types import ASGIApp
 
 from kcli.client.errors import ClientWarning, NetworkError
 from kcli.cluster.errors import StoppedError
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.ui.api import CALLS
 from kcli.ui.api.calls import Call, Json
 from kcli.ui.api.wording import in_words

@@ -10,7 +10,7 @@ from kcli.client.admin.session import AdminSettings
 from kcli.client.settings import ClientSettings
 from kcli.cluster.discovery import connection_to
 from kcli.cluster.folder import ClusterFolder
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.ui.answering import AnsweringAdmin, AnsweringBrokers
 from kcli.ui.changes import Change
 from kcli.ui.recreations import Recreations

@@ -13,7 +13,7 @@ from kcli.client.connection import connect
 from kcli.client.errors import ClientWarning, NetworkError, UnreachableError, UnsupportedError
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.protocol.messages.describe_cluster import DescribeClusterRequest
 from kcli.protocol.messages.metadata import MetadataRequest, MetadataRequestTopic
 from tests.support.tools import run

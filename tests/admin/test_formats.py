@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kcli.client.admin.placement import propose
 from kcli.client.types import TopicPartition
 from kcli.commands.options import read_settings_file
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.formats import partition_files
 from kcli.formats.partition_files import read_plan
 from kcli.formats.reset_file import format_row, read_reset_file

@@ -6,7 +6,7 @@ import pytest
 
 from kcli.client.admin import resets
 from kcli.client.admin.history import History
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from tests.support.tools import environment
 
 

@@ -13,7 +13,7 @@ from kcli.cluster.folder import ClusterFolder
 from kcli.cluster.planning import StartOptions
 from kcli.cluster.start import start
 from kcli.cluster.status import status
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from tests.cluster.support import create, down, produce, readable, up
 from tests.support.tools import run
 

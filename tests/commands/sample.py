@@ -12,7 +12,7 @@ from kcli.commands.options import KeyValue, client_properties, connection_option
 from kcli.commands.parsing import flag, toolbox
 from kcli.commands.progress import Progress
 from kcli.commands.render import Styled, Table
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli_storage.errors import DirectoryError
 
 SAMPLE = (sys.executable, __file__)

@@ -3,7 +3,7 @@
 import pytest
 
 from kcli.commands.client_files import read_client_file
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 PROVIDER = "org.apache.kafka.common.config.provider."
 

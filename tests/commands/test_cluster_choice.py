@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from kcli.cluster.discovery import with_default_address
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from tests.cluster.support import ask, create, describe, port_of, topics
 from tests.commands.sample import command
 from tests.support.tools import run

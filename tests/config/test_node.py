@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from kcli.common.errors import ConfigError
 from kcli.config.node import Listener, NodeConfig
 from kcli.config.properties import parse_properties
-from kcli.errors import ConfigError
 
 STOCK = Path(__file__).parent / "stock"
 CLIENTS = [Listener("PLAINTEXT", "localhost", 9092)]

@@ -1,7 +1,7 @@
 import pytest
 
+from kcli.common.errors import ConfigError
 from kcli.config import settings as s
-from kcli.errors import ConfigError
 
 
 class Base(s.Settings):

@@ -12,7 +12,7 @@ from kcli.client.copying.doubts import Mark, not_arrived
 from kcli.client.records import ConsumerRecord
 from kcli.client.spans import Window
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from tests.client.peers import Peers, numbers
 from tests.console.support import contents, fill_awkwardly
 from tests.support.terminal import in_terminal, visible

@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
+from kcli.common.pending import Pending
 from kcli.controller.raft.log import RaftLog, Write
-from kcli.pending import Pending
 from kcli.protocol.messages.control import Entry, Snapshot
 from kcli.server.raft_file import COPY_FILE, RaftFile
 from kcli_storage.errors import DirectoryError

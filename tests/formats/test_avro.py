@@ -13,7 +13,7 @@ import avro.io
 import avro.schema
 import pytest
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.formats.csv_input import CsvReader
 from kcli.formats.lines import BadLineError
 from kcli.formats.options import Options

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.formats.deserializers import deserializer_for
 from kcli.formats.numbers import double_text, float_text
 from kcli.formats.options import Options

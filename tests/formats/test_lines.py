@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcli.errors import ConfigError, KcliError
+from kcli.common.errors import ConfigError, KcliError
 from kcli.formats.lines import BadLineError, LineReader, LongLine, reader_for
 from kcli.formats.options import Options
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 from kcli.formats.json_input import JsonReader
 from kcli.formats.lines import BadLineError, LineReader
 from kcli.formats.options import Options

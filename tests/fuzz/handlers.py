@@ -5,7 +5,7 @@ from pathlib import Path
 from types import CoroutineType
 
 from kcli.broker.handlers.api import CloseConnection, Context
-from kcli.pending import Pending, start
+from kcli.common.pending import Pending, start
 from kcli.protocol import codec
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.messages import create_topics, find_coordinator, init_producer_id

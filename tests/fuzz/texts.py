@@ -5,9 +5,9 @@ import warnings
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kcli.common.errors import ConfigError, KcliError
 from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, parse_properties, read_properties
-from kcli.errors import ConfigError, KcliError
 from kcli.formats import partition_files
 from kcli.formats.csv_input import CsvReader
 from kcli.formats.json_input import JsonReader

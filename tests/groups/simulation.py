@@ -9,10 +9,10 @@ import uuid
 
 from kcli.broker.groups.coordinator import GroupCoordinator
 from kcli.broker.handlers.api import DECLARED, Context
-from kcli.clock import Alarm
+from kcli.common.clock import Alarm
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.metadata import image
-from kcli.pending import Pending
 from kcli.protocol import framing
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC

@@ -7,7 +7,7 @@ import pytest
 
 from kcli import TopicPartition
 from kcli.commands.pipeline_views import ProgressLine
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.pipeline import PipelineError, Totals, files
 from kcli.pipeline.checkpoint import Checkpoint
 from kcli.pipeline.dead_letters import LATE, Letter, by_reason

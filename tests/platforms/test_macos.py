@@ -12,8 +12,8 @@ import pytest
 from kcli import Admin
 from kcli.cluster import ports, processes
 from kcli.cluster.folder import ClusterFolder
+from kcli.common.errors import KcliError
 from kcli.config.node import Listener
-from kcli.errors import KcliError
 from kcli.server import listener
 from kcli.server.loop import Loop
 from kcli.server.stream import SENDFILE_BYTES, Stream

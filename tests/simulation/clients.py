@@ -1,6 +1,6 @@
 """Clients that keep writing through the faults, and remember what was acknowledged."""
 
-from kcli.pending import Pending, start
+from kcli.common.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import produce
 from kcli.protocol.messages.elect_leaders import ElectLeadersRequest

@@ -3,7 +3,7 @@
 import shutil
 from contextlib import suppress
 
-from kcli.pending import start
+from kcli.common.pending import start
 from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages import incremental_alter_configs as configs
 from kcli_storage.directory import DataDirectory

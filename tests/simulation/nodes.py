@@ -6,8 +6,8 @@ from types import CoroutineType
 from kcli.broker.broker import Broker
 from kcli.broker.handlers.api import Context
 from kcli.broker.logs import Logs
+from kcli.common.pending import Pending, start
 from kcli.controller.node import ControllerNode
-from kcli.pending import Pending, start
 from kcli.protocol.messages.control import RaftMessage
 from kcli_storage.directory import DataDirectory
 from kcli_storage.files import OpenFiles

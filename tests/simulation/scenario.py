@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from kcli.pending import start
+from kcli.common.pending import start
 from kcli.protocol.messages.create_topics import CreatableTopic, CreateTopicsRequest
 from kcli.protocol.messages.find_coordinator import FindCoordinatorRequest
 from tests.simulation.checks import Checker

@@ -11,8 +11,8 @@ from unittest import mock
 import pytest
 
 from kcli.broker.logs import NOTE_NEW_LOGS_MS
+from kcli.common.pending import start
 from kcli.metadata.records import NO_LEADER
-from kcli.pending import start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import fetch
 from kcli.protocol.messages.create_topics import (

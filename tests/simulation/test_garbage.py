@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from kcli.pending import Pending, start
+from kcli.common.pending import Pending, start
 from kcli.protocol.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest
 from kcli.protocol.messages.find_coordinator import FindCoordinatorRequest
 from tests.simulation.clients import Client

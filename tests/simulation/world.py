@@ -5,7 +5,7 @@ import time
 from itertools import count
 from random import Random
 
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 
 
 class World:

@@ -10,11 +10,11 @@ from kcli.broker.transactions import store
 from kcli.broker.transactions.coordinator import TransactionCoordinator
 from kcli.broker.transactions.rules import LAST_EPOCH
 from kcli.broker.transactions.state import NO_PRODUCER, Producer, State, Txn
-from kcli.clock import sleep
+from kcli.common.clock import sleep
+from kcli.common.pending import start
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Changes, Image
 from kcli.metadata.records import PartitionRecord, TopicRecord, encode_records
-from kcli.pending import start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC, encode_value
 from kcli_storage.batch import read_header

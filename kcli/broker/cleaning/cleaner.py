@@ -9,10 +9,10 @@ from typing import NamedTuple
 from kcli.broker.cleaning.pacing import pace
 from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.replication.replicas import Replicas
-from kcli.clock import Clock, sleep
+from kcli.common.clock import Clock, sleep
+from kcli.common.pending import start
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import INTERNAL_TOPICS
-from kcli.pending import start
 from kcli_storage.errors import DamagedLogError, DiskError, StorageError
 from kcli_storage.steps import Steps
 

@@ -1,7 +1,7 @@
 """Runs storage's long work on the event loop, a little at a time."""
 
 from kcli.broker.logs import InThread
-from kcli.clock import Clock, sleep
+from kcli.common.clock import Clock, sleep
 from kcli_storage.steps import Steps
 
 # A request may need several turns of the loop, on several brokers.

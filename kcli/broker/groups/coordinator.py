@@ -10,10 +10,10 @@ from kcli.broker.groups.journal import Journal
 from kcli.broker.groups.owner import Owner
 from kcli.broker.groups.shard import Shard
 from kcli.broker.refusals import refusal_for
-from kcli.clock import Alarm, Clock
+from kcli.common.clock import Alarm, Clock
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Image
-from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from kcli_storage.errors import DiskError, StorageError

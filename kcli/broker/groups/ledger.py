@@ -5,9 +5,9 @@ from functools import partial
 from kcli.broker.groups import store
 from kcli.broker.groups.journal import Journal
 from kcli.broker.groups.shard import Entry, Shard
-from kcli.clock import Clock, Timer
+from kcli.common.clock import Clock, Timer
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OffsetCommitKey, OffsetCommitValue
 

@@ -11,9 +11,9 @@ from kcli.broker.groups.journal import Journal
 from kcli.broker.groups.ledger import Ledger
 from kcli.broker.groups.shard import Entry, Shard, offset_entry
 from kcli.broker.groups.step import Step
-from kcli.clock import Clock, Timer
+from kcli.common.clock import Clock, Timer
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import GroupMetadataKey
 from kcli.protocol.messages.heartbeat import HeartbeatRequest

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from kcli.broker.groups.group import Committer
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.txn_offset_commit import (
     TxnOffsetCommitRequest,

@@ -1,6 +1,6 @@
 from kcli.broker.handlers.api import Context, api
 from kcli.broker.handlers.fencing import for_version
-from kcli.pending import Pending, start
+from kcli.common.pending import Pending, start
 from kcli.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnPartitionResult,
     AddPartitionsToTxnRequest,

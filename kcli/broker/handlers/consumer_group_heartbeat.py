@@ -3,7 +3,7 @@
 import os
 
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.ids import format_id, id_from
 from kcli.protocol.messages.consumer_group_heartbeat import (

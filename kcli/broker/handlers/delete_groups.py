@@ -1,7 +1,7 @@
 """DeleteGroups."""
 
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.delete_groups import (
     DeletableGroupResult,

@@ -1,9 +1,9 @@
 from kcli.broker.handlers.api import Context, api
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.clock import with_deadline
+from kcli.common.clock import with_deadline
+from kcli.common.pending import Pending
 from kcli.metadata.image import INTERNAL_TOPICS
-from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.delete_records import (
     DeleteRecordsPartition,

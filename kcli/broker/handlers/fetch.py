@@ -2,8 +2,8 @@ from kcli.broker.handlers.api import Context, api
 from kcli.broker.handlers.leaders import MOVED, leader_of
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.clock import Timer
-from kcli.pending import Pending
+from kcli.common.clock import Timer
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.fetch import (
     AbortedTransaction,

@@ -1,7 +1,7 @@
 from kcli.broker.auto_create import Refusals
 from kcli.broker.handlers.api import Context, api
 from kcli.broker.handlers.leaders import leader_of
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from kcli.protocol.messages.find_coordinator import (

@@ -4,7 +4,7 @@ import os
 
 from kcli.broker.groups.joining import Join
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.join_group import JoinGroupRequest, JoinGroupResponse
 

@@ -1,7 +1,7 @@
 """LeaveGroup. From v3 a request removes several members, and each has its own error."""
 
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.leave_group import (
     LeaveGroupRequest,

@@ -14,7 +14,7 @@ _FLEETING_STATES = ("Dead", "PrepareEpochFence")
 def handle(ctx: Context, request: ListTransactionsRequest) -> ListTransactionsResponse:
     """List the ids that this broker coordinates. v1 filters by age, and v2 by a pattern."""
     from kcli.broker.transactions.state import State
-    from kcli.regex import compile_re2
+    from kcli.common.regex import compile_re2
 
     txns = ctx.broker.transactions.coordinator.all_txns()
     if isinstance(txns, ErrorCode):

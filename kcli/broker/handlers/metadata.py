@@ -9,10 +9,10 @@ from kcli.broker.handlers.api import (
     api,
 )
 from kcli.broker.handlers.leaders import reachable_brokers
+from kcli.common.pending import Pending
 from kcli.metadata.image import INTERNAL_TOPICS, Topic
 from kcli.metadata.names import name_fault
 from kcli.metadata.records import NO_LEADER, PartitionRecord
-from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.metadata import (

@@ -2,7 +2,7 @@
 
 from kcli.broker.groups.group import Committer
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.offset_commit import (
     OffsetCommitRequest,

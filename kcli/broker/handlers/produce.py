@@ -5,9 +5,9 @@ from kcli.broker.handlers.api import CloseConnection, Context, api
 from kcli.broker.handlers.leaders import MOVED, leader_of
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.clock import with_deadline
+from kcli.common.clock import with_deadline
+from kcli.common.pending import Pending, start
 from kcli.metadata.image import INTERNAL_TOPICS
-from kcli.pending import Pending, start
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.produce import (

@@ -1,5 +1,5 @@
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.messages.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
 
 

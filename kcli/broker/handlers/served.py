@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib import import_module
 
 from kcli.broker.handlers.api import DECLARED, Api
-from kcli.errors import ConfigError, did_you_mean
+from kcli.common.errors import ConfigError, did_you_mean
 from kcli.protocol.apis import ApiKey
 
 # Only our client knows these, for use with Apache Kafka.

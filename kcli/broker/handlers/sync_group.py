@@ -1,7 +1,7 @@
 """SyncGroup. v3 adds static members; v5 names the protocol, to have it checked."""
 
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 

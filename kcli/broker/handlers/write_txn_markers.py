@@ -1,5 +1,5 @@
 from kcli.broker.handlers.api import Context, api
-from kcli.pending import Pending, start
+from kcli.common.pending import Pending, start
 from kcli.protocol.messages.write_txn_markers import WriteTxnMarkersRequest, WriteTxnMarkersResponse
 
 

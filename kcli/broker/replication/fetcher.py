@@ -8,7 +8,7 @@ from kcli.broker.network import Link
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.replication.throttle import RECHECK_MS, Throttle
-from kcli.clock import Alarm, Clock
+from kcli.common.clock import Alarm, Clock
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.replica_fetch import (

@@ -7,7 +7,7 @@ from kcli.broker.network import Connect
 from kcli.broker.replication.fetcher import Fetcher
 from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.replication.throttle import Throttle
-from kcli.clock import Clock
+from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
 
 

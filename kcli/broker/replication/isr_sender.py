@@ -3,8 +3,8 @@
 from kcli.broker.controllers import Purpose
 from kcli.broker.membership import REPLY_TIMEOUT_MS, Membership
 from kcli.broker.replication.partition import Key, Partition
-from kcli.clock import Alarm, Clock
-from kcli.pending import start
+from kcli.common.clock import Alarm, Clock
+from kcli.common.pending import start
 from kcli.protocol.messages.control import AlterIsrRequest
 
 REPEAT_MS = 500

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from kcli.broker.logs import Logs
 from kcli.broker.replication.leadership import Leadership
-from kcli.clock import Clock
+from kcli.common.clock import Clock
+from kcli.common.pending import Pending
 from kcli.config.settings import LONG_MAX
 from kcli.config.topic import TopicConfig
 from kcli.metadata.records import PartitionRecord
-from kcli.pending import Pending
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.replica_fetch import Order

@@ -14,12 +14,12 @@ from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.replication.supplier import Supplier
 from kcli.broker.replication.throttle import Throttle
 from kcli.broker.topic_settings import TopicSettings
-from kcli.clock import Alarm, Clock
+from kcli.common.clock import Alarm, Clock
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig
 from kcli.metadata.image import Changes, Topic
 from kcli.metadata.records import NO_LEADER, PartitionRecord
-from kcli.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.control import LogEnd
 from kcli.protocol.messages.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse

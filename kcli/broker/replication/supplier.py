@@ -5,8 +5,8 @@ from collections.abc import Callable
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.replication.throttle import RECHECK_MS, Throttle
-from kcli.clock import Alarm, Clock
-from kcli.pending import Pending
+from kcli.common.clock import Alarm, Clock
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.replica_fetch import (
     Delivery,

@@ -1,6 +1,6 @@
 """The limit on how fast replicas outside the ISR catch up."""
 
-from kcli.clock import Clock
+from kcli.common.clock import Clock
 from kcli.config.settings import LONG_MAX
 from kcli.metadata.records import PartitionRecord
 

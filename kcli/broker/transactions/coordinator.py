@@ -10,11 +10,11 @@ from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.owner import Owner, Rule, SendMarkers
 from kcli.broker.transactions.rules import Decision, NewId
 from kcli.broker.transactions.state import NO_PRODUCER, Producer, TopicPartition, Txn
-from kcli.clock import Clock, sleep
+from kcli.common.clock import Clock, sleep
+from kcli.common.pending import start
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Image
 from kcli.metadata.records import PartitionRecord
-from kcli.pending import start
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.group_records import offsets_partition
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC

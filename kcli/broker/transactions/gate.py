@@ -10,7 +10,7 @@ from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.transactions.coordinator import Errors, TransactionCoordinator, home_of
 from kcli.broker.transactions.peers import Peers
 from kcli.broker.transactions.state import TopicPartition, by_topic
-from kcli.clock import Clock, sleep
+from kcli.common.clock import Clock, sleep
 from kcli.metadata.image import Image
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.add_partitions_to_txn import (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from kcli.broker.transactions.marker_writer import MarkerWriter
 from kcli.broker.transactions.peers import Peers
 from kcli.broker.transactions.state import State, TopicPartition, Txn, by_topic
+from kcli.common.pending import Pending, start
 from kcli.metadata.image import Image
-from kcli.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.write_txn_markers import (
     WritableTxnMarker,

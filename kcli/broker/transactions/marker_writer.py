@@ -6,8 +6,8 @@ from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.replicas import Replicas
 from kcli.broker.transactions.rules import LAST_EPOCH
-from kcli.clock import Clock, sleep, with_deadline
-from kcli.pending import Pending
+from kcli.common.clock import Clock, sleep, with_deadline
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.write_txn_markers import (
     WritableTxnMarker,

@@ -9,8 +9,8 @@ from kcli.broker.journal import PartitionJournal
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.rules import Decision, NewId
 from kcli.broker.transactions.state import State, TopicPartition, Txn
-from kcli.clock import Alarm, Clock, sleep, with_deadline
-from kcli.pending import Pending, start
+from kcli.common.clock import Alarm, Clock, sleep, with_deadline
+from kcli.common.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from kcli.client.admin.session import Session, check
 from kcli.client.security.scram import MAX_ITERATIONS, MIN_ITERATIONS, salt_password
 from kcli.client.types import listed
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import alter_user_scram_credentials as alter
 from kcli.protocol.messages import describe_user_scram_credentials as describe

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kcli.client.admin.session import Session, check, refusal
 from kcli.client.types import Node, TopicPartition, listed
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 from kcli.protocol.messages import consumer_group_describe as modern

@@ -21,7 +21,7 @@ import mmh3  # hashlib takes far longer to import.
 from kcli.client.admin import Admin
 from kcli.client.admin.session import Session
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _FORMAT = 1
 

@@ -8,7 +8,7 @@ from kcli.client.admin import Admin
 from kcli.client.admin.session import Session, is_transient, refusal
 from kcli.client.brokers import Brokers
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 T = TypeVar("T")

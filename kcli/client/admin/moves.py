@@ -10,7 +10,7 @@ from kcli.client.admin.partitions import Reassignment
 from kcli.client.admin.selection import resolve
 from kcli.client.errors import UnsupportedError
 from kcli.client.types import TopicPartition, by_topic, name_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.alter_replica_log_dirs import AlterReplicaLogDirsRequest
 

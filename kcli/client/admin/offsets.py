@@ -7,7 +7,7 @@ from kcli.client.admin.leaders import by_leader
 from kcli.client.admin.session import Session, is_transient, refusal
 from kcli.client.connection import ANY_VERSION
 from kcli.client.types import TopicPartition, by_topic, name_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.list_offsets import (
     ListOffsetsPartition,

@@ -9,7 +9,7 @@ from kcli.client.admin import Admin
 from kcli.client.admin.history import History, SavedOffset, SavedReset, digest
 from kcli.client.admin.resets import NOT_BACKWARD, GroupReset
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import KafkaError
 
 _Offsets = Mapping[TopicPartition, int | None]

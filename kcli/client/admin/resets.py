@@ -13,7 +13,7 @@ from kcli.client.admin.history import SavedReset
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.selection import Selection, resolve
 from kcli.client.types import TopicPartition, by_topic, name_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # Why a new offset is not the one that was asked for.

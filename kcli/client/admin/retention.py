@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from kcli.client.admin import Admin
 from kcli.client.admin.configs import Config
 from kcli.client.errors import ClientWarning, DeadlineError
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 FOR_EVER = {"retention.ms": "-1"}

@@ -6,7 +6,7 @@ from kcli.client.admin import Admin
 from kcli.client.admin.topics import PartitionDescription
 from kcli.client.brokers import topic_error
 from kcli.client.types import TopicPartition, name_some
-from kcli.errors import did_you_mean
+from kcli.common.errors import did_you_mean
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # Partitions by topic; None is all of the topic's.

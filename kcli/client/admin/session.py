@@ -9,8 +9,8 @@ from kcli.client.connection import ANY_VERSION, CONTROLLER_ENDPOINTS, Connection
 from kcli.client.errors import NetworkError, UnreachableError, is_retriable
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address, Node, name_some
+from kcli.common.errors import ConfigError, KcliError
 from kcli.config.settings import quote, strings, to_text
-from kcli.errors import ConfigError, KcliError
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.schema import Request, S

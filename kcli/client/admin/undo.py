@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kcli.client.admin import Admin
 from kcli.client.admin.history import History, SavedReset
 from kcli.client.types import name_some
-from kcli.errors import KcliError, did_you_mean
+from kcli.common.errors import KcliError, did_you_mean
 
 
 class UndoChoice(NamedTuple):

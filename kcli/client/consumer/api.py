@@ -30,7 +30,7 @@ from kcli.client.types import (
     checked_partition,
     listed,
 )
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import KafkaError
 
 if TYPE_CHECKING:  # What few use is imported when it is asked for.

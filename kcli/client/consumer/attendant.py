@@ -13,7 +13,7 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import NetworkError
 from kcli.client.pipelines import Pipelines
 from kcli.client.retry import Trouble
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.schema import Request, S
 

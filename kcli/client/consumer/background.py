@@ -10,7 +10,7 @@ from kcli.client.consumer.commits import Offsets, OnCommit
 from kcli.client.epochs import merged
 from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.client.hooks import call_safely
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 class BackgroundCommits(threading.Thread):

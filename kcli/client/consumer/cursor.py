@@ -10,7 +10,7 @@ from kcli.client.epochs import UNKNOWN, EpochSpans
 from kcli.client.records import ConsumerBatch, FetchedBatch, unreadable
 from kcli.client.types import TopicPartition
 from kcli.client.unpacking import AbortFilter, split_fetched, unpack
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import AbortedTransaction
 from kcli_storage.batch import BatchHeader

@@ -18,7 +18,7 @@ from kcli.client.records import ConsumerBatch
 from kcli.client.retry import Backoff, Trouble
 from kcli.client.routing import route
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import (

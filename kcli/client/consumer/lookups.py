@@ -9,7 +9,7 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import is_retriable
 from kcli.client.routing import route
 from kcli.client.types import TopicPartition, by_topic
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.list_offsets import (
     ListOffsetsPartition,

@@ -18,7 +18,7 @@ from kcli.client.consumer.subscription import Subscription
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.retry import Backoff, Trouble
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _LEAVING_S = 2.0

@@ -14,7 +14,7 @@ from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.retry import Backoff, Trouble
 from kcli.client.routing import no_such_partition, partition_count
 from kcli.client.types import TopicPartition, by_topic
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 class Positions:

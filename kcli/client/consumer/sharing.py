@@ -9,7 +9,7 @@ from kcli.client.consumer.membership import Membership, State
 from kcli.client.consumer.positions import Positions
 from kcli.client.metrics import Metrics
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 RebalanceHook = Callable[[list[TopicPartition]], object]
 

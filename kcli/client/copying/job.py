@@ -13,7 +13,7 @@ from kcli.client.copying.run import CopyRun, Route
 from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side, partitions_of
 from kcli.client.copying.writer import OrderedWriter
 from kcli.client.spans import ALL_TIME, Offsets, Window
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # A copy can be run again, so it soon gives up on a full disk or a lack of replicas.

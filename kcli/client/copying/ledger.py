@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kcli.client.copying.writer import Numbering
 from kcli.client.spans import Window
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli_storage.disk import write_durably
 
 # Version 1 lacks `new`, `restamped` and each doubt's `numbering`.

@@ -14,7 +14,7 @@ from kcli.client.copying.writer import OrderedWriter, RefusedRecordError, Sequen
 from kcli.client.records import ConsumerRecord
 from kcli.client.spans import ALL_TIME, Offsets, Window
 from kcli.client.types import TopicPartition, name_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _Choice = Callable[[list[ConsumerRecord]], list[ConsumerRecord]]
 

@@ -12,7 +12,7 @@ from kcli.client.records import ConsumerRecord
 from kcli.client.sharing import share_properties
 from kcli.client.spans import Landmarks, Offsets, Scan
 from kcli.client.types import TopicPartition, name_some
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 ROUND_RECORDS = 20_000

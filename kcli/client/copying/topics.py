@@ -10,7 +10,7 @@ from kcli.client.admin import retention as ages
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying.sides import Side, partitions_of
 from kcli.client.errors import ClientWarning
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # They name brokers or storage of the source's cluster.

@@ -19,7 +19,7 @@ from kcli.client.records import ConsumerRecord
 from kcli.client.retry import Trouble
 from kcli.client.routing import route
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import produce
 from kcli.protocol.messages.init_producer_id import InitProducerIdRequest

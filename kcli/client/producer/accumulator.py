@@ -11,7 +11,7 @@ from kcli.client.producer.partitioner import Sticky, partition_for, partitions_f
 from kcli.client.producer.queues import Budget, Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli_storage.batch import HEADER_BYTES
 from kcli_storage.records import Headers
 

@@ -21,7 +21,7 @@ from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records import GroupMetadata, K, RecordMetadata, V
 from kcli.client.routing import no_such_partition, partition_count
 from kcli.client.types import TopicPartition
-from kcli.errors import ConfigError, KcliError
+from kcli.common.errors import ConfigError, KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.batch import HEADER_BYTES
 from kcli_storage.records import Headers

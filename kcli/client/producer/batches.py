@@ -7,7 +7,7 @@ from operator import add
 from kcli.client.bulk import encode_records
 from kcli.client.producer.deliveries import Outcome, Unheard
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli_storage.batch import HEADER_BYTES, build_batch
 from kcli_storage.records import Headers, decode_records, encode_record
 

@@ -8,7 +8,7 @@ from kcli.client.hooks import Hook, call_safely
 from kcli.client.producer.deliveries import BulkDelivery, Delivery, Unheard
 from kcli.client.records import RecordMetadata
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 _LONGEST_BACKLOG = 200_000
 

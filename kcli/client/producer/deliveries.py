@@ -5,7 +5,7 @@ import threading
 from kcli.client.errors import DeadlineError
 from kcli.client.records import RecordMetadata
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 
 
 class Unheard:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 
 from kcli.client.producer.partitioner import Partitioner, partition_for
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 _POSITIVE = 1 << 31
 _FNV_START, _FNV_PRIME = 0x811C9DC5, 0x01000193

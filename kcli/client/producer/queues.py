@@ -15,7 +15,7 @@ from kcli.client.producer.deliveries import Unheard
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.retry import Backoff, Trouble
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.batch import HEADER_BYTES
 

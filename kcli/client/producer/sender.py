@@ -18,7 +18,7 @@ from kcli.client.producer.queues import Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.routing import route
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.api_versions import ApiVersionsRequest
 from kcli.protocol.messages.init_producer_id import InitProducerIdRequest

@@ -14,7 +14,7 @@ from kcli.client.producer.queues import Identity
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records import GroupMetadata
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _FENCED = (ErrorCode.PRODUCER_FENCED, ErrorCode.INVALID_PRODUCER_EPOCH)

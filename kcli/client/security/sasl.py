@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from kcli.client.errors import SecurityError
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.sasl_authenticate import SaslAuthenticateRequest
 from kcli.protocol.messages.sasl_handshake import SaslHandshakeRequest

@@ -8,8 +8,8 @@ import re
 import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
+from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.errors import ConfigError
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.serialization.pkcs12 import PKCS12KeyAndCertificates

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kcli.client.errors import SecurityError
 from kcli.client.security import stores
 from kcli.client.types import Address
-from kcli.errors import ConfigError
+from kcli.common.errors import ConfigError
 
 if TYPE_CHECKING:
     from kcli.client.settings import ClientSettings

@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from kcli.errors import did_you_mean
+from kcli.common.errors import did_you_mean
 from kcli.pipeline.checkpoint import Checkpoint
 from kcli.pipeline.ddl import quoted
 from kcli.pipeline.dead_letters import Letter

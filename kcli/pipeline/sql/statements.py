@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from kcli.errors import did_you_mean
+from kcli.common.errors import did_you_mean
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sql.translation.syntax import Untranslatable, parse
 from kcli.pipeline.sql_text import matches, tokens

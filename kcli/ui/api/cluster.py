@@ -10,7 +10,7 @@ from kcli.cluster.errors import ClusterError
 from kcli.cluster.planning import StartOptions
 from kcli.cluster.start import start
 from kcli.cluster.status import ClusterStatus, status
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, paged
 from kcli.ui.target import Client

@@ -10,7 +10,7 @@ from kcli.client.admin.history import History
 from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.client.brokers import NO_LEADER
 from kcli.client.types import TopicPartition, by_topic
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, Name, Offset, paged

@@ -6,7 +6,7 @@ import re
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.selection import resolve
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name, Offset
 from kcli.ui.lanes import Lane
 from kcli.ui.scan import Excerpt, Match, Place, RecordSearch, scan

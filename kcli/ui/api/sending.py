@@ -13,7 +13,7 @@ from kcli.client.producer.named_partitioners import choose_partitioner
 from kcli.client.producer.partitioner import partition_for
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.types import TopicPartition
-from kcli.errors import KcliError
+from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name

@@ -11,7 +11,7 @@ from kcli.broker.groups.consumer.targets import Scene
 from kcli.broker.groups.group import Group
 from kcli.broker.groups.joining import Join
 from kcli.broker.groups.shard import Entry
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.group_records import GroupMetadataKey
 from kcli.protocol.messages.consumer_group_heartbeat import (

@@ -8,11 +8,11 @@ import mmh3
 
 from kcli.broker.groups.consumer.assignors import ASSIGNORS, Demand
 from kcli.broker.groups.consumer.group import ConsumerGroup, Member
+from kcli.common.regex import compile_re2
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Image
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.regex import compile_re2
 
 
 class Scene(NamedTuple):

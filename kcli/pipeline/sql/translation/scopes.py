@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from kcli.errors import did_you_mean
+from kcli.common.errors import did_you_mean
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sql.kinds import Fields, SqlType
 from kcli.pipeline.sql.translation import nested

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from kcli.pending import Pending
+from kcli.common.pending import Pending
 
 T = TypeVar("T")
 _AT_ONCE = -1

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, time, results that come later, files and text."""
