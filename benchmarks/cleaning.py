@@ -14,7 +14,7 @@ from typing import NamedTuple
 import click
 
 from benchmarks.systems import BenchmarkError, Cluster, System, new_cluster
-from kcli_storage.records import Record, encode_batch
+from kcli_storage.records.codec import Record, encode_batch
 from tests.wire.batches import batch
 from tests.wire.broker import Broker, Topic
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli_storage.batch import BatchHeader
 from kcli_storage.errors import StorageError
+from kcli_storage.records.batch import BatchHeader
 
 
 class PartitionJournal:

@@ -13,14 +13,14 @@ from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Image
 from kcli.protocol.messages.control import Tail
-from kcli_storage import folder
-from kcli_storage.checkpoint import Offsets
-from kcli_storage.config import LogConfig
-from kcli_storage.directory import DataDirectory
+from kcli_storage.directory import folder
+from kcli_storage.directory.checkpoint import Offsets
+from kcli_storage.directory.data_directory import DataDirectory
+from kcli_storage.directory.identity import LOCK_FILE, STANDING_FILE
+from kcli_storage.directory.inventory import Damage
 from kcli_storage.errors import DamagedLogError, DirectoryError, DiskError, StorageError
-from kcli_storage.identity import LOCK_FILE, STANDING_FILE
-from kcli_storage.inventory import Damage
-from kcli_storage.log import Log
+from kcli_storage.log.config import LogConfig
+from kcli_storage.log.log import Log
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 A record is: length, attributes, timestamp delta, offset delta, key length, key, value length,
 value, header count. These paths know only the usual record, with a value and no headers;
-`kcli_storage.records` knows them all.
+`kcli_storage.records.codec` knows them all.
 """
 
 import io
@@ -12,7 +12,7 @@ from functools import cache, partial
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
-from kcli_storage.records import encode_varint, read_varint
+from kcli_storage.records.codec import encode_varint, read_varint
 
 K = TypeVar("K", bound=Hashable)
 

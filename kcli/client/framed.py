@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from kcli_storage.errors import BatchTooLargeError, CorruptBatchError
-from kcli_storage.records import MAX_DECOMPRESSED_BYTES
+from kcli_storage.records.codec import MAX_DECOMPRESSED_BYTES
 
 PART_BYTES = 4 << 20
 PART_RECORDS = 1 << 16

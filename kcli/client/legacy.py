@@ -10,10 +10,16 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kcli.client.framed import whole_records
-from kcli_storage.batch import CODEC_MASK, LENGTH_END, LOG_APPEND_TIME, MAGIC_AT, BatchHeader
-from kcli_storage.compression import Buffer, Codec, decompress_pieces
 from kcli_storage.errors import CorruptBatchError, StorageError
-from kcli_storage.records import MAX_DECOMPRESSED_BYTES, Record
+from kcli_storage.records.batch import (
+    CODEC_MASK,
+    LENGTH_END,
+    LOG_APPEND_TIME,
+    MAGIC_AT,
+    BatchHeader,
+)
+from kcli_storage.records.codec import MAX_DECOMPRESSED_BYTES, Record
+from kcli_storage.records.compression import Buffer, Codec, decompress_pieces
 
 MAGICS = (0, 1)
 NO_TIMESTAMP = -1

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 from kcli.client.bulk import decode_columns, decode_values
 from kcli.client.types import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli_storage.batch import BatchHeader
 from kcli_storage.errors import StorageError
-from kcli_storage.records import Headers, Record, decode_in_parts
+from kcli_storage.records.batch import BatchHeader
+from kcli_storage.records.codec import Headers, Record, decode_in_parts
 
 if TYPE_CHECKING:  # Python 3.11 has no defaults for type variables.
     import typing_extensions

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from kcli.client.framed import PART_BYTES, PART_RECORDS, whole_records
 from kcli.client.records import FetchedBatch, unreadable
 from kcli.client.types import TopicPartition
-from kcli_storage.batch import (
+from kcli_storage.errors import CorruptBatchError, StorageError
+from kcli_storage.records.batch import (
     HEADER_BYTES,
     MAGIC,
     MAGIC_AT,
@@ -15,9 +16,8 @@ from kcli_storage.batch import (
     check_crc,
     read_header,
 )
-from kcli_storage.compression import Buffer, decompress_pieces
-from kcli_storage.errors import CorruptBatchError, StorageError
-from kcli_storage.records import MAX_DECOMPRESSED_BYTES, Record, encode_record, read_varint
+from kcli_storage.records.codec import MAX_DECOMPRESSED_BYTES, Record, encode_record, read_varint
+from kcli_storage.records.compression import Buffer, decompress_pieces
 
 if TYPE_CHECKING:
     from kcli.protocol.messages.fetch import AbortedTransaction

@@ -25,7 +25,7 @@ from kcli.cluster.nodes import (
 from kcli.common.errors import ConfigError
 from kcli.config.legacy import modernize
 from kcli.config.node import NodeConfig
-from kcli_storage.identity import read_identity
+from kcli_storage.directory.identity import read_identity
 
 
 def adopt(

@@ -9,7 +9,7 @@ from kcli.cluster.files import replace_text
 from kcli.cluster.folder import LAST_START, MANIFEST, NODE_HEADER, ClusterFolder
 from kcli.cluster.nodes import Configs, Plan, bootstrap_servers, directories, edited, main_directory
 from kcli.config.text import read_text
-from kcli_storage.identity import lock_holder, stamp_of
+from kcli_storage.directory.identity import lock_holder, stamp_of
 
 
 class Changes:

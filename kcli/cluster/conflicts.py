@@ -8,7 +8,7 @@ from kcli.cluster import ports
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.nodes import Configs, directories, listeners
 from kcli.config.node import NodeConfig
-from kcli_storage.identity import lock_holder
+from kcli_storage.directory.identity import lock_holder
 
 # A dying node lets go of its lock a moment before its ports.
 _PORT_PATIENCE_S = 0.5

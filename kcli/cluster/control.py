@@ -14,7 +14,7 @@ from kcli.cluster.nodes import directories, parse_node
 from kcli.cluster.processes import Process
 from kcli.common.errors import ConfigError
 from kcli.config.node import NodeConfig
-from kcli_storage.identity import lock_holder
+from kcli_storage.directory.identity import lock_holder
 
 _OUR_NAMES = re.compile(rf"node-[0-9]+\.(properties|log)|data-[0-9]+|{LAST_START}")
 

@@ -27,7 +27,7 @@ def default_cluster() -> ClusterFolder | None:
 def connection_to(folder: ClusterFolder) -> dict[str, str]:
     """The properties with which a client talks to a folder's cluster, and to no other."""
     from kcli.cluster.processes import lock_holders
-    from kcli_storage.identity import read_identity
+    from kcli_storage.directory.identity import read_identity
 
     if not (address := folder.manifest().bootstrap):
         raise folder.no_cluster()

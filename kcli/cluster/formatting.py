@@ -16,7 +16,7 @@ from kcli.cluster.nodes import (
 from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, parse_properties
 from kcli.config.settings import split_list
-from kcli_storage.identity import format_directory, read_identity
+from kcli_storage.directory.identity import format_directory, read_identity
 from kcli_storage.sealed import is_sealed, seal, unseal
 
 # Kafka's `format` may choose the quorum, which the node's file then does not name. kcli keeps

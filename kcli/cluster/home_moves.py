@@ -12,7 +12,7 @@ from kcli.cluster.nodes import Values, edited, named_folders, with_folders
 from kcli.common.errors import ConfigError
 from kcli.config.properties import format_properties, read_properties
 from kcli.config.text import read_text
-from kcli_storage.identity import META_FILE, lock_holder
+from kcli_storage.directory.identity import META_FILE, lock_holder
 
 SCRIPT_HEADER = "#!/bin/sh\n# Written by `kcli home`, which overwrites it.\n"
 _MARKER = "bin/kafka-server-start.sh"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from kcli.cluster.files import is_same, is_stored_in
 from kcli.cluster.folder import ClusterFolder
-from kcli_storage.identity import LOCK_FILE, lock_holder
+from kcli_storage.directory.identity import LOCK_FILE, lock_holder
 
 _STOP_TIMEOUT_S = 30
 _KILL_TIMEOUT_S = 10

@@ -11,7 +11,7 @@ from kcli.cluster.errors import ClusterError
 from kcli.cluster.nodes import Configs, listeners, main_directory, reach
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.metadata import MetadataResponse
-from kcli_storage.identity import lock_holder, read_identity
+from kcli_storage.directory.identity import lock_holder, read_identity
 
 NODE_TIMEOUT_S = 60
 PARTITION_TIMEOUT_S = 30

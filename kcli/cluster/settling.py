@@ -13,7 +13,7 @@ from kcli.cluster.nodes import Configs, Plan, bootstrap_servers, directories, ed
 from kcli.cluster.planning import parse_plan
 from kcli.config.properties import read_properties
 from kcli.config.text import read_text
-from kcli_storage.identity import forget_run, lock_holder, stamp_of
+from kcli_storage.directory.identity import forget_run, lock_holder, stamp_of
 
 
 def settle(folder: ClusterFolder) -> Path | None:

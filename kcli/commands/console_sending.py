@@ -22,7 +22,7 @@ from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX
 from kcli.formats.lines import BadLineError, Columns, LongLine
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli_storage.records import Headers
+from kcli_storage.records.codec import Headers
 
 _BLOCK_BYTES = 896 * 1024
 _CHECK_S = 0.1

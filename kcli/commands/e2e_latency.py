@@ -19,7 +19,7 @@ from kcli.commands.render import Renderer
 from kcli.common.errors import KcliError
 from kcli.formats.numbers import double_text
 from kcli.formats.payloads import letters
-from kcli_storage.records import Headers
+from kcli_storage.records.codec import Headers
 
 _POSITIONS = (
     "--bootstrap-server",

@@ -18,8 +18,8 @@ from kcli.commands.render import Renderer, warn
 from kcli.commands.server import load_node
 from kcli.common.errors import KcliError
 from kcli.protocol.ids import format_id, id_from
+from kcli_storage.directory.identity import Identity, read_identity
 from kcli_storage.errors import StorageError
-from kcli_storage.identity import Identity, read_identity
 
 config_option = flag(
     "--config",

@@ -17,7 +17,7 @@ from kcli.formats.schemas import Encoder, encoder_for
 from kcli.formats.text_stream import TextLines
 from kcli.formats.times import unambiguous_ms
 from kcli.formats.typed_json import STRING, tidied, unrepeated
-from kcli_storage.records import Headers
+from kcli_storage.records.codec import Headers
 
 _FIELDS = frozenset(
     ("topic", "partition", "offset", "timestamp", "timestamp_type", "key", "value", "headers")

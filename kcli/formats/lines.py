@@ -10,7 +10,7 @@ from kcli.config.settings import quote
 from kcli.formats.byte_order import as_utf_8, without_mark
 from kcli.formats.options import Options, find_class
 from kcli.formats.schemas import Encoder, encoder_for
-from kcli_storage.records import Headers
+from kcli_storage.records.codec import Headers
 
 _PACKAGES = ("org.apache.kafka.tools.", "kafka.tools.ConsoleProducer$")
 

@@ -11,9 +11,9 @@ from kcli.formats import log_files
 from kcli.formats.log_decoders import Decoder
 from kcli.formats.log_files import Batch
 from kcli.protocol.errors import ProtocolError
-from kcli_storage.batch import DELETE_HORIZON, BatchHeader
 from kcli_storage.errors import StorageError
-from kcli_storage.records import Record, decode_records
+from kcli_storage.records.batch import DELETE_HORIZON, BatchHeader
+from kcli_storage.records.codec import Record, decode_records
 
 _CODECS = dict(enumerate(("none", "gzip", "snappy", "lz4", "zstd")))
 _CONTROLS = (

@@ -12,8 +12,8 @@ from fastcrc.crc32 import iscsi as crc32c
 
 from kcli.client import legacy
 from kcli.common.errors import KcliError
-from kcli_storage.batch import CRC_END, HEADER_BYTES, MAGIC_AT, BatchHeader, read_header
 from kcli_storage.errors import StorageError
+from kcli_storage.records.batch import CRC_END, HEADER_BYTES, MAGIC_AT, BatchHeader, read_header
 
 _OFFSET_ENTRY = struct.Struct(">ii")
 _TIME_ENTRY = struct.Struct(">qi")

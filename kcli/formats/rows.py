@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kcli.formats.lines import BadLineError, Columns
 from kcli.formats.text_stream import TextLines
-from kcli_storage.records import Headers
+from kcli_storage.records.codec import Headers
 
 # A byte can take six characters of JSON.
 _MOST_CHARACTERS_PER_BYTE = 6

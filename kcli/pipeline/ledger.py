@@ -14,7 +14,7 @@ from kcli.client.producer import Producer
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.pipeline.kafka import Kafka
-from kcli_storage.records import Headers
+from kcli_storage.records.codec import Headers
 
 _PRODUCER = {"transaction.timeout.ms": "300000"}
 _TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(1 << 20)}

@@ -17,10 +17,10 @@ from kcli.server.connection import Connection, Service
 from kcli.server.link import TcpLink, is_stranger
 from kcli.server.listener import Port, sweep_idle
 from kcli.server.loop import Loop
-from kcli_storage.directory import DataDirectory
+from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.errors import DirectoryError
-from kcli_storage.files import OpenFiles
-from kcli_storage.log import Log
+from kcli_storage.log.files import OpenFiles
+from kcli_storage.log.log import Log
 
 if TYPE_CHECKING:
     from kcli.broker.broker import Broker

@@ -14,9 +14,9 @@ from kcli.common.pending import Pending
 from kcli.controller.raft.log import Write
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol import codec
+from kcli_storage.directory.identity import CLEAN_STOP_FILE
 from kcli_storage.disk import read_if_present, sync, write_durably
 from kcli_storage.errors import DirectoryError, DiskError
-from kcli_storage.identity import CLEAN_STOP_FILE
 
 logger = logging.getLogger(__name__)
 

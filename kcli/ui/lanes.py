@@ -10,8 +10,8 @@ from kcli.client.types import TopicPartition
 from kcli.client.unpacking import split_fetched
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
-from kcli_storage.batch import BatchHeader
 from kcli_storage.errors import StorageError
+from kcli_storage.records.batch import BatchHeader
 
 FETCH_BY_NAME = (4, 12)
 _RESPONSE_BYTES = 8 << 20

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from kcli.client.brokers import Brokers
 from kcli.client.unpacking import unpack
 from kcli.ui.lanes import Lane, fill
-from kcli_storage.batch import BatchHeader
-from kcli_storage.compression import Buffer
-from kcli_storage.records import Record
+from kcli_storage.records.batch import BatchHeader
+from kcli_storage.records.codec import Record
+from kcli_storage.records.compression import Buffer
 
 Place = Literal["anywhere", "key", "value", "header"]
 # A search then reports what it has, and the page asks it to go on.

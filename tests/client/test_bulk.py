@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kcli.client.bulk import Lines, decode_columns, decode_values, encode_records
-from kcli_storage.records import encode_record
+from kcli_storage.records.codec import encode_record
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 # Bytes that mean something to the codec, and whole records inside a value.

@@ -5,8 +5,8 @@ import pytest
 from kcli import KafkaError, TopicPartition
 from kcli.client.consumer.cursor import Cursor
 from kcli.protocol.messages.fetch import AbortedTransaction
-from kcli_storage.batch import CONTROL, TRANSACTIONAL, build_batch, restamp
-from kcli_storage.records import encode_record
+from kcli_storage.records.batch import CONTROL, TRANSACTIONAL, build_batch, restamp
+from kcli_storage.records.codec import encode_record
 
 
 def batch(base, deltas, *, span=None, producer=-1, attributes=0, key=None):

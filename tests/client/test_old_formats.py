@@ -12,8 +12,8 @@ from kafka.record.legacy_records import LegacyRecordBatchBuilder
 from kcli import Admin, KafkaError, TopicPartition
 from kcli.client.consumer.cursor import Cursor
 from kcli.client.unpacking import read_records, split_fetched
-from kcli_storage.compression import Codec
 from kcli_storage.errors import StorageError
+from kcli_storage.records.compression import Codec
 from tests.client.peers import Peers, take
 from tests.client.test_cursor import batch, drain, fetched
 from tests.console.support import Console

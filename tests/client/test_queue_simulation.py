@@ -9,8 +9,8 @@ import pytest
 from kcli import BulkDelivery, ErrorCode, KafkaError, NetworkError, TopicPartition
 from kcli.client.producer.queues import Budget, Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
-from kcli_storage.batch import read_header
-from kcli_storage.records import decode_records
+from kcli_storage.records.batch import read_header
+from kcli_storage.records.codec import decode_records
 
 LARGEST_BATCH = 300
 

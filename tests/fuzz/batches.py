@@ -6,11 +6,11 @@ from pathlib import Path
 from kcli.client.types import TopicPartition
 from kcli.client.unpacking import unpack
 from kcli.protocol.errors import KafkaError
-from kcli_storage import compaction
-from kcli_storage.batch import CODEC_MASK, HEADER, BatchHeader, assemble, read_header
-from kcli_storage.compression import Codec, compress, decompress
+from kcli_storage.cleaner import compaction
 from kcli_storage.errors import BatchTooLargeError, CorruptBatchError, StorageError
-from kcli_storage.records import Record, decode_records, encode_batch
+from kcli_storage.records.batch import CODEC_MASK, HEADER, BatchHeader, assemble, read_header
+from kcli_storage.records.codec import Record, decode_records, encode_batch
+from kcli_storage.records.compression import Codec, compress, decompress
 from tests.fuzz.choices import Choices, Target, scratch_folder
 from tests.storage.support import NOW, Store, batch, contents, finish
 

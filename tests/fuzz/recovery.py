@@ -8,8 +8,8 @@ from pathlib import Path
 from kcli.controller.raft.log import Write
 from kcli.protocol.messages.control import Entry
 from kcli.server.raft_file import RaftFile
-from kcli_storage.batch import CRC_END
 from kcli_storage.errors import CorruptBatchError, DamagedLogError, DirectoryError
+from kcli_storage.records.batch import CRC_END
 from tests.fuzz.choices import Choices, Target, scratch_folder
 from tests.storage.support import NOW, Store, batch, contents, end, transactional
 

@@ -14,7 +14,7 @@ from kcli.formats.json_input import JsonReader
 from kcli.formats.lines import BadLineError, LineReader, LongLine
 from kcli.formats.options import Options
 from kcli.formats.reset_file import format_row, read_reset_file
-from kcli_storage.records import Record, decode_records, encode_batch
+from kcli_storage.records.codec import Record, decode_records, encode_batch
 from tests.fuzz.choices import Choices, Target, scratch_folder
 
 LONGEST = 10_000

@@ -16,8 +16,8 @@ from kcli.metadata import image
 from kcli.protocol import framing
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC
-from kcli_storage.batch import read_header
 from kcli_storage.errors import DiskError
+from kcli_storage.records.batch import read_header
 from tests.groups.members import Group
 from tests.wire.broker import Topic
 from tests.wire.link import decode_response, encode_request

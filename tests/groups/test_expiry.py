@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcli_storage.records import decode_records
+from kcli_storage.records.codec import decode_records
 from tests.groups.consumers import Consumer, settle
 from tests.groups.members import OK, subscription
 from tests.groups.simulation import Simulation

@@ -4,7 +4,7 @@ import pytest
 from kio.schema.errors import ErrorCode as E
 
 from kcli.protocol.errors import ErrorCode
-from kcli_storage.records import decode_records
+from kcli_storage.records.codec import decode_records
 from tests.groups.members import OK, commit_errors, subscription
 from tests.groups.simulation import Journal, unreadable
 

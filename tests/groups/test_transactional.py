@@ -10,8 +10,8 @@ from kcli.protocol.messages.txn_offset_commit import (
     TxnOffsetCommitRequestPartition,
     TxnOffsetCommitRequestTopic,
 )
-from kcli_storage.batch import assemble, read_header
-from kcli_storage.markers import Marker, build_marker
+from kcli_storage.records.batch import assemble, read_header
+from kcli_storage.records.markers import Marker, build_marker
 from tests.groups.consumers import Consumer, settle
 
 

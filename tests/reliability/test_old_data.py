@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from kio.schema.errors import ErrorCode
 
-from kcli_storage.identity import FORMAT_VERSION, read_identity
+from kcli_storage.directory.identity import FORMAT_VERSION, read_identity
 from tests.cleaning.support import EAGER, start_of
 from tests.groups.consumers import Consumer, describe, partitions_in
 from tests.groups.members import Group, subscription

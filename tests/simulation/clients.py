@@ -4,7 +4,7 @@ from kcli.common.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import produce
 from kcli.protocol.messages.elect_leaders import ElectLeadersRequest
-from kcli_storage.records import Record, decode_records, encode_batch
+from kcli_storage.records.codec import Record, decode_records, encode_batch
 
 PATIENCE_MS = 600
 

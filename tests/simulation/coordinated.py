@@ -11,9 +11,9 @@ from kcli.protocol.messages.init_producer_id import InitProducerIdRequest
 from kcli.protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from kcli.protocol.messages.sync_group import SyncGroupRequest
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
-from kcli_storage.batch import TRANSACTIONAL, read_header, restamp
-from kcli_storage.markers import read_marker
-from kcli_storage.records import decode_records
+from kcli_storage.records.batch import TRANSACTIONAL, read_header, restamp
+from kcli_storage.records.codec import decode_records
+from kcli_storage.records.markers import read_marker
 from tests.simulation.clients import Workload
 
 TRIES = 4

@@ -6,9 +6,9 @@ from contextlib import suppress
 from kcli.common.pending import start
 from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages import incremental_alter_configs as configs
-from kcli_storage.directory import DataDirectory
+from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.errors import DamagedLogError
-from kcli_storage.files import OpenFiles
+from kcli_storage.log.files import OpenFiles
 from tests.storage.damages import WAYS, removed
 
 

@@ -9,9 +9,9 @@ from kcli.broker.logs import Logs
 from kcli.common.pending import Pending, start
 from kcli.controller.node import ControllerNode
 from kcli.protocol.messages.control import RaftMessage
-from kcli_storage.directory import DataDirectory
-from kcli_storage.files import OpenFiles
-from kcli_storage.identity import BOOT_FILE
+from kcli_storage.directory.data_directory import DataDirectory
+from kcli_storage.directory.identity import BOOT_FILE
+from kcli_storage.log.files import OpenFiles
 from tests.simulation.world import Process
 
 

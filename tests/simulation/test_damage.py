@@ -21,10 +21,10 @@ from kcli.protocol.messages.create_topics import (
     CreateTopicsRequest,
 )
 from kcli.protocol.messages.delete_topics import DeleteTopicsRequest
-from kcli_storage import flush
-from kcli_storage.batch import split_batches
 from kcli_storage.errors import DirectoryError
-from kcli_storage.records import decode_records
+from kcli_storage.log import flush
+from kcli_storage.records.batch import split_batches
+from kcli_storage.records.codec import decode_records
 from tests.simulation.clients import Client
 from tests.simulation.cluster import Cluster
 from tests.simulation.world import World
@@ -349,7 +349,7 @@ def test_when_every_replica_is_damaged_the_fullest_goes_on(damaged):
 def test_a_log_that_a_passing_fault_closed_is_opened_again(damaged):
     run = damaged(1, "stop", lambda _: None)
     partition = run.cluster.brokers()[0].broker.replicas.led(TOPIC, 0)
-    with mock.patch("kcli_storage.swap.retire", side_effect=OSError(errno.EMFILE, "Too many")):
+    with mock.patch("kcli_storage.log.swap.retire", side_effect=OSError(errno.EMFILE, "Too many")):
         partition.delete_before(12)
         run.wait(lambda: partition.log.closed)
     assert run.read() == {offset: RECORDS[offset] for offset in range(12, END)}

@@ -3,9 +3,9 @@ import pytest
 from kcli.broker.replication.leadership import Leadership
 from kcli.controller.draft import Draft
 from kcli.controller.raft.core import Raft
-from kcli_storage import opening
-from kcli_storage.checkpoint import Offsets
-from kcli_storage.log import Log
+from kcli_storage.directory import opening
+from kcli_storage.directory.checkpoint import Offsets
+from kcli_storage.log.log import Log
 from tests.simulation.scenario import simulate
 
 SEEDS_PER_CASE = 25

@@ -1,6 +1,6 @@
 import pytest
 
-from kcli_storage import flush
+from kcli_storage.log import flush
 from tests.storage.support import Store
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from kcli_storage import errors
-from kcli_storage.batch import read_header
-from kcli_storage.compression import Codec
-from kcli_storage.log import Appended
-from kcli_storage.records import encode_record
+from kcli_storage.log.log import Appended
+from kcli_storage.records.batch import read_header
+from kcli_storage.records.codec import encode_record
+from kcli_storage.records.compression import Codec
 from tests.storage.support import (
     NOW,
     altered,

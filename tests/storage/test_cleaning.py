@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from kcli_storage import compaction, errors, retention
+from kcli_storage import errors
+from kcli_storage.cleaner import compaction
 from kcli_storage.errors import DamagedLogError
-from kcli_storage.records import Record, encode_batch
+from kcli_storage.log import retention
+from kcli_storage.records.codec import Record, encode_batch
 from tests.storage.support import (
     NOW,
     altered,

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from kcli_storage import compaction, retention
-from kcli_storage.batch import TRANSACTIONAL, read_header, split_batches
-from kcli_storage.markers import read_marker
-from kcli_storage.records import Record, decode_records, encode_batch
+from kcli_storage.cleaner import compaction
+from kcli_storage.log import retention
+from kcli_storage.records.batch import TRANSACTIONAL, read_header, split_batches
+from kcli_storage.records.codec import Record, decode_records, encode_batch
+from kcli_storage.records.markers import read_marker
 from tests.storage.support import KEY, NOW, TOPIC_ID, Store, altered, batch, contents, finish
 
 SETTINGS = {"compact": True, "segment_bytes": 700, "delete_retention_ms": 20, "min_dirty_ratio": 0}

@@ -5,10 +5,15 @@ import sys
 
 import pytest
 
-from kcli_storage.directory import DataDirectory
+from kcli_storage.directory.data_directory import DataDirectory
+from kcli_storage.directory.identity import (
+    format_directory,
+    lock_holder,
+    read_identity,
+    rename_cluster,
+)
 from kcli_storage.errors import DirectoryError, StorageError
-from kcli_storage.files import OpenFiles
-from kcli_storage.identity import format_directory, lock_holder, read_identity, rename_cluster
+from kcli_storage.log.files import OpenFiles
 from tests.storage.support import KEY, NOW, TOPIC_ID, batch, contents, values
 
 
@@ -19,7 +24,7 @@ def open_directory(path):
 def test_a_lock_names_its_holder_and_dies_with_it(tmp_path):
     assert lock_holder(tmp_path / "missing") is lock_holder(tmp_path) is None
     script = (
-        "import sys, pathlib, kcli_storage.identity as identity\n"
+        "import sys, pathlib, kcli_storage.directory.identity as identity\n"
         "lock = identity.DirectoryLock(pathlib.Path(sys.argv[1]))\n"
         "print(identity.lock_holder(sys.argv[1]), flush=True); input()"
     )

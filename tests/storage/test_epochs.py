@@ -1,8 +1,9 @@
 """The table of leader epochs is bounded by the records that are left."""
 
-from kcli_storage import compaction, retention
-from kcli_storage.epochs import RECENT
-from kcli_storage.summary import read_summary
+from kcli_storage.cleaner import compaction
+from kcli_storage.log import retention
+from kcli_storage.log.summary import read_summary
+from kcli_storage.state.epochs import RECENT
 from tests.storage.support import NOW, batch, finish, segment_files, values
 
 ELECTIONS = 300

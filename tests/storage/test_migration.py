@@ -1,8 +1,8 @@
 import tarfile
 from pathlib import Path
 
-from kcli_storage.directory import DataDirectory
-from kcli_storage.files import OpenFiles
+from kcli_storage.directory.data_directory import DataDirectory
+from kcli_storage.log.files import OpenFiles
 from kcli_storage.sealed import is_sealed
 from tests.storage.test_cleaning_model import kills
 

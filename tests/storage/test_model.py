@@ -7,8 +7,8 @@ from itertools import accumulate
 
 import pytest
 
-from kcli_storage import files, flush
-from kcli_storage.batch import read_header
+from kcli_storage.log import files, flush
+from kcli_storage.records.batch import read_header
 from tests.storage.support import (
     NOW,
     altered,

@@ -10,10 +10,10 @@ import zstandard
 from kafka.codec import snappy_encode
 from kafka.record import MemoryRecordsBuilder
 
-from kcli_storage.batch import check_crc, read_header, split_batches
-from kcli_storage.compression import Codec, compress, decompress
 from kcli_storage.errors import BatchTooLargeError, CorruptBatchError, InvalidBatchError
-from kcli_storage.records import Record, decode_records, encode_batch, records_section
+from kcli_storage.records.batch import check_crc, read_header, split_batches
+from kcli_storage.records.codec import Record, decode_records, encode_batch, records_section
+from kcli_storage.records.compression import Codec, compress, decompress
 from tests.storage.support import NOW, altered, batch, flipped, independently_decoded
 
 COMPRESSED = [codec for codec in Codec if codec]
@@ -173,6 +173,6 @@ def test_raw_snappy():
 
 
 def test_clients_import_no_codec_and_no_log():
-    script = "import sys, kcli_storage.records, kcli_storage.identity; print(*sys.modules)"
+    script = "import sys, kcli_storage.records.codec, kcli_storage.directory.identity; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"lz4", "snappy", "zstandard", "logging", "mmap", "kcli"} & set(loaded)

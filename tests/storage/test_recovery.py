@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from kcli_storage import flush
 from kcli_storage.errors import DamagedLogError, DiskError
-from kcli_storage.files import SegmentFile
+from kcli_storage.log import flush
+from kcli_storage.log.files import SegmentFile
 from tests.storage.support import NOW, batch, contents, flipped, segment_files, values
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 import pytest
 
 from kcli_storage import errors
-from kcli_storage.log import Appended
+from kcli_storage.log.log import Appended
 from tests.storage.support import NOW, altered, batch, contents, flipped, values
 
 DAY = 86_400_000

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from kcli_storage import directory, flush
+from kcli_storage.directory import data_directory
+from kcli_storage.log import flush
 from tests.storage.support import NOW, TOPIC_ID, batch, end, transactional, values
 
 
@@ -41,9 +42,9 @@ def test_a_log_keeps_its_state_with_or_without_a_summary(new_store, synced, size
 
 @pytest.mark.parametrize("can_sync_all", [sys.platform == "linux", False])
 def test_many_logs_are_flushed_together(new_store, synced, monkeypatch, can_sync_all):
-    monkeypatch.setattr(directory, "MANY_LOGS", 3)
+    monkeypatch.setattr(data_directory, "MANY_LOGS", 3)
     if not can_sync_all:
-        monkeypatch.setattr(directory, "sync_file_system", lambda path: False)
+        monkeypatch.setattr(data_directory, "sync_file_system", lambda path: False)
     store = new_store()
     written = {("wide", index): bytes(1000 * index) for index in range(8)}
     for key, value in written.items():

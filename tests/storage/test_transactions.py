@@ -3,7 +3,7 @@
 import pytest
 
 from kcli_storage import errors
-from kcli_storage.markers import Marker, read_marker
+from kcli_storage.records.markers import Marker, read_marker
 from tests.storage.support import NOW, batch, contents, end, transactional
 
 DAY = 24 * 3600 * 1000

@@ -56,10 +56,10 @@ def test_a_suite_that_uses_no_fixture_loads_only_the_plugin(project):
 def test_pytest_does_not_compile_kcli_anew(project):
     project(
         """
-        import kcli.testing, kcli_storage.identity
+        import kcli.testing, kcli_storage.directory.identity
 
         def test_loaders():
-            for module in (kcli.testing, kcli_storage.identity):
+            for module in (kcli.testing, kcli_storage.directory.identity):
                 assert type(module.__loader__).__name__ == "SourceFileLoader"
         """
     )

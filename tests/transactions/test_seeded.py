@@ -17,7 +17,7 @@ from kcli.metadata.image import Changes, Image
 from kcli.metadata.records import PartitionRecord, TopicRecord, encode_records
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC, encode_value
-from kcli_storage.batch import read_header
+from kcli_storage.records.batch import read_header
 from tests.groups.simulation import Clock, unreadable
 
 PARTITIONS = [("t", index) for index in range(3)]

@@ -14,7 +14,7 @@ from kcli.common.pending import start
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import INTERNAL_TOPICS
 from kcli_storage.errors import DamagedLogError, DiskError, StorageError
-from kcli_storage.steps import Steps
+from kcli_storage.log.steps import Steps
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class Cleaner:
         self._rests[key] = Rest(length_ms, self._clock.now_ms() + length_ms)
 
     def _retain(self, partition: Partition) -> Steps[None]:
-        from kcli_storage import retention
+        from kcli_storage.log import retention
 
         log, now_ms = partition.log, self._clock.wall_ms()
         log.expire_producers(now_ms)
@@ -99,7 +99,7 @@ class Cleaner:
                 partition.delete_before(min(log.start_offset, partition.high_watermark))
 
     def _compact(self, partition: Partition) -> Steps[None]:
-        from kcli_storage import compaction
+        from kcli_storage.cleaner import compaction
 
         yield from self._retain(partition)
         log, began_ms, now_ms = partition.log, self._clock.now_ms(), self._clock.wall_ms()

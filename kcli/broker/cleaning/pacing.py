@@ -2,7 +2,7 @@
 
 from kcli.broker.logs import InThread
 from kcli.common.clock import Clock, sleep
-from kcli_storage.steps import Steps
+from kcli_storage.log.steps import Steps
 
 # A request may need several turns of the loop, on several brokers.
 SLICE_MS = 2

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from kcli.protocol.errors import ErrorCode
-from kcli_storage.batch import BatchHeader
+from kcli_storage.records.batch import BatchHeader
 
 
 class Journal(Protocol):

@@ -16,9 +16,9 @@ from kcli.protocol.group_records import (
     encode_key,
     encode_value,
 )
-from kcli_storage.batch import TRANSACTIONAL, BatchHeader, restamp
-from kcli_storage.markers import read_marker
-from kcli_storage.records import Record, decode_records, encode_batch
+from kcli_storage.records.batch import TRANSACTIONAL, BatchHeader, restamp
+from kcli_storage.records.codec import Record, decode_records, encode_batch
+from kcli_storage.records.markers import read_marker
 
 RawRecord = tuple[bytes, bytes | None]
 

@@ -9,7 +9,7 @@ from kcli.protocol.messages.describe_log_dirs import (
     DescribeLogDirsResult,
     DescribeLogDirsTopic,
 )
-from kcli_storage.directory import DataDirectory
+from kcli_storage.directory.data_directory import DataDirectory
 
 
 @api(DescribeLogDirsRequest, 1, 5)

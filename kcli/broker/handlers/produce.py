@@ -19,9 +19,9 @@ from kcli.protocol.messages.produce import (
     ProduceResponse,
     TopicProduceResponse,
 )
-from kcli_storage.batch import TRANSACTIONAL, read_header
-from kcli_storage.compression import Codec
 from kcli_storage.errors import StorageError
+from kcli_storage.records.batch import TRANSACTIONAL, read_header
+from kcli_storage.records.compression import Codec
 
 ALL = -1
 _FLAGS_AT = 22  # The low byte of a batch's attributes.

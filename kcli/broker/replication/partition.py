@@ -14,7 +14,7 @@ from kcli.metadata.records import PartitionRecord
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.replica_fetch import Order
-from kcli_storage.log import Appended, Log
+from kcli_storage.log.log import Appended, Log
 
 Key = tuple[bytes, int]
 

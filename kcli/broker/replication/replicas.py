@@ -23,8 +23,8 @@ from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.control import LogEnd
 from kcli.protocol.messages.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
-from kcli_storage.config import LogConfig
 from kcli_storage.errors import DamagedLogError, StorageError
+from kcli_storage.log.config import LogConfig
 
 OPEN_RETRY_MS = 1000
 

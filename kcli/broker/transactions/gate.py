@@ -18,7 +18,7 @@ from kcli.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnTopic,
     AddPartitionsToTxnTransaction,
 )
-from kcli_storage.batch import BatchHeader
+from kcli_storage.records.batch import BatchHeader
 
 # The connection's other requests queue behind a check, so it soon gives up.
 PATIENCE_MS = 1000

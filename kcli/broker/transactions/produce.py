@@ -10,8 +10,8 @@ from kcli.metadata.image import INTERNAL_TOPICS
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.produce import ProduceRequest
-from kcli_storage.batch import TRANSACTIONAL, BatchHeader, read_header
 from kcli_storage.errors import StorageError
+from kcli_storage.records.batch import TRANSACTIONAL, BatchHeader, read_header
 
 if TYPE_CHECKING:
     from kcli.broker.broker import Broker

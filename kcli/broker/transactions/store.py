@@ -13,7 +13,7 @@ from kcli.protocol.transaction_records import (
     encode_key,
     encode_value,
 )
-from kcli_storage.records import Record, decode_records, encode_batch
+from kcli_storage.records.codec import Record, decode_records, encode_batch
 
 
 def append(journal: PartitionJournal, name: str, txn: Txn | None, wall_ms: int) -> ErrorCode:

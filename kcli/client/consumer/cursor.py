@@ -13,8 +13,8 @@ from kcli.client.unpacking import AbortFilter, split_fetched, unpack
 from kcli.common.errors import KcliError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import AbortedTransaction
-from kcli_storage.batch import BatchHeader
 from kcli_storage.errors import StorageError
+from kcli_storage.records.batch import BatchHeader
 
 EARLIEST, LATEST = -2, -1
 

@@ -23,7 +23,7 @@ from kcli.protocol.messages.list_offsets import (
     ListOffsetsRequest,
     ListOffsetsTopic,
 )
-from kcli_storage.records import Headers, encode_record
+from kcli_storage.records.codec import Headers, encode_record
 
 _QUIET_S = 1.0
 # Asks a leader for its log's own end, which counts what its followers do not have yet.

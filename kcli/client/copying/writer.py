@@ -23,8 +23,8 @@ from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import produce
 from kcli.protocol.messages.init_producer_id import InitProducerIdRequest
-from kcli_storage.batch import build_batch
-from kcli_storage.records import encode_record
+from kcli_storage.records.batch import build_batch
+from kcli_storage.records.codec import encode_record
 
 _DEFAULTS = {
     "compression.type": "lz4",

@@ -12,8 +12,8 @@ from kcli.client.producer.queues import Budget, Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
-from kcli_storage.batch import HEADER_BYTES
-from kcli_storage.records import Headers
+from kcli_storage.records.batch import HEADER_BYTES
+from kcli_storage.records.codec import Headers
 
 
 class Accumulator:

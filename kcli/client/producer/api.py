@@ -23,8 +23,8 @@ from kcli.client.routing import no_such_partition, partition_count
 from kcli.client.types import TopicPartition
 from kcli.common.errors import ConfigError, KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli_storage.batch import HEADER_BYTES
-from kcli_storage.records import Headers
+from kcli_storage.records.batch import HEADER_BYTES
+from kcli_storage.records.codec import Headers
 
 if TYPE_CHECKING:  # What few use is imported when it is asked for.
     from kcli.client.hooks import Serializer

@@ -8,8 +8,8 @@ from kcli.client.bulk import encode_records
 from kcli.client.producer.deliveries import Outcome, Unheard
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
-from kcli_storage.batch import HEADER_BYTES, build_batch
-from kcli_storage.records import Headers, decode_records, encode_record
+from kcli_storage.records.batch import HEADER_BYTES, build_batch
+from kcli_storage.records.codec import Headers, decode_records, encode_record
 
 # About what the lengths and deltas of a record take.
 RECORD_OVERHEAD = 10

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from kcli.client.errors import SerializationError
 from kcli.client.hooks import Hook, call_safely, complain, converter, interceptor_hooks
-from kcli_storage.records import Headers
+from kcli_storage.records.codec import Headers
 
 
 class ProducerRecord(NamedTuple):

@@ -17,7 +17,7 @@ from kcli.client.retry import Backoff, Trouble
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli_storage.batch import HEADER_BYTES
+from kcli_storage.records.batch import HEADER_BYTES
 
 # How many of a producer's batches a broker remembers, to know a retry.
 _REMEMBERED_BATCHES = 5

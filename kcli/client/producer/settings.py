@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from kcli.client.settings import ClientSettings
 from kcli.common.errors import ConfigError
 from kcli.config.settings import INT_MAX, Setting, boolean, int32, int64, optional, quote, string
-from kcli_storage.compression import Codec
+from kcli_storage.records.compression import Codec
 
 JAVA_BATCH_BYTES = 16_384
 

@@ -20,7 +20,7 @@ from kcli.ui.api.calls import Arguments, Call, Index, Json, Name
 from kcli.ui.api.topics import find_own_topic
 from kcli.ui.changes import UnknownOutcomeError
 from kcli.ui.target import Client
-from kcli_storage.records import Record, encode_batch
+from kcli_storage.records.codec import Record, encode_batch
 
 _BY_NAME = (3, 12)
 _ALL_REPLICAS = -1

@@ -1,0 +1,1 @@
+"""Compaction: keeping the last record of each key."""

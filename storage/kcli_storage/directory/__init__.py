@@ -1,0 +1,1 @@
+"""A node's data directories: identity, checkpoints, and opening their logs."""

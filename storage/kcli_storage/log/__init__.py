@@ -1,0 +1,1 @@
+"""One partition's log: segments, indexes, slices, flushing, recovery and retention."""

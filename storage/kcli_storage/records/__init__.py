@@ -1,0 +1,1 @@
+"""Record batches: their envelope, compression, records and validation (KIP-98)."""

@@ -1,0 +1,1 @@
+"""What a log remembers: producers, transactions, leader epochs and bounds."""
