@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 from kcli.broker.auto_create import AutoCreator
 from kcli.broker.cleaning.cleaner import Cleaner
+from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.groups.coordinator import GroupCoordinator
-from kcli.broker.handlers.served import served_apis
-from kcli.broker.journal import PartitionJournal
+from kcli.broker.lifecycle import Membership
 from kcli.broker.logs import Logs
-from kcli.broker.membership import Membership
 from kcli.broker.network import Address, Connect
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.replicas import OPEN_RETRY_MS, Replicas
+from kcli.broker.requests.served import served_apis
 from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import Changes
@@ -24,7 +24,7 @@ from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
 from kcli_storage.errors import DiskError
 
 if TYPE_CHECKING:
-    from kcli.broker.throttle import Throttle
+    from kcli.broker.requests.quotas import Throttle
     from kcli.broker.transactions.service import Transactions
 
 PRODUCER_IDS_PER_EPOCH = 10**9
@@ -64,7 +64,7 @@ class Broker:
 
     @cached_property
     def throttle(self) -> "Throttle":
-        from kcli.broker.throttle import Throttle
+        from kcli.broker.requests.quotas import Throttle
 
         return Throttle(self.config, self.clock, self.image.quotas)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from kcli.broker.membership import Membership
+from kcli.broker.lifecycle import Membership
 from kcli.config.dynamic import Throttles
 from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig, resolve_topic_config

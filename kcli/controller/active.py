@@ -10,8 +10,8 @@ from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller import configs, elections, quotas, reassignment, topics
+from kcli.controller.cluster_control import Membership, Peer
 from kcli.controller.feed import Feed
-from kcli.controller.membership import Membership, Peer
 from kcli.controller.narration import narrate
 from kcli.controller.policy import Decision, Policy
 from kcli.controller.quorum import Quorum

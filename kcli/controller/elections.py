@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from kcli.controller.draft import Draft, without
+from kcli.controller.partition_change import Draft, without
 from kcli.controller.policy import Decision, Policy
 from kcli.controller.topics import find_partition
 from kcli.metadata.records import NO_LEADER, PartitionRecord

@@ -8,7 +8,7 @@ from kcli.common.clock import Clock, sleep
 from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
 from kcli.controller.active import ActiveController
-from kcli.controller.membership import Peer
+from kcli.controller.cluster_control import Peer
 from kcli.controller.quorum import Disk, Quorum
 from kcli.controller.raft.log import NOBODY
 from kcli.protocol.errors import ErrorCode

@@ -1,6 +1,6 @@
 """Decisions that start and cancel moves of replicas. A move ends in `Draft.finish`."""
 
-from kcli.controller.draft import Draft, without
+from kcli.controller.partition_change import Draft, without
 from kcli.controller.placement import check_replicas
 from kcli.controller.policy import Decision, Policy
 from kcli.controller.topics import find_partition

@@ -7,8 +7,8 @@ from collections.abc import Callable, Coroutine, Mapping
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kcli.broker.handlers.api import Api, CloseConnection
-from kcli.broker.handlers.api_versions import advertise
+from kcli.broker.handlers.cluster.api_versions import advertise
+from kcli.broker.requests.api import Api, CloseConnection
 from kcli.common.clock import Timer
 from kcli.common.pending import Pending, start
 from kcli.protocol import framing

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from kcli.broker.handlers.api import Api
-from kcli.broker.handlers.api_versions import advertise
-from kcli.broker.handlers.describe_cluster import CONTROLLERS
+from kcli.broker.handlers.cluster.api_versions import advertise
+from kcli.broker.handlers.cluster.describe_cluster import CONTROLLERS
+from kcli.broker.requests.api import Api
 from kcli.controller.node import ControllerNode
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol.errors import ErrorCode

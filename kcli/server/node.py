@@ -8,8 +8,8 @@ from functools import cache, partial
 from random import Random
 from typing import TYPE_CHECKING
 
-from kcli.broker.handlers.api import CloseConnection, Context
 from kcli.broker.network import Address, Link
+from kcli.broker.requests.api import CloseConnection, Context
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.protocol.framing import RequestHeader

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from kcli.config.node import NodeConfig
-from kcli.controller.membership import Membership
+from kcli.controller.cluster_control import Membership
 from kcli.controller.policy import Policy
 from kcli.metadata.image import Changes, Image
 from kcli.metadata.records import encode_records

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import CoroutineType
 
-from kcli.broker.handlers.api import CloseConnection, Context
+from kcli.broker.requests.api import CloseConnection, Context
 from kcli.common.pending import Pending, start
 from kcli.protocol import codec
 from kcli.protocol.apis import ApiKey

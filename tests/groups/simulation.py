@@ -8,7 +8,7 @@ import itertools
 import uuid
 
 from kcli.broker.groups.coordinator import GroupCoordinator
-from kcli.broker.handlers.api import DECLARED, Context
+from kcli.broker.requests.api import DECLARED, Context
 from kcli.common.clock import Alarm
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig

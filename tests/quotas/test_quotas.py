@@ -6,7 +6,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from kio.schema.errors import ErrorCode as E
 
-from kcli.broker.throttle import Throttle
+from kcli.broker.requests.quotas import Throttle
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.fetch import FetchableTopicResponse, FetchResponse, PartitionData
 from kcli.protocol.messages.produce import ProduceRequest

@@ -4,8 +4,8 @@ import shutil
 from types import CoroutineType
 
 from kcli.broker.broker import Broker
-from kcli.broker.handlers.api import Context
 from kcli.broker.logs import Logs
+from kcli.broker.requests.api import Context
 from kcli.common.pending import Pending, start
 from kcli.controller.node import ControllerNode
 from kcli.protocol.messages.control import RaftMessage

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kcli.broker.groups.commits import Screened
-from kcli.broker.groups.group import Group
+from kcli.broker.groups.classic.group import Group
 from kcli.broker.groups.journal import Journal
+from kcli.broker.groups.offsets.commits import Screened
 from kcli.broker.groups.owner import Owner
 from kcli.broker.groups.shard import Shard
 from kcli.broker.refusals import refusal_for
@@ -97,7 +97,7 @@ class GroupCoordinator:
         self, request: "TxnOffsetCommitRequest", version: int
     ) -> "Pending[TxnOffsetCommitResponse]":
         """The caller has checked the transaction. The batch is appended before this returns."""
-        from kcli.broker.groups import transactional
+        from kcli.broker.groups.offsets import transactional
 
         return transactional.commit(self, request, version)
 

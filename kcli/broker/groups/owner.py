@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
-from kcli.broker.groups import joining, membership, rebalance, store
-from kcli.broker.groups.group import Committer, Group, Offsets, State, TopicPartition
-from kcli.broker.groups.joining import Join
+from kcli.broker.groups import store
+from kcli.broker.groups.classic import joining, membership, rebalance
+from kcli.broker.groups.classic.group import Committer, Group, Offsets, State, TopicPartition
+from kcli.broker.groups.classic.joining import Join
+from kcli.broker.groups.classic.step import Step
 from kcli.broker.groups.journal import Journal
 from kcli.broker.groups.ledger import Ledger
 from kcli.broker.groups.shard import Entry, Shard, offset_entry
-from kcli.broker.groups.step import Step
 from kcli.common.clock import Clock, Timer
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig

@@ -7,8 +7,8 @@ group's membership is live state, of which its record is a snapshot.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcli.broker.groups.group import Committer, Group, Offsets, State, TopicPartition
-from kcli.broker.groups.uncommitted import Uncommitted
+from kcli.broker.groups.classic.group import Committer, Group, Offsets, State, TopicPartition
+from kcli.broker.groups.offsets.uncommitted import Uncommitted
 from kcli.metadata.image import Image
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 
-from kcli.broker.membership import Membership
+from kcli.broker.lifecycle import Membership
 from kcli.broker.network import Link
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Key, Partition

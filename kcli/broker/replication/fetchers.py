@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from kcli.broker.membership import Membership
+from kcli.broker.lifecycle import Membership
 from kcli.broker.network import Connect
 from kcli.broker.replication.fetcher import Fetcher
 from kcli.broker.replication.partition import Key, Partition

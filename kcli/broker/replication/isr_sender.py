@@ -1,7 +1,7 @@
 """Sends leaders' ISR proposals to the controller, again and again until the metadata answers."""
 
 from kcli.broker.controllers import Purpose
-from kcli.broker.membership import REPLY_TIMEOUT_MS, Membership
+from kcli.broker.lifecycle import REPLY_TIMEOUT_MS, Membership
 from kcli.broker.replication.partition import Key, Partition
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import start

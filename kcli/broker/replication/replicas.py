@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from kcli.broker.lifecycle import Membership
 from kcli.broker.logs import Logs
-from kcli.broker.membership import Membership
 from kcli.broker.network import Connect
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.damage import DamagedReplicas
+from kcli.broker.replication.fetch_session import Supplier
 from kcli.broker.replication.fetchers import Fetchers
 from kcli.broker.replication.isr_sender import IsrSender
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.supplier import Supplier
 from kcli.broker.replication.throttle import Throttle
 from kcli.broker.topic_settings import TopicSettings
 from kcli.common.clock import Alarm, Clock

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from kcli.broker.journal import PartitionJournal
+from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.refusals import refusal_for
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.owner import Owner, Rule, SendMarkers

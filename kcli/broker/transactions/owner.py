@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
+from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.groups.store import client_error
-from kcli.broker.journal import PartitionJournal
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.rules import Decision, NewId
 from kcli.broker.transactions.state import State, TopicPartition, Txn

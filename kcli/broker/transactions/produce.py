@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.transactions.gate import Writer
+from kcli.broker.transactions.verifier import Writer
 from kcli.metadata.image import INTERNAL_TOPICS
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError

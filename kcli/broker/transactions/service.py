@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from kcli.broker.network import Connect
 from kcli.broker.replication.partition import Partition
 from kcli.broker.transactions.coordinator import TransactionCoordinator
-from kcli.broker.transactions.gate import Gate
 from kcli.broker.transactions.marker_sender import MarkerSender
 from kcli.broker.transactions.marker_writer import MarkerWriter
 from kcli.broker.transactions.peers import Peers
+from kcli.broker.transactions.verifier import Gate
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.messages.write_txn_markers import WritableTxnMarker
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC

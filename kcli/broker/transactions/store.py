@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kcli.broker.journal import PartitionJournal
+from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.transactions.state import NO_PRODUCER, Producer, State, Txn, by_topic
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import (

@@ -6,12 +6,12 @@ Refusals are raised as KafkaError.
 
 from collections.abc import Iterable, Mapping
 
+from kcli.broker.groups.classic.group import Member as ClassicGroupMember
+from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.consumer import members, targets
 from kcli.broker.groups.consumer.group import ConsumerGroup, Member, Partition, Progress, by_topic
 from kcli.broker.groups.consumer.reconciling import available, reconcile
 from kcli.broker.groups.consumer.targets import Scene
-from kcli.broker.groups.group import Member as ClassicGroupMember
-from kcli.broker.groups.joining import Join
 from kcli.metadata.image import Image
 from kcli.protocol import codec, consumer
 from kcli.protocol.consumer_group_records import ClassicMember, ClassicProtocol, MemberValue

@@ -7,7 +7,7 @@ from enum import IntEnum
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
-from kcli.broker.groups.group import Committer, Offsets, State
+from kcli.broker.groups.classic.group import Committer, Offsets, State
 from kcli.protocol import consumer
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode

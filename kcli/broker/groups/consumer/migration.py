@@ -1,10 +1,10 @@
 """Turning a classic group into a consumer group and back, while its members carry on."""
 
+from kcli.broker.groups.classic.group import Group, State
+from kcli.broker.groups.classic.group import Member as ClassicMember
 from kcli.broker.groups.consumer import classic_members, members
 from kcli.broker.groups.consumer.group import ConsumerGroup, Holding, Member, Partition
 from kcli.broker.groups.consumer.targets import Scene
-from kcli.broker.groups.group import Group, State
-from kcli.broker.groups.group import Member as ClassicMember
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 

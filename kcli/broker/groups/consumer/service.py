@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from kcli.broker.groups import rebalance, store
+from kcli.broker.groups import store
+from kcli.broker.groups.classic import rebalance
+from kcli.broker.groups.classic.group import Group
+from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.consumer import classic_members, heartbeats, members, migration, records
 from kcli.broker.groups.consumer.group import JOINING, ConsumerGroup
 from kcli.broker.groups.consumer.targets import Scene
-from kcli.broker.groups.group import Group
-from kcli.broker.groups.joining import Join
 from kcli.broker.groups.shard import Entry
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -1,0 +1,158 @@
+"""JoinGroup: who gets into a group, and whether that takes a rebalance."""
+
+from typing import NamedTuple
+
+from kcli.broker.groups.classic.group import Group, Member, State
+from kcli.broker.groups.classic.rebalance import (
+    answer_join,
+    current_generation,
+    end_join_phase_if_ready,
+    evict,
+    gather,
+    rebalance,
+    turn_away,
+)
+from kcli.broker.groups.classic.step import Caller, Save, Step
+from kcli.config.node import NodeConfig
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.join_group import JoinGroupResponse
+
+# A client that gave up on its first join cannot be told from one that still waits.
+NEW_MEMBER_TIMEOUT_MS = 300_000
+
+
+class Join(NamedTuple):
+    member_id: str
+    instance_id: str | None
+    client_id: str
+    client_host: str
+    session_timeout_ms: int
+    rebalance_timeout_ms: int
+    protocol_type: str
+    protocols: dict[str, bytes]
+    fresh_id: str  # The id that the member gets if it has none.
+    must_confirm_id: bool  # Its client understands MEMBER_ID_REQUIRED.
+    can_skip_assignment: bool
+
+
+def join(
+    group: Group, call: Join, caller: Caller[JoinGroupResponse], config: NodeConfig, step: Step
+) -> None:
+    def refuse(error: ErrorCode, member_id: str = call.member_id) -> None:
+        step.reply(caller, JoinGroupResponse(error_code=error, member_id=member_id))
+
+    if not _has_room(group, call, config.group_max_size):
+        refuse(ErrorCode.GROUP_MAX_SIZE_REACHED, "")
+        _drop(group, call.member_id, step)
+    elif not group.accepts(call.protocol_type, call.protocols):
+        refuse(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    elif not call.member_id:
+        if call.instance_id in group.static_members:
+            _restart_static(group, group.static_members[call.instance_id], call, caller, step)
+        elif call.instance_id is None and call.must_confirm_id:
+            group.invited[call.fresh_id] = step.now_ms + call.session_timeout_ms
+            refuse(ErrorCode.MEMBER_ID_REQUIRED, call.fresh_id)
+        else:
+            _admit(group, call.fresh_id, call, caller, config, step)
+    elif call.member_id in group.invited and call.instance_id is None:
+        del group.invited[call.member_id]
+        _admit(group, call.member_id, call, caller, config, step)
+    elif error := group.check_member(call.member_id, call.instance_id):
+        refuse(error)
+    else:
+        _rejoin(group, group.members[call.member_id], call, caller, step)
+
+
+def _has_room(group: Group, call: Join, max_size: int) -> bool:
+    if len(group.members) < max_size:
+        return True
+    member = group.members.get(call.member_id)
+    if group.state is not State.PREPARING:
+        return member is not None
+    # Places go to whoever joins first, because those who are not back yet may never be.
+    joined = [member for member in group.members.values() if member.joining]
+    return member in joined or len(joined) < max_size
+
+
+def _drop(group: Group, member_id: str, step: Step) -> None:
+    group.invited.pop(member_id, None)
+    if member_id in group.members:
+        evict(group, group.members[member_id], step)
+    end_join_phase_if_ready(group, step)
+
+
+def _admit(
+    group: Group,
+    member_id: str,
+    call: Join,
+    caller: Caller[JoinGroupResponse],
+    config: NodeConfig,
+    step: Step,
+) -> None:
+    member = Member(member_id, call.instance_id, call.client_id, call.client_host)
+    member.is_new, member.expires_ms = True, step.now_ms + NEW_MEMBER_TIMEOUT_MS
+    _park(member, call, caller, step)
+    if group.protocol_type is None:
+        group.subscriptions = None
+    group.protocol_type = call.protocol_type
+    group.add(member)
+    if group.state is State.EMPTY:
+        gather(group, config, step)
+    else:
+        group.grew_while_gathering = True
+        rebalance(group, step)
+
+
+def _rejoin(
+    group: Group, member: Member, call: Join, caller: Caller[JoinGroupResponse], step: Step
+) -> None:
+    unchanged = list(member.protocols.items()) == list(call.protocols.items())
+    # A stable group's leader joins to ask for a new assignment, as when a topic has grown.
+    follows = group.state is State.STABLE and member.id != group.leader
+    if unchanged and (follows or group.state is State.COMPLETING):
+        step.reply(caller, current_generation(group, member))
+    else:
+        _park(member, call, caller, step)
+        rebalance(group, step)
+
+
+def _park(member: Member, call: Join, caller: Caller[JoinGroupResponse], step: Step) -> None:
+    # An earlier join that is still parked would hold its connection for ever.
+    retry = JoinGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS, member_id=member.id)
+    answer_join(member, retry, step)
+    member.joining, member.protocols = caller, call.protocols
+    member.session_timeout_ms = call.session_timeout_ms
+    member.rebalance_timeout_ms = call.rebalance_timeout_ms
+
+
+def _restart_static(
+    group: Group, member: Member, call: Join, caller: Caller[JoinGroupResponse], step: Step
+) -> None:
+    """A static member is back with no id. It fences its old self, and keeps its partitions."""
+    old_id, old_leader = member.id, group.leader or ""
+    turn_away(member, ErrorCode.FENCED_INSTANCE_ID, step)
+    group.rename(member, call.fresh_id)
+    _park(member, call, caller, step)
+    member.keep_alive(step.now_ms)
+    if group.state is not State.STABLE or group.elect_protocol() != group.protocol:
+        rebalance(group, step)
+        return
+    if not group.unsynced:
+        group.phase_ends_ms = None
+
+    def saved(error: ErrorCode, step: Step) -> None:
+        if member.joining is not caller:
+            return
+        response = current_generation(group, member)
+        if error:
+            response = JoinGroupResponse(error_code=error)
+            group.rename(member, old_id)
+        elif call.can_skip_assignment:
+            response.skip_assignment = member.id == group.leader
+        else:
+            # An older client that saw itself as leader would assign, and be ignored.
+            response.leader, response.members = old_leader, []
+        member.keep_alive(step.now_ms)
+        answer_join(member, response, step)
+
+    step.saves.append(Save(group.to_record(), saved))

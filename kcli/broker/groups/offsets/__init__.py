@@ -1,0 +1,1 @@
+"""The offsets that groups commit, alone or in a transaction."""

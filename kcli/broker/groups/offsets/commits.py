@@ -1,0 +1,71 @@
+"""What OffsetCommit and TxnOffsetCommit have in common: checking each partition's offset."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kcli.broker.groups.classic.group import Offsets
+from kcli.metadata.image import Image, Topic
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.group_records import OffsetCommitValue
+
+if TYPE_CHECKING:
+    from kcli.protocol.messages.offset_commit import OffsetCommitRequestTopic
+    from kcli.protocol.messages.txn_offset_commit import TxnOffsetCommitRequestTopic
+
+_UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_ID, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+
+
+class Screened:
+    """A request's acceptable offsets, and what is wrong with the others."""
+
+    def __init__(
+        self,
+        topics: "Sequence[OffsetCommitRequestTopic | TxnOffsetCommitRequestTopic]",
+        image: Image,
+        *,
+        by_id: bool,
+        max_metadata: int,
+        wall_ms: int,
+        retention_ms: int,
+    ) -> None:
+        self.offsets: Offsets = {}
+        self._errors: list[list[tuple[int, ErrorCode]]] = []
+        expires_ms = -1 if retention_ms == -1 else max(0, min(wall_ms + retention_ms, 2**63 - 1))
+        for asked in topics:
+            topic = (
+                image.topics_by_id.get(asked.topic_id) if by_id else image.topics.get(asked.name)
+            )
+            self._errors.append([])
+            for partition in asked.partitions:
+                index, metadata = partition.partition_index, partition.committed_metadata or ""
+                error = _check_partition(topic, index, by_id)
+                if not error and len(metadata) > max_metadata:
+                    error = ErrorCode.OFFSET_METADATA_TOO_LARGE
+                self._errors[-1].append((index, error))
+                if topic and not error:
+                    self.offsets[topic.name, index] = OffsetCommitValue(
+                        offset=partition.committed_offset,
+                        leader_epoch=partition.committed_leader_epoch,
+                        metadata=metadata,
+                        commit_timestamp=wall_ms,
+                        expire_timestamp=expires_ms,
+                        topic_id=topic.id,
+                    )
+
+    def concerns_the_group(self) -> bool:
+        return any(error not in _UNKNOWN for topic in self._errors for _, error in topic)
+
+    def answers(self, outcome: ErrorCode) -> list[list[tuple[int, ErrorCode]]]:
+        """Each topic's partitions with their errors, given how the commit as a whole went."""
+        return [
+            [(index, error if error in _UNKNOWN else outcome or error) for index, error in topic]
+            for topic in self._errors
+        ]
+
+
+def _check_partition(topic: Topic | None, index: int, by_id: bool) -> ErrorCode:
+    if topic is None and by_id:
+        return ErrorCode.UNKNOWN_TOPIC_ID
+    if topic is None or not 0 <= index < len(topic.partitions):
+        return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    return ErrorCode.NONE

@@ -1,0 +1,1 @@
+"""The APIs about the cluster itself and its nodes."""

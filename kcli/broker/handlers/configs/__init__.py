@@ -1,0 +1,1 @@
+"""The APIs that show and change settings and quotas."""

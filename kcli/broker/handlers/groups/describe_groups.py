@@ -1,0 +1,59 @@
+"""DescribeGroups. Before v6, a group that does not exist is "Dead", with no error."""
+
+from kcli.broker.groups.classic.group import Group, State
+from kcli.broker.requests.api import Context, api
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.describe_groups import (
+    DescribedGroup,
+    DescribedGroupMember,
+    DescribeGroupsRequest,
+    DescribeGroupsResponse,
+)
+
+# Read, delete, describe, describe configs and alter configs: all that applies to a group.
+GROUP_OPERATIONS = 0b1101_0100_1000
+
+
+@api(DescribeGroupsRequest, 0, 6)
+def handle(ctx: Context, request: DescribeGroupsRequest) -> DescribeGroupsResponse:
+    groups = [_look_up(ctx, group_id) for group_id in request.groups]
+    for group in groups:
+        if request.include_authorized_operations and not group.error_code:
+            group.authorized_operations = GROUP_OPERATIONS
+    return DescribeGroupsResponse(groups=groups)
+
+
+def _look_up(ctx: Context, group_id: str) -> DescribedGroup:
+    owner = ctx.broker.groups.owner_of(group_id)
+    if isinstance(owner, ErrorCode):
+        return DescribedGroup(group_id=group_id, error_code=owner)
+    if isinstance(group := owner.shard.groups.get(group_id), Group):
+        return _describe(group)
+    missing = DescribedGroup(group_id=group_id, group_state="Dead")
+    if ctx.version >= 6:
+        missing.error_code = ErrorCode.GROUP_ID_NOT_FOUND
+        cause = "is not a classic group" if group else "not found"
+        missing.error_message = f"Group {group_id[:1000]} {cause}."
+    return missing
+
+
+def _describe(group: Group) -> DescribedGroup:
+    stable = group.state is State.STABLE
+    members = [
+        DescribedGroupMember(
+            member_id=member.id,
+            group_instance_id=member.instance_id,
+            client_id=member.client_id,
+            client_host=member.client_host,
+            member_metadata=group.subscription_of(member) if stable else b"",
+            member_assignment=member.assignment,
+        )
+        for member in group.members.values()
+    ]
+    return DescribedGroup(
+        group_id=group.id,
+        group_state=group.state.value,
+        protocol_type=group.protocol_type or "",
+        protocol_data=(group.protocol or "") if stable else "",
+        members=members,
+    )

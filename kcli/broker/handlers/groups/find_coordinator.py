@@ -1,0 +1,58 @@
+from kcli.broker.auto_create import Refusals
+from kcli.broker.handlers.records.leaders import leader_of
+from kcli.broker.requests.api import Context, api
+from kcli.common.pending import Pending
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
+from kcli.protocol.messages.find_coordinator import (
+    Coordinator,
+    FindCoordinatorRequest,
+    FindCoordinatorResponse,
+)
+from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
+
+GROUP, TRANSACTION = 0, 1
+_TOPICS = {GROUP: OFFSETS_TOPIC, TRANSACTION: TRANSACTIONS_TOPIC}
+
+
+@api(FindCoordinatorRequest, 0, 5)
+def handle(
+    ctx: Context, request: FindCoordinatorRequest
+) -> FindCoordinatorResponse | Pending[FindCoordinatorResponse]:
+    """Name the leader of a key's partition. v4 takes many keys; v6 is for share groups."""
+    name = _TOPICS.get(request.key_type)
+    if name and name not in ctx.broker.image.topics:
+        created = ctx.broker.auto_creator.create([name])
+        return created.map(lambda refusals: _respond(ctx, request, refusals))
+    return _respond(ctx, request, {})
+
+
+def _respond(
+    ctx: Context, request: FindCoordinatorRequest, refusals: Refusals
+) -> FindCoordinatorResponse:
+    keys = request.coordinator_keys if ctx.version >= 4 else [request.key]
+    found = [_find(ctx, key, request.key_type, refusals) for key in keys]
+    if ctx.version >= 4:
+        return FindCoordinatorResponse(coordinators=found)
+    return FindCoordinatorResponse(
+        error_code=found[0].error_code,
+        error_message=found[0].error_message,
+        node_id=found[0].node_id,
+        host=found[0].host,
+        port=found[0].port,
+    )
+
+
+def _find(ctx: Context, key: str, key_type: int, refusals: Refusals) -> Coordinator:
+    code, message = ErrorCode.COORDINATOR_NOT_AVAILABLE, None
+    if (name := _TOPICS.get(key_type)) is None:
+        code, message = ErrorCode.INVALID_REQUEST, "kcli coordinates only groups and transactions."
+    elif name in refusals:
+        message = f"Cannot create {name}: {refusals[name].message}"
+    elif topic := ctx.broker.image.topics.get(name):
+        state = topic.partitions[offsets_partition(key, len(topic.partitions))]
+        if leader := leader_of(ctx, state):
+            return Coordinator(
+                key=key, node_id=state.leader, host=leader[1].host, port=leader[1].port
+            )
+    return Coordinator(key=key, node_id=-1, port=-1, error_code=code, error_message=message)

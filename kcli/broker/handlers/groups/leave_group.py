@@ -1,0 +1,37 @@
+"""LeaveGroup. From v3 a request removes several members, and each has its own error."""
+
+from kcli.broker.requests.api import Context, api
+from kcli.common.pending import Pending
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.leave_group import (
+    LeaveGroupRequest,
+    LeaveGroupResponse,
+    MemberIdentity,
+    MemberResponse,
+)
+
+
+@api(LeaveGroupRequest, 0, 5)
+def handle(
+    ctx: Context, request: LeaveGroupRequest
+) -> LeaveGroupResponse | Pending[LeaveGroupResponse]:
+    if not request.group_id:
+        return LeaveGroupResponse(error_code=ErrorCode.INVALID_GROUP_ID)
+    owner = ctx.broker.groups.owner_of(request.group_id)
+    if isinstance(owner, ErrorCode):
+        return LeaveGroupResponse(error_code=owner)
+    leavers = request.members if ctx.version >= 3 else [MemberIdentity(member_id=request.member_id)]
+
+    def respond(outcome: tuple[ErrorCode, list[ErrorCode]]) -> LeaveGroupResponse:
+        error, errors = outcome
+        if error or ctx.version < 3:
+            return LeaveGroupResponse(error_code=error or errors[0])
+        members = [
+            MemberResponse(
+                member_id=each.member_id, group_instance_id=each.group_instance_id, error_code=code
+            )
+            for each, code in zip(leavers, errors, strict=True)
+        ]
+        return LeaveGroupResponse(members=members)
+
+    return owner.leave(request.group_id, leavers).map(respond)

@@ -1,0 +1,45 @@
+"""OffsetCommit. v9 tells a missing group from a stale generation; v10 names topics by id."""
+
+from kcli.broker.groups.classic.group import Committer
+from kcli.broker.requests.api import Context, api
+from kcli.common.pending import Pending
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitResponse,
+    OffsetCommitResponsePartition,
+    OffsetCommitResponseTopic,
+)
+
+
+@api(OffsetCommitRequest, 2, 10)
+def handle(
+    ctx: Context, request: OffsetCommitRequest
+) -> OffsetCommitResponse | Pending[OffsetCommitResponse]:
+    screened = ctx.broker.groups.screen(
+        request.topics, by_id=ctx.version >= 10, retention_ms=request.retention_time_ms
+    )
+
+    def respond(outcome: ErrorCode) -> OffsetCommitResponse:
+        if outcome is ErrorCode.GROUP_ID_NOT_FOUND and ctx.version < 9:
+            outcome = ErrorCode.ILLEGAL_GENERATION
+        response = OffsetCommitResponse()
+        for asked, answers in zip(request.topics, screened.answers(outcome), strict=True):
+            topic = OffsetCommitResponseTopic(name=asked.name, topic_id=asked.topic_id)
+            topic.partitions = [
+                OffsetCommitResponsePartition(partition_index=index, error_code=error)
+                for index, error in answers
+            ]
+            response.topics.append(topic)
+        return response
+
+    if not screened.concerns_the_group():
+        return respond(ErrorCode.NONE)
+    owner = ctx.broker.groups.owner_of(request.group_id)
+    if isinstance(owner, ErrorCode):
+        return respond(owner)
+    generation = request.generation_id_or_member_epoch
+    committer = Committer(
+        request.member_id, request.group_instance_id, generation, knows_epochs=ctx.version >= 9
+    )
+    return owner.commit(request.group_id, committer, screened.offsets).map(respond)

@@ -1,0 +1,39 @@
+"""OffsetDelete."""
+
+from kcli.broker.requests.api import Context, api
+from kcli.common.pending import Pending
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.offset_delete import (
+    OffsetDeleteRequest,
+    OffsetDeleteResponse,
+    OffsetDeleteResponsePartition,
+    OffsetDeleteResponseTopic,
+)
+
+
+@api(OffsetDeleteRequest, 0, 0)
+def handle(
+    ctx: Context, request: OffsetDeleteRequest
+) -> OffsetDeleteResponse | Pending[OffsetDeleteResponse]:
+    if not request.group_id:
+        return OffsetDeleteResponse(error_code=ErrorCode.INVALID_GROUP_ID)
+    owner = ctx.broker.groups.owner_of(request.group_id)
+    if isinstance(owner, ErrorCode):
+        return OffsetDeleteResponse(error_code=owner)
+
+    def answer(name: str, index: int, in_use: set[str]) -> OffsetDeleteResponsePartition:
+        error = ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC if name in in_use else ErrorCode.NONE
+        if ctx.broker.image.partition(name, index) is None:
+            error = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+        return OffsetDeleteResponsePartition(partition_index=index, error_code=error)
+
+    def respond(outcome: tuple[ErrorCode, set[str]]) -> OffsetDeleteResponse:
+        error, in_use = outcome
+        response = OffsetDeleteResponse(error_code=error)
+        for topic in () if error else request.topics:
+            answers = [answer(topic.name, p.partition_index, in_use) for p in topic.partitions]
+            response.topics.append(OffsetDeleteResponseTopic(name=topic.name, partitions=answers))
+        return response
+
+    asked = [(topic.name, p.partition_index) for topic in request.topics for p in topic.partitions]
+    return owner.delete_offsets(request.group_id, asked).map(respond)

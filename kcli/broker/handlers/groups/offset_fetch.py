@@ -1,0 +1,116 @@
+"""OffsetFetch. v2 can ask for all topics, v8 for several groups; v10 names topics by id."""
+
+from kcli.broker.groups.classic.group import Offsets, TopicPartition
+from kcli.broker.requests.api import Context, api
+from kcli.common.pending import Pending
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.group_records import OffsetCommitValue
+from kcli.protocol.messages.offset_fetch import (
+    OffsetFetchRequest,
+    OffsetFetchRequestGroup,
+    OffsetFetchRequestTopics,
+    OffsetFetchResponse,
+    OffsetFetchResponseGroup,
+    OffsetFetchResponsePartition,
+    OffsetFetchResponsePartitions,
+    OffsetFetchResponseTopic,
+    OffsetFetchResponseTopics,
+)
+
+_NOTHING = OffsetCommitValue(offset=-1)
+
+
+@api(OffsetFetchRequest, 1, 10)
+def handle(ctx: Context, request: OffsetFetchRequest) -> Pending[OffsetFetchResponse]:
+    if ctx.version >= 8:
+        parts = [_fetch(ctx, group, request.require_stable) for group in request.groups]
+        return Pending.gather(parts).map(lambda groups: OffsetFetchResponse(groups=groups))
+    asked = None
+    if request.topics is not None:
+        asked = [OffsetFetchRequestTopics(**vars(topic)) for topic in request.topics]
+
+    def respond(group: OffsetFetchResponseGroup) -> OffsetFetchResponse:
+        topics = group.topics
+        if group.error_code and ctx.version < 2:
+            topics = [_topic(topic, {}, set(), group.error_code) for topic in asked or ()]
+        return OffsetFetchResponse(
+            error_code=group.error_code, topics=list(map(_before_v8, topics))
+        )
+
+    group = OffsetFetchRequestGroup(group_id=request.group_id, topics=asked)
+    return _fetch(ctx, group, request.require_stable).map(respond)
+
+
+def _fetch(
+    ctx: Context, group: OffsetFetchRequestGroup, require_stable: bool
+) -> Pending[OffsetFetchResponseGroup]:
+    group_id, asked = group.group_id, group.topics
+    owner = ctx.broker.groups.owner_of(group_id)
+    if isinstance(owner, ErrorCode):
+        return Pending.of(OffsetFetchResponseGroup(group_id=group_id, error_code=owner))
+    known = owner.shard.groups.get(group_id)
+    if known and (refusal := known.check_fetch(group.member_id, group.member_epoch)):
+        return Pending.of(OffsetFetchResponseGroup(group_id=group_id, error_code=refusal))
+    wanted, unknown = None, set()
+    if asked is not None:
+        if ctx.version >= 10:
+            unknown = _fill_in_names(ctx, asked)
+        wanted = [(topic.name, index) for topic in asked for index in topic.partition_indexes]
+    unstable = set(owner.shard.unstable(group_id) if require_stable else ())
+
+    def respond(outcome: tuple[ErrorCode, Offsets]) -> OffsetFetchResponseGroup:
+        error, offsets = outcome
+        if error:
+            return OffsetFetchResponseGroup(group_id=group_id, error_code=error)
+        topics = [
+            _topic(topic, {}, set(), ErrorCode.UNKNOWN_TOPIC_ID)
+            if topic.topic_id in unknown
+            else _topic(topic, offsets, unstable)
+            for topic in (_all_of(ctx, offsets) if asked is None else asked)
+        ]
+        return OffsetFetchResponseGroup(group_id=group_id, topics=topics)
+
+    return owner.fetch(group_id, wanted).map(respond)
+
+
+def _fill_in_names(ctx: Context, asked: list[OffsetFetchRequestTopics]) -> set[bytes]:
+    """Returns the ids that name no topic."""
+    topics = ctx.broker.image.topics_by_id
+    for each in asked:
+        if each.topic_id in topics:
+            each.name = topics[each.topic_id].name
+    return {each.topic_id for each in asked if each.topic_id not in topics}
+
+
+def _all_of(ctx: Context, offsets: Offsets) -> list[OffsetFetchRequestTopics]:
+    found: dict[str, OffsetFetchRequestTopics] = {}
+    for name, index in sorted(offsets):
+        if name not in found:
+            topic_id = ctx.broker.image.topics[name].id
+            found[name] = OffsetFetchRequestTopics(name=name, topic_id=topic_id)
+        found[name].partition_indexes.append(index)
+    return list(found.values())
+
+
+def _topic(
+    asked: OffsetFetchRequestTopics, offsets: Offsets, unstable: set[TopicPartition], error: int = 0
+) -> OffsetFetchResponseTopics:
+    answer = OffsetFetchResponseTopics(name=asked.name, topic_id=asked.topic_id)
+    for index in asked.partition_indexes:
+        key = asked.name, index
+        value = _NOTHING if key in unstable else offsets.get(key, _NOTHING)
+        answer.partitions.append(
+            OffsetFetchResponsePartitions(
+                partition_index=index,
+                committed_offset=value.offset,
+                committed_leader_epoch=value.leader_epoch,
+                metadata=value.metadata,
+                error_code=ErrorCode.UNSTABLE_OFFSET_COMMIT if key in unstable else error,
+            )
+        )
+    return answer
+
+
+def _before_v8(topic: OffsetFetchResponseTopics) -> OffsetFetchResponseTopic:
+    partitions = [OffsetFetchResponsePartition(**vars(each)) for each in topic.partitions]
+    return OffsetFetchResponseTopic(name=topic.name, partitions=partitions)

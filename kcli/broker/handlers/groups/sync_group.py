@@ -1,0 +1,23 @@
+"""SyncGroup. v3 adds static members; v5 names the protocol, to have it checked."""
+
+from kcli.broker.requests.api import Context, api
+from kcli.common.pending import Pending
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+
+
+@api(SyncGroupRequest, 0, 5)
+def handle(
+    ctx: Context, request: SyncGroupRequest
+) -> SyncGroupResponse | Pending[SyncGroupResponse]:
+    if ctx.version >= 5 and None in (request.protocol_type, request.protocol_name):
+        return SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    if not request.group_id:
+        return SyncGroupResponse(error_code=ErrorCode.INVALID_GROUP_ID)
+    owner = ctx.broker.groups.owner_of(request.group_id)
+    if owner is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+        # The generation that the member joined was never stored, so it must join again.
+        return SyncGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS)
+    if isinstance(owner, ErrorCode):
+        return SyncGroupResponse(error_code=owner)
+    return owner.sync(request)

@@ -1,0 +1,24 @@
+"""What handlers tell clients about where partitions are."""
+
+from kcli.broker.requests.api import Context
+from kcli.metadata.records import NO_LEADER, BrokerRecord, PartitionRecord
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.control import Endpoint
+
+# With these codes, a response may say who leads now.
+MOVED = (ErrorCode.NOT_LEADER_OR_FOLLOWER, ErrorCode.FENCED_LEADER_EPOCH)
+
+
+def reachable_brokers(ctx: Context) -> dict[int, tuple[BrokerRecord, Endpoint]]:
+    """The live brokers that have the listener which this client uses."""
+    return {
+        broker.id: (broker, endpoint)
+        for broker in ctx.broker.image.live_brokers()
+        if (endpoint := broker.endpoint(ctx.listener))
+    }
+
+
+def leader_of(ctx: Context, state: PartitionRecord | None) -> tuple[BrokerRecord, Endpoint] | None:
+    if state is None or state.leader == NO_LEADER:
+        return None
+    return reachable_brokers(ctx).get(state.leader)

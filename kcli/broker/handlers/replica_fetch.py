@@ -1,9 +1,0 @@
-from kcli.broker.handlers.api import Context, api
-from kcli.common.pending import Pending
-from kcli.protocol.messages.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
-
-
-@api(ReplicaFetchRequest, 0, 0)
-def handle(ctx: Context, request: ReplicaFetchRequest) -> Pending[ReplicaFetchResponse]:
-    """Serve a follower. This API is kcli's own, and is not advertised."""
-    return ctx.broker.replicas.supply(request)

@@ -1,0 +1,1 @@
+"""The APIs that create, describe and move topics and their partitions."""

@@ -1,0 +1,78 @@
+from collections.abc import Container
+
+from kcli.broker.handlers.records.leaders import reachable_brokers
+from kcli.broker.requests.api import TOPIC_OPERATIONS, Context, api
+from kcli.metadata.image import INTERNAL_TOPICS
+from kcli.metadata.names import name_fault
+from kcli.metadata.records import NO_LEADER, PartitionRecord
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.messages.describe_topic_partitions import (
+    Cursor,
+    DescribeTopicPartitionsRequest,
+    DescribeTopicPartitionsResponse,
+    DescribeTopicPartitionsResponsePartition,
+    DescribeTopicPartitionsResponseTopic,
+)
+
+
+@api(DescribeTopicPartitionsRequest, 0, 0)
+def handle(
+    ctx: Context, request: DescribeTopicPartitionsRequest
+) -> DescribeTopicPartitionsResponse:
+    """Describe one page of partitions, in the order of their topics' names."""
+    image, live = ctx.broker.image, reachable_brokers(ctx)
+    names = {topic.name for topic in request.topics} or set(image.topics)
+    cursor = request.cursor or Cursor()
+    response = DescribeTopicPartitionsResponse()
+    if cursor.partition_index < 0 or (
+        request.cursor and request.topics and cursor.topic_name not in names
+    ):
+        response.topics = [_refused(name, ErrorCode.INVALID_REQUEST) for name in sorted(names)]
+        return response
+    limit = ctx.broker.config.max_request_partition_size_limit
+    room = max(1, min(request.response_partition_limit, limit))
+    for name in sorted(name for name in names if name >= cursor.topic_name):
+        if not room:
+            response.next_cursor = Cursor(topic_name=name)
+            break
+        if (topic := image.topics.get(name)) is None:
+            code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+            response.topics.append(
+                _refused(name, ErrorCode.INVALID_TOPIC_EXCEPTION if name_fault(name) else code)
+            )
+            continue
+        first = cursor.partition_index if name == cursor.topic_name else 0
+        page = topic.partitions[first : first + room]
+        response.topics.append(
+            DescribeTopicPartitionsResponseTopic(
+                name=name,
+                topic_id=topic.id,
+                is_internal=name in INTERNAL_TOPICS,
+                partitions=[_describe(state, live) for state in page],
+                topic_authorized_operations=TOPIC_OPERATIONS,
+            )
+        )
+        room -= len(page)
+        if first + len(page) < len(topic.partitions):
+            response.next_cursor = Cursor(topic_name=name, partition_index=first + len(page))
+            break
+    return response
+
+
+def _refused(name: str, code: ErrorCode) -> DescribeTopicPartitionsResponseTopic:
+    return DescribeTopicPartitionsResponseTopic(error_code=code, name=name)
+
+
+def _describe(
+    state: PartitionRecord, live: Container[int]
+) -> DescribeTopicPartitionsResponsePartition:
+    return DescribeTopicPartitionsResponsePartition(
+        partition_index=state.index,
+        leader_id=state.leader if state.leader in live else NO_LEADER,
+        leader_epoch=state.leader_epoch,
+        replica_nodes=state.replicas,
+        isr_nodes=state.isr,
+        eligible_leader_replicas=state.elr,
+        last_known_elr=state.last_known_elr,
+        offline_replicas=state.offline(live),
+    )

@@ -1,0 +1,100 @@
+from collections.abc import Container
+
+from kcli.broker.auto_create import Refusals
+from kcli.broker.handlers.records.leaders import reachable_brokers
+from kcli.broker.requests.api import (
+    CLUSTER_OPERATIONS,
+    OPERATIONS_NOT_ASKED,
+    TOPIC_OPERATIONS,
+    Context,
+    api,
+)
+from kcli.common.pending import Pending
+from kcli.metadata.image import INTERNAL_TOPICS, Topic
+from kcli.metadata.names import name_fault
+from kcli.metadata.records import NO_LEADER, PartitionRecord
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.ids import NO_ID
+from kcli.protocol.messages.metadata import (
+    MetadataRequest,
+    MetadataResponse,
+    MetadataResponseBroker,
+    MetadataResponsePartition,
+    MetadataResponseTopic,
+)
+
+
+@api(MetadataRequest, 0, 13)
+def handle(ctx: Context, request: MetadataRequest) -> MetadataResponse | Pending[MetadataResponse]:
+    """Describe brokers and topics. A topic that this creates is in the same reply.
+
+    In v0 an empty list means every topic. v12 finds topics by id.
+    """
+    broker = ctx.broker
+    wanted: list[str | bytes] = list(broker.image.topics)
+    if request.topics or (request.topics is not None and ctx.version > 0):
+        keys = (t.topic_id if t.topic_id != NO_ID else t.name or "" for t in request.topics)
+        wanted = list(dict.fromkeys(keys))
+    if request.allow_auto_topic_creation and broker.config.auto_create_topics_enable:
+        names = (name for name in wanted if isinstance(name, str))
+        missing = [n for n in names if n not in broker.image.topics and not name_fault(n)]
+        if missing:
+            created = broker.auto_creator.create(missing)
+            return created.map(lambda refusals: _describe(ctx, request, wanted, refusals))
+    return _describe(ctx, request, wanted, {})
+
+
+def _describe(
+    ctx: Context, request: MetadataRequest, wanted: list[str | bytes], refusals: Refusals
+) -> MetadataResponse:
+    image, brokers = ctx.broker.image, reachable_brokers(ctx)
+    response = MetadataResponse(
+        brokers=[
+            MetadataResponseBroker(node_id=each.id, host=at.host, port=at.port, rack=each.rack)
+            for each, at in brokers.values()
+        ],
+        cluster_id=image.cluster.cluster_id,
+        controller_id=ctx.broker.id if ctx.broker.id in brokers else min(brokers, default=-1),
+    )
+    if request.include_cluster_authorized_operations:
+        response.cluster_authorized_operations = CLUSTER_OPERATIONS
+    asked = request.include_topic_authorized_operations
+    for key in wanted:
+        topic = image.topics.get(key) if isinstance(key, str) else image.topics_by_id.get(key)
+        result = _describe_topic(topic, brokers) if topic else _absent(key, refusals)
+        result.topic_authorized_operations = TOPIC_OPERATIONS if asked else OPERATIONS_NOT_ASKED
+        response.topics.append(result)
+    return response
+
+
+def _absent(key: str | bytes, refusals: Refusals) -> MetadataResponseTopic:
+    if isinstance(key, bytes):
+        return MetadataResponseTopic(error_code=ErrorCode.UNKNOWN_TOPIC_ID, name=None, topic_id=key)
+    code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    if name_fault(key) or (
+        key in refusals and refusals[key].code is ErrorCode.INVALID_TOPIC_EXCEPTION
+    ):
+        code = ErrorCode.INVALID_TOPIC_EXCEPTION
+    return MetadataResponseTopic(error_code=code, name=key, is_internal=key in INTERNAL_TOPICS)
+
+
+def _describe_topic(topic: Topic, live: Container[int]) -> MetadataResponseTopic:
+    return MetadataResponseTopic(
+        name=topic.name,
+        topic_id=topic.id,
+        is_internal=topic.name in INTERNAL_TOPICS,
+        partitions=[_describe_partition(state, live) for state in topic.partitions],
+    )
+
+
+def _describe_partition(state: PartitionRecord, live: Container[int]) -> MetadataResponsePartition:
+    is_led = state.leader in live
+    return MetadataResponsePartition(
+        error_code=ErrorCode.NONE if is_led else ErrorCode.LEADER_NOT_AVAILABLE,
+        partition_index=state.index,
+        leader_id=state.leader if is_led else NO_LEADER,
+        leader_epoch=state.leader_epoch,
+        replica_nodes=state.replicas,
+        isr_nodes=state.isr,
+        offline_replicas=state.offline(live),
+    )

@@ -1,0 +1,23 @@
+from kcli.broker.handlers.transactions.fencing import for_version
+from kcli.broker.requests.api import Context, api
+from kcli.protocol.errors import ErrorCode
+from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
+from kcli.protocol.messages.add_offsets_to_txn import (
+    AddOffsetsToTxnRequest,
+    AddOffsetsToTxnResponse,
+)
+
+
+@api(AddOffsetsToTxnRequest, 0, 4)
+async def handle(ctx: Context, request: AddOffsetsToTxnRequest) -> AddOffsetsToTxnResponse:
+    """Enlist the partition that holds a group's offsets."""
+    broker = ctx.broker
+    if OFFSETS_TOPIC not in broker.image.topics:
+        await broker.auto_creator.create([OFFSETS_TOPIC])
+    if (topic := broker.image.topics.get(OFFSETS_TOPIC)) is None:
+        return AddOffsetsToTxnResponse(error_code=ErrorCode.COORDINATOR_NOT_AVAILABLE)
+    home = OFFSETS_TOPIC, offsets_partition(request.group_id, len(topic.partitions))
+    producer = request.producer_id, request.producer_epoch
+    errors = await broker.transactions.coordinator.add(request.transactional_id, producer, [home])
+    error = for_version(errors[home], ctx.version, fenced_since=2)
+    return AddOffsetsToTxnResponse(error_code=error)

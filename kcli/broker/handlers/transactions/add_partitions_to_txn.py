@@ -1,0 +1,45 @@
+from kcli.broker.handlers.transactions.fencing import for_version
+from kcli.broker.requests.api import Context, api
+from kcli.common.pending import Pending, start
+from kcli.protocol.messages.add_partitions_to_txn import (
+    AddPartitionsToTxnPartitionResult,
+    AddPartitionsToTxnRequest,
+    AddPartitionsToTxnResponse,
+    AddPartitionsToTxnResult,
+    AddPartitionsToTxnTopicResult,
+    AddPartitionsToTxnTransaction,
+)
+
+
+@api(AddPartitionsToTxnRequest, 0, 5)
+def handle(ctx: Context, request: AddPartitionsToTxnRequest) -> Pending[AddPartitionsToTxnResponse]:
+    """Enlist partitions. From v4 it is for brokers, which may only be checking a write."""
+    if ctx.version >= 4:
+        results = Pending.gather([start(_add(ctx, each)) for each in request.transactions])
+        return results.map(lambda done: AddPartitionsToTxnResponse(results_by_transaction=done))
+    only = AddPartitionsToTxnTransaction(
+        transactional_id=request.v3_and_below_transactional_id,
+        producer_id=request.v3_and_below_producer_id,
+        producer_epoch=request.v3_and_below_producer_epoch,
+        topics=request.v3_and_below_topics,
+    )
+    return start(_add(ctx, only)).map(
+        lambda done: AddPartitionsToTxnResponse(results_by_topic_v3_and_below=done.topic_results)
+    )
+
+
+async def _add(ctx: Context, txn: AddPartitionsToTxnTransaction) -> AddPartitionsToTxnResult:
+    coordinator = ctx.broker.transactions.coordinator
+    ask = coordinator.verify if txn.verify_only else coordinator.add
+    partitions = [(topic.name, index) for topic in txn.topics for index in topic.partitions]
+    errors = await ask(txn.transactional_id, (txn.producer_id, txn.producer_epoch), partitions)
+    result = AddPartitionsToTxnResult(transactional_id=txn.transactional_id)
+    for topic in txn.topics:
+        answers = AddPartitionsToTxnTopicResult(name=topic.name)
+        for index in topic.partitions:
+            error = for_version(errors[topic.name, index], ctx.version, fenced_since=2)
+            answers.results_by_partition.append(
+                AddPartitionsToTxnPartitionResult(partition_index=index, partition_error_code=error)
+            )
+        result.topic_results.append(answers)
+    return result
