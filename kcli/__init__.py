@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kcli.client.admin import Admin
-    from kcli.client.avro import AvroSerde as AvroSerde
     from kcli.client.consumer import Consumer
     from kcli.client.errors import (
         ClientWarning,
@@ -20,11 +19,17 @@ if TYPE_CHECKING:
     )
     from kcli.client.producer import BulkDelivery, Delivery, Producer
     from kcli.client.producer.plugins import ProducerRecord
-    from kcli.client.records import ConsumerBatch, ConsumerRecord, GroupMetadata, RecordMetadata
-    from kcli.client.serdes import IntegerSerde, JsonSerde, StringSerde
+    from kcli.client.records.reported import (
+        ConsumerBatch,
+        ConsumerRecord,
+        GroupMetadata,
+        RecordMetadata,
+    )
     from kcli.client.types import TopicPartition
     from kcli.common.errors import ConfigError, KcliError
     from kcli.protocol.errors import ErrorCode, KafkaError
+    from kcli.serdes.avro import AvroSerde as AvroSerde
+    from kcli.serdes.simple import IntegerSerde, JsonSerde, StringSerde
 
 __version__ = "0.2.0"
 
@@ -58,7 +63,7 @@ __all__ = [
 
 _HOMES = {
     "kcli.client.admin": ("Admin",),
-    "kcli.client.avro": ("AvroSerde",),
+    "kcli.serdes.avro": ("AvroSerde",),
     "kcli.client.consumer": ("Consumer",),
     "kcli.client.errors": (
         "ClientWarning",
@@ -70,8 +75,13 @@ _HOMES = {
     ),
     "kcli.client.producer": ("BulkDelivery", "Delivery", "Producer"),
     "kcli.client.producer.plugins": ("ProducerRecord",),
-    "kcli.client.records": ("ConsumerBatch", "ConsumerRecord", "GroupMetadata", "RecordMetadata"),
-    "kcli.client.serdes": ("IntegerSerde", "JsonSerde", "StringSerde"),
+    "kcli.client.records.reported": (
+        "ConsumerBatch",
+        "ConsumerRecord",
+        "GroupMetadata",
+        "RecordMetadata",
+    ),
+    "kcli.serdes.simple": ("IntegerSerde", "JsonSerde", "StringSerde"),
     "kcli.client.types": ("TopicPartition",),
     "kcli.common.errors": ("ConfigError", "KcliError"),
     "kcli.protocol.errors": ("ErrorCode", "KafkaError"),

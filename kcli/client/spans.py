@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers
 from kcli.client.consumer import Consumer
 from kcli.client.consumer.cursor import EARLIEST, LATEST
 from kcli.client.consumer.lookups import look_up_all
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeadlineError
-from kcli.client.records import ConsumerBatch, ConsumerRecord
+from kcli.client.network.brokers import Brokers
+from kcli.client.records.reported import ConsumerBatch, ConsumerRecord
 from kcli.client.types import TopicPartition, name_some
 
 Offsets = dict[TopicPartition, int]

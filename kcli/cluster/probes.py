@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from kcli.client.connection import connect
+from kcli.client.network.connection import connect
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import KcliError

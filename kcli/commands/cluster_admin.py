@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import click
 
-from kcli.client.connection import Versions
 from kcli.client.errors import NetworkError
+from kcli.client.network.connection import Versions
 from kcli.client.types import Node
 from kcli.commands.admin_connection import connect_admin, controller_option
 from kcli.commands.checks import not_with

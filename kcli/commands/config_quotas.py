@@ -12,11 +12,11 @@ from kcli.client.admin.configs import Changes
 from kcli.client.admin.credentials import DEFAULT_ITERATIONS, MECHANISMS
 from kcli.client.admin.quotas import Quota
 from kcli.client.errors import UnsupportedError
-from kcli.client.security.scram import MAX_ITERATIONS, MIN_ITERATIONS
 from kcli.commands.config_entities import DEFAULT, Entity
 from kcli.commands.render import Renderer, Table
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.formats.numbers import double_text
+from kcli.security.scram import MAX_ITERATIONS, MIN_ITERATIONS
 
 _ON_THE_WIRE = {"users": "user", "clients": "client-id", "ips": "ip"}
 _NOUNS = {"user": "user-principal", "client-id": "client-id", "ip": "ip"}

@@ -7,7 +7,7 @@ import click
 
 from kcli.client.admin import Admin
 from kcli.client.consumer import Consumer
-from kcli.client.routing import no_such_partition
+from kcli.client.network.routing import no_such_partition
 from kcli.client.settings import ClientSettings
 from kcli.client.types import TopicPartition
 from kcli.commands.checks import at_most_one, exactly_one, given, not_with, requires

@@ -6,8 +6,8 @@ from itertools import repeat
 
 from kcli.client.admin import Admin
 from kcli.client.admin.retention import Retention, oldest_of
+from kcli.client.network.routing import no_such_partition
 from kcli.client.producer import Producer
-from kcli.client.routing import no_such_partition
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.formats.lines import Columns

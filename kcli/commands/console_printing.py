@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from kcli.client.consumer import Consumer
-from kcli.client.records import ConsumerBatch
+from kcli.client.records.reported import ConsumerBatch
 from kcli.client.types import TopicPartition
 from kcli.commands.console_handover import Handover, output_is_pipe
 from kcli.commands.console_silence import Silence

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import click
 
-from kcli.client.brokers import Brokers
+from kcli.client.network.brokers import Brokers
 from kcli.client.producer import Producer
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.settings import ClientSettings

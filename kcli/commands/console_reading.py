@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from kcli.client.admin import Admin
 from kcli.client.consumer import Consumer
-from kcli.client.records import ConsumerBatch
-from kcli.client.routing import no_such_partition
+from kcli.client.network.routing import no_such_partition
+from kcli.client.records.reported import ConsumerBatch
 from kcli.client.sharing import share_properties
 from kcli.client.spans import (
     ALL_TIME,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from kcli.client.bell import Bell
+from kcli.client.network.wakeup import Bell
 
 # What a tool may spend on its last work with the cluster. It is interrupted at twice that.
 WRAP_UP_S = 4

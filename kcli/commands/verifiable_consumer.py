@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import click
 
 from kcli.client.consumer import Consumer
-from kcli.client.records import ConsumerBatch
+from kcli.client.records.reported import ConsumerBatch
 from kcli.client.types import TopicPartition
 from kcli.commands.flag_values import LONG, NAME, whole
 from kcli.commands.options import client_properties, connection_options

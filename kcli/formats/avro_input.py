@@ -6,11 +6,11 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from kcli.client import avro
 from kcli.formats.avro_scalars import Fit, fit_scalar
 from kcli.formats.avro_types import AvroSchema, AvroType
 from kcli.formats.cells import NULLS, Cells
 from kcli.formats.typed_json import unrepeated
+from kcli.serdes import avro
 
 _DECODER = json.JSONDecoder(object_pairs_hook=unrepeated, parse_float=Decimal)
 _CONTAINERS = ("record", "array", "map")

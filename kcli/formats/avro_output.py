@@ -8,10 +8,10 @@ import json
 import math
 from typing import Any
 
-from kcli.client import avro
 from kcli.formats.avro_input import AvroEncoder
 from kcli.formats.avro_scalars import decimal_text
 from kcli.formats.avro_types import AvroSchema, AvroType
+from kcli.serdes import avro
 
 
 class AvroDecoder:

@@ -5,10 +5,10 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from kcli.client import avro
 from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
 from kcli.formats.typed_json import tidied, unrepeated
+from kcli.serdes import avro
 
 # Avro ignores a logical type on any other kind.
 _LOGICAL_KINDS = {"decimal": ("bytes", "fixed"), "date": ("int",), "time-millis": ("int",)} | {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import ConfigError
 from kcli.formats.deserializers import deserializer_for
 from kcli.formats.options import Options

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import cast
 
-from kcli.client.records import NO_TIMESTAMP_TYPE, ConsumerBatch, ConsumerRecord
+from kcli.client.records.reported import NO_TIMESTAMP_TYPE, ConsumerBatch, ConsumerRecord
 from kcli.formats.deserializers import deserializer_for
 from kcli.formats.options import Options, find_class
 

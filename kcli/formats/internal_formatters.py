@@ -3,7 +3,7 @@
 import json
 from typing import ClassVar
 
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.formats.formatters import Formatter
 from kcli.formats.internal_records import json_fields, transaction_fields
 from kcli.protocol import group_records, transaction_records

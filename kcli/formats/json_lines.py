@@ -8,7 +8,7 @@ import re
 from binascii import b2a_base64
 from json.encoder import encode_basestring as quoted
 
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.formats.deserializers import Deserializer, deserializer_for
 from kcli.formats.formatters import Formatter
 from kcli.formats.options import Options

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from kcli.client.bulk import Lines
+from kcli.client.records.bulk import Lines
 from kcli.common.errors import ConfigError, KcliError
 from kcli.config.settings import quote
 from kcli.formats.byte_order import as_utf_8, without_mark

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kcli.client import legacy
-from kcli.client.records import timestamp_type
+from kcli.client.records import legacy
+from kcli.client.records.reported import timestamp_type
 from kcli.common.errors import KcliError
 from kcli.formats import log_files
 from kcli.formats.log_decoders import Decoder

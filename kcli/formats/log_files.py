@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from fastcrc.crc32 import iscsi as crc32c
 
-from kcli.client import legacy
+from kcli.client.records import legacy
 from kcli.common.errors import KcliError
 from kcli_storage.errors import StorageError
 from kcli_storage.records.batch import CRC_END, HEADER_BYTES, MAGIC_AT, BatchHeader, read_header

@@ -8,8 +8,8 @@ from kcli.client.admin import Admin
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side, partitions_of
 from kcli.client.copying.topics import shape_of
-from kcli.client.records import ConsumerRecord
-from kcli.client.routing import no_such_partition
+from kcli.client.network.routing import no_such_partition
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import ALL_TIME, Offsets, Window, tail_starts
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError, did_you_mean

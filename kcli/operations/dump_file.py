@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kcli.client.copying.topics import Shape
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.formats.json_input import JsonReader, documents, whole_field

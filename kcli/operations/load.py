@@ -10,7 +10,7 @@ from kcli.client.copying import topics
 from kcli.client.copying.sides import ROUND_BYTES, ROUND_RECORDS, Side, partitions_of, size_of
 from kcli.client.copying.topics import Shape, spell, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.metadata.names import name_fault

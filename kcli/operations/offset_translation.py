@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from kcli.client.admin import Admin
 from kcli.client.copying.topics import warn
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import Offsets
 from kcli.client.types import TopicPartition, name_some
 from kcli.common.errors import KcliError

@@ -11,7 +11,7 @@ from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
 from kcli.client.errors import ClientWarning
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.types import TopicPartition
 from kcli.common.errors import did_you_mean
 from kcli.pipeline.errors import PipelineError

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from kcli.client.admin import Admin
-from kcli.client.brokers import NO_LEADER, Brokers
-from kcli.client.connection import Connection
+from kcli.client.network.brokers import NO_LEADER, Brokers
+from kcli.client.network.connection import Connection
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import KcliError

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers
-from kcli.client.records import unreadable
+from kcli.client.network.brokers import Brokers
+from kcli.client.records.reported import unreadable
+from kcli.client.records.unpacking import split_fetched
 from kcli.client.types import TopicPartition
-from kcli.client.unpacking import split_fetched
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 from kcli_storage.errors import StorageError

@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Iterable
 
-from kcli.client.connection import Connection, connect
 from kcli.client.errors import SecurityError
+from kcli.client.network.connection import Connection, connect
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import KcliError

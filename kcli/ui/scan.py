@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from kcli.client.brokers import Brokers
-from kcli.client.unpacking import unpack
+from kcli.client.network.brokers import Brokers
+from kcli.client.records.unpacking import unpack
 from kcli.ui.lanes import Lane, fill
 from kcli_storage.records.batch import BatchHeader
 from kcli_storage.records.codec import Record

@@ -9,8 +9,8 @@ import threading
 import pytest
 
 from kcli.client.admin import Admin
-from kcli.client.connection import connect
 from kcli.client.errors import ClientWarning, NetworkError, UnreachableError, UnsupportedError
+from kcli.client.network.connection import connect
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import ConfigError

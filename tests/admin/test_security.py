@@ -10,15 +10,15 @@ import threading
 import pytest
 
 from kcli import Admin, ConfigError, NetworkError
-from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers
 from kcli.client.errors import SecurityError
-from kcli.client.pipelines import Pipelines
-from kcli.client.security import scram
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.network_client import Pipelines
+from kcli.client.network.wakeup import Bell
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address, Node
 from kcli.config.properties import format_properties
 from kcli.protocol.messages.metadata import MetadataRequest, MetadataRequestTopic
+from kcli.security import scram
 from tests.admin.certificates import SECRET, jaas, write_certificates
 from tests.support.tools import run, wait_for
 

@@ -1,8 +1,8 @@
 import random
 
 from kcli import TopicPartition
-from kcli.client.consumer.assignors import Member, assign_ranges, assign_round_robin
-from kcli.client.consumer.sticky import assign_sticky
+from kcli.client.consumer.group.assignors import Member, assign_ranges, assign_round_robin
+from kcli.client.consumer.group.sticky import assign_sticky
 
 
 def shares(assignor, members, **counts):

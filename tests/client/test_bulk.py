@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcli.client.bulk import Lines, decode_columns, decode_values, encode_records
+from kcli.client.records.bulk import Lines, decode_columns, decode_values, encode_records
 from kcli_storage.records.codec import encode_record
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)

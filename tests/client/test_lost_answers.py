@@ -6,10 +6,10 @@ import socket
 import pytest
 
 from kcli import Admin, KafkaError, NetworkError
-from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers
-from kcli.client.connection import ANY_VERSION, Connection
-from kcli.client.pipelines import Pipelines
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.connection import ANY_VERSION, Connection
+from kcli.client.network.network_client import Pipelines
+from kcli.client.network.wakeup import Bell
 from kcli.client.settings import ClientSettings
 from kcli.protocol.messages.metadata import MetadataRequest
 

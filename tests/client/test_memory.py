@@ -7,7 +7,7 @@ import pytest
 
 from kcli import KafkaError, TopicPartition
 from kcli.client.consumer.cursor import Cursor
-from kcli.client.unpacking import read_records, split_fetched
+from kcli.client.records.unpacking import read_records, split_fetched
 from kcli_storage.records.batch import HEADER_BYTES, assemble, read_header
 from kcli_storage.records.codec import Record, decode_records, encode_batch
 from kcli_storage.records.compression import Codec

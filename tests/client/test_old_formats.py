@@ -11,7 +11,7 @@ from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
 from kcli import Admin, KafkaError, TopicPartition
 from kcli.client.consumer.cursor import Cursor
-from kcli.client.unpacking import read_records, split_fetched
+from kcli.client.records.unpacking import read_records, split_fetched
 from kcli_storage.errors import StorageError
 from kcli_storage.records.compression import Codec
 from tests.client.peers import Peers, take

@@ -9,7 +9,7 @@ import pytest
 from kcli import Admin
 from kcli.client.copying import Copy
 from kcli.client.copying.doubts import Mark, not_arrived
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import Window
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
+from kcli.client.records.unpacking import unpack
 from kcli.client.types import TopicPartition
-from kcli.client.unpacking import unpack
 from kcli.protocol.errors import KafkaError
 from kcli_storage.cleaner import compaction
 from kcli_storage.errors import BatchTooLargeError, CorruptBatchError, StorageError

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from kcli import KcliError
-from kcli.client.brokers import Brokers
 from kcli.client.copying import Copy
 from kcli.client.copying.sides import ROUND_BYTES, Side, size_of
+from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.client.spans import Window
 from kcli.client.types import TopicPartition

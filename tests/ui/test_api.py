@@ -4,7 +4,7 @@ import confluent_kafka
 import pytest
 
 from kcli import Producer, TopicPartition
-from kcli.client.brokers import Brokers
+from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.ui.api import CALLS
 from kcli.ui.changes import Change

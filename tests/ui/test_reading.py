@@ -6,7 +6,7 @@ import confluent_kafka
 import pytest
 
 from kcli import Producer, TopicPartition
-from kcli.client.brokers import Brokers
+from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.ui.lanes import Lane
 from kcli.ui.scan import RecordSearch, scan

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from kcli.client.admin.session import Session, check
-from kcli.client.connection import CONTROLLER_ENDPOINTS, Versions, connect
 from kcli.client.errors import UnsupportedError
+from kcli.client.network.connection import CONTROLLER_ENDPOINTS, Versions, connect
 from kcli.client.types import Address, Node
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol.apis import ApiKey

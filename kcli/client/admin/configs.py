@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from kcli.client.admin.session import Session, check, spell_configs
-from kcli.client.connection import ANY_VERSION, connect
+from kcli.client.network.connection import ANY_VERSION, connect
 from kcli.client.types import listed
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.describe_configs import (

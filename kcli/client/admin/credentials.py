@@ -4,12 +4,12 @@ import os
 from collections.abc import Collection
 
 from kcli.client.admin.session import Session, check
-from kcli.client.security.scram import MAX_ITERATIONS, MIN_ITERATIONS, salt_password
 from kcli.client.types import listed
 from kcli.common.errors import ConfigError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import alter_user_scram_credentials as alter
 from kcli.protocol.messages import describe_user_scram_credentials as describe
+from kcli.security.scram import MAX_ITERATIONS, MIN_ITERATIONS, salt_password
 
 MECHANISMS = {"SCRAM-SHA-256": 1, "SCRAM-SHA-512": 2}
 DEFAULT_ITERATIONS = MIN_ITERATIONS

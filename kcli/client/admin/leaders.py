@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from kcli.client.admin import Admin
 from kcli.client.admin.session import Session, is_transient, refusal
-from kcli.client.brokers import Brokers
+from kcli.client.network.brokers import Brokers
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

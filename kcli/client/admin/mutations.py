@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 from kcli.client.admin.session import Session
-from kcli.client.retry import Backoff
+from kcli.client.network.retry import Backoff
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.schema import Request, S
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from kcli.client.admin.leaders import by_leader
 from kcli.client.admin.session import Session, is_transient, refusal
-from kcli.client.connection import ANY_VERSION
+from kcli.client.network.connection import ANY_VERSION
 from kcli.client.types import TopicPartition, by_topic, name_some
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

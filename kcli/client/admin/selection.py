@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from kcli.client.admin import Admin
 from kcli.client.admin.topics import PartitionDescription
-from kcli.client.brokers import topic_error
+from kcli.client.network.brokers import topic_error
 from kcli.client.types import TopicPartition, name_some
 from kcli.common.errors import did_you_mean
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -4,9 +4,15 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from kcli.client.brokers import Brokers
-from kcli.client.connection import ANY_VERSION, CONTROLLER_ENDPOINTS, Connection, Versions, connect
 from kcli.client.errors import NetworkError, UnreachableError, is_retriable
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.connection import (
+    ANY_VERSION,
+    CONTROLLER_ENDPOINTS,
+    Connection,
+    Versions,
+    connect,
+)
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address, Node, name_some
 from kcli.common.errors import ConfigError, KcliError

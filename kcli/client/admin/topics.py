@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kcli.client.admin.mutations import mutate
 from kcli.client.admin.session import Session, check, refusal, spell_configs
-from kcli.client.brokers import topic_error
+from kcli.client.network.brokers import topic_error
 from kcli.client.types import listed
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from kcli.client.admin.leaders import ask_leaders
 from kcli.client.admin.session import Session, check
-from kcli.client.brokers import TRANSACTION
-from kcli.client.connection import ANY_VERSION
+from kcli.client.network.brokers import TRANSACTION
+from kcli.client.network.connection import ANY_VERSION
 from kcli.client.types import TopicPartition, by_topic, checked_partition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import describe_producers, write_txn_markers

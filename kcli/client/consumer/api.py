@@ -7,22 +7,22 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, Self
 
-from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers
 from kcli.client.consumer import offsets as requests
-from kcli.client.consumer.classic import ClassicMembership
 from kcli.client.consumer.commits import Commits, OnCommit
 from kcli.client.consumer.cursor import EARLIEST, LATEST, Cursor
 from kcli.client.consumer.fetcher import Fetcher
-from kcli.client.consumer.membership import Membership
+from kcli.client.consumer.group.classic import ClassicMembership
+from kcli.client.consumer.group.membership import Membership
+from kcli.client.consumer.group.rebalance import Hooks, RebalanceHook, Sharing
+from kcli.client.consumer.group.subscription import Subscription
 from kcli.client.consumer.positions import Positions
 from kcli.client.consumer.settings import ConsumerSettings
-from kcli.client.consumer.sharing import Hooks, RebalanceHook, Sharing
-from kcli.client.consumer.subscription import Subscription
 from kcli.client.errors import DeserializationError
 from kcli.client.metrics import Metrics
-from kcli.client.records import ConsumerBatch, ConsumerRecord, GroupMetadata, K, V
-from kcli.client.routing import partition_count
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.routing import partition_count
+from kcli.client.network.wakeup import Bell
+from kcli.client.records.reported import ConsumerBatch, ConsumerRecord, GroupMetadata, K, V
 from kcli.client.types import (
     TopicPartition,
     checked_offset,
@@ -317,7 +317,7 @@ class Consumer(Generic[K, V]):
     def _join(self, subscription: Subscription) -> Membership:
         kind: type[Membership] = ClassicMembership
         if self._settings.server_assigns:
-            from kcli.client.consumer.server_assigned import ServerAssignedMembership
+            from kcli.client.consumer.group.server_assigned import ServerAssignedMembership
 
             kind = ServerAssignedMembership
         membership = kind(self._settings, subscription, self._brokers.twin(), self._bell.ring)

@@ -6,19 +6,19 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kcli.client.brokers import Brokers
 from kcli.client.consumer import offsets as requests
 from kcli.client.consumer.offsets import Generation
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.metrics import Metrics
+from kcli.client.network.brokers import Brokers
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 if TYPE_CHECKING:
     from kcli.client.consumer.background import BackgroundCommits
-    from kcli.client.consumer.membership import Membership
+    from kcli.client.consumer.group.membership import Membership
 
 Offsets = dict[TopicPartition, int]
 OnCommit = Callable[[Offsets, KcliError | None], object]

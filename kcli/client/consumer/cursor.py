@@ -7,9 +7,9 @@ from itertools import takewhile
 from typing import cast
 
 from kcli.client.epochs import UNKNOWN, EpochSpans
-from kcli.client.records import ConsumerBatch, FetchedBatch, unreadable
+from kcli.client.records.reported import ConsumerBatch, FetchedBatch, unreadable
+from kcli.client.records.unpacking import AbortFilter, split_fetched, unpack
 from kcli.client.types import TopicPartition
-from kcli.client.unpacking import AbortFilter, split_fetched, unpack
 from kcli.common.errors import KcliError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import AbortedTransaction

@@ -5,18 +5,18 @@ import time
 import warnings
 from collections import deque
 
-from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers
 from kcli.client.consumer.cursor import Cursor
 from kcli.client.consumer.lookups import epoch_ends, reset_cursor
 from kcli.client.consumer.positions import Positions
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.metrics import Metrics
-from kcli.client.pipelines import Pipelines
-from kcli.client.records import ConsumerBatch
-from kcli.client.retry import Backoff, Trouble
-from kcli.client.routing import route
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.network_client import Pipelines
+from kcli.client.network.retry import Backoff, Trouble
+from kcli.client.network.routing import route
+from kcli.client.network.wakeup import Bell
+from kcli.client.records.reported import ConsumerBatch
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

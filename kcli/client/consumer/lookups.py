@@ -3,11 +3,11 @@
 import time
 from collections.abc import Mapping
 
-from kcli.client.brokers import Brokers
 from kcli.client.consumer.cursor import EARLIEST, LATEST, Cursor
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import is_retriable
-from kcli.client.routing import route
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.routing import route
 from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers
-from kcli.client.connection import Versions
 from kcli.client.epochs import OffsetsWithEpochs, epoch_in
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.connection import Versions
 from kcli.client.types import TopicPartition, by_topic, name_some
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.offset_commit import (

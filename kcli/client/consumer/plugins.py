@@ -6,7 +6,7 @@ from typing import Any
 from kcli.client.consumer.commits import Offsets
 from kcli.client.errors import DeserializationError
 from kcli.client.hooks import call_safely, complain, converter, interceptor_hooks
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 
 _Record = ConsumerRecord[Any, Any]
 

@@ -4,15 +4,15 @@ import math
 import time
 from collections.abc import Collection, Iterable, Mapping
 
-from kcli.client.brokers import Brokers
 from kcli.client.consumer.cursor import LATEST, Cursor
 from kcli.client.consumer.lookups import look_up, look_up_all, reset_cursor
 from kcli.client.consumer.offsets import fetch_commits
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.epochs import UNKNOWN, OffsetsWithEpochs, epoch_in
 from kcli.client.errors import NetworkError, is_retriable
-from kcli.client.retry import Backoff, Trouble
-from kcli.client.routing import no_such_partition, partition_count
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.retry import Backoff, Trouble
+from kcli.client.network.routing import no_such_partition, partition_count
 from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
 

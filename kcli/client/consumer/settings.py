@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from kcli.client.consumer.assignors import ASSIGNORS, COOPERATIVE
+from kcli.client.consumer.group.assignors import ASSIGNORS, COOPERATIVE
 from kcli.client.settings import ClientSettings
 from kcli.common.errors import ConfigError
 from kcli.config.settings import Setting, boolean, int32, optional, quote, split_list, string

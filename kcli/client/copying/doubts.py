@@ -10,10 +10,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers
 from kcli.client.consumer.cursor import LATEST
-from kcli.client.records import ConsumerRecord
-from kcli.client.routing import route
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.routing import route
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.settings import ClientSettings
 from kcli.client.spans import Landmarks, Offsets
 from kcli.client.types import TopicPartition

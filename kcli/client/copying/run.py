@@ -11,7 +11,7 @@ from kcli.client.copying.ledger import Doubt, Ledger, Pass
 from kcli.client.copying.sides import Side, partitions_of
 from kcli.client.copying.topics import keep_timestamps, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError, SequenceError
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import ALL_TIME, Offsets, Window
 from kcli.client.types import TopicPartition, name_some
 from kcli.common.errors import KcliError

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kcli.client.admin import Admin
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
-from kcli.client.records import ConsumerRecord
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.sharing import share_properties
 from kcli.client.spans import Landmarks, Offsets, Scan
 from kcli.client.types import TopicPartition, name_some

@@ -11,13 +11,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers
 from kcli.client.errors import NetworkError, is_retriable
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.retry import Trouble
+from kcli.client.network.routing import route
 from kcli.client.producer.batches import next_sequence
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.records import ConsumerRecord
-from kcli.client.retry import Trouble
-from kcli.client.routing import route
+from kcli.client.records.reported import ConsumerRecord
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, Self, cast
 
-from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers
-from kcli.client.bulk import Lines
 from kcli.client.errors import ClientWarning, DeadlineError
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.routing import no_such_partition, partition_count
+from kcli.client.network.wakeup import Bell
 from kcli.client.producer.accumulator import Accumulator
 from kcli.client.producer.batches import Run, record_size
 from kcli.client.producer.deliveries import BulkDelivery, Delivery, Outcome
 from kcli.client.producer.partitioner import Partitioner
 from kcli.client.producer.sender import Sender, producer_metrics
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.records import GroupMetadata, K, RecordMetadata, V
-from kcli.client.routing import no_such_partition, partition_count
+from kcli.client.records.bulk import Lines
+from kcli.client.records.reported import GroupMetadata, K, RecordMetadata, V
 from kcli.client.types import TopicPartition
 from kcli.common.errors import ConfigError, KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from operator import add
 
-from kcli.client.bulk import encode_records
 from kcli.client.producer.deliveries import Outcome, Unheard
+from kcli.client.records.bulk import encode_records
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli_storage.records.batch import HEADER_BYTES, build_batch

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kcli.client.errors import DeadlineError
 from kcli.client.hooks import Hook, call_safely
 from kcli.client.producer.deliveries import BulkDelivery, Delivery, Unheard
-from kcli.client.records import RecordMetadata
+from kcli.client.records.reported import RecordMetadata
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 

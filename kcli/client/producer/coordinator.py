@@ -5,12 +5,12 @@ They are the versions in which the client enlists its partitions, which every br
 
 from collections.abc import Collection, Iterable, Mapping
 
-from kcli.client.brokers import GROUP, TRANSACTION, Brokers
-from kcli.client.connection import ANY_VERSION, Versions
 from kcli.client.epochs import epoch_in
+from kcli.client.network.brokers import GROUP, TRANSACTION, Brokers
+from kcli.client.network.connection import ANY_VERSION, Versions
 from kcli.client.producer.queues import Identity
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.records import GroupMetadata
+from kcli.client.records.reported import GroupMetadata
 from kcli.client.types import TopicPartition, by_topic, name_some
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.add_offsets_to_txn import AddOffsetsToTxnRequest

@@ -3,7 +3,7 @@
 import threading
 
 from kcli.client.errors import DeadlineError
-from kcli.client.records import RecordMetadata
+from kcli.client.records.reported import RecordMetadata
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 

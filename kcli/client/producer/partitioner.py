@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from murmurhash2 import murmurhash2
 
-from kcli.client.brokers import NO_LEADER
+from kcli.client.network.brokers import NO_LEADER
 from kcli.client.producer.settings import JAVA_BATCH_BYTES
 
 # From a topic, a key, a value and the number of partitions, to a partition or None for the default.

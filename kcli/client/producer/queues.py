@@ -10,10 +10,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from kcli.client.errors import DeadlineError, NetworkError, is_retriable
+from kcli.client.network.retry import Backoff, Trouble
 from kcli.client.producer.batches import NO_SEQUENCE, Batch, next_sequence
 from kcli.client.producer.deliveries import Unheard
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.retry import Backoff, Trouble
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

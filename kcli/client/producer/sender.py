@@ -7,16 +7,16 @@ import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcli.client.bell import Bell
-from kcli.client.brokers import SUSPICION_S, Brokers
 from kcli.client.errors import ClientWarning, NetworkError
 from kcli.client.metrics import Metrics
-from kcli.client.pipelines import Pipelines
+from kcli.client.network.brokers import SUSPICION_S, Brokers
+from kcli.client.network.network_client import Pipelines
+from kcli.client.network.routing import route
+from kcli.client.network.wakeup import Bell
 from kcli.client.producer.accumulator import Accumulator
 from kcli.client.producer.batches import Batch
 from kcli.client.producer.queues import Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.routing import route
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

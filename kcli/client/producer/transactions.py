@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 
-from kcli.client.brokers import Brokers
 from kcli.client.errors import DeadlineError, TransactionError
+from kcli.client.network.brokers import Brokers
 from kcli.client.producer.accumulator import Accumulator
 from kcli.client.producer.coordinator import Coordinator
 from kcli.client.producer.queues import Identity
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.records import GroupMetadata
+from kcli.client.records.reported import GroupMetadata
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from kcli.client.consumer import Consumer
-from kcli.client.records import ConsumerBatch, ConsumerRecord
+from kcli.client.records.reported import ConsumerBatch, ConsumerRecord
 from kcli.client.spans import ALL_TIME, Landmarks, Picked, Scan, Window
 from kcli.client.types import TopicPartition
 from kcli.pipeline.kafka import Kafka

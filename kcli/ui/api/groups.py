@@ -8,7 +8,7 @@ from kcli.client.admin import Admin, resets
 from kcli.client.admin.groups import GroupDescription, Member
 from kcli.client.admin.history import History
 from kcli.client.admin.lag import PartitionLag, measure_lag
-from kcli.client.brokers import NO_LEADER
+from kcli.client.network.brokers import NO_LEADER
 from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from kcli.client.brokers import Brokers
+from kcli.client.network.brokers import Brokers
 from kcli.client.types import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic

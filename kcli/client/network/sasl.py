@@ -10,7 +10,7 @@ from kcli.protocol.messages.sasl_authenticate import SaslAuthenticateRequest
 from kcli.protocol.messages.sasl_handshake import SaslHandshakeRequest
 
 if TYPE_CHECKING:
-    from kcli.client.connection import Connection
+    from kcli.client.network.connection import Connection
 
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _FRAMED = (1, 1)  # After version 0, the exchange would go on outside Kafka's protocol.
@@ -54,7 +54,7 @@ class Login:
             if self._mechanism == "PLAIN":
                 ask(f"\0{self._user}\0{self._password}".encode(errors="surrogateescape"))
             else:
-                from kcli.client.security.scram import exchange
+                from kcli.security.scram import exchange
 
                 exchange(ask, self._mechanism, self._user, self._password, is_token=self._is_token)
         except ValueError as error:

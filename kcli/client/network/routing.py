@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers, leaderless
 from kcli.client.errors import is_retriable
+from kcli.client.network.brokers import Brokers, leaderless
 from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

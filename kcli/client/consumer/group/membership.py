@@ -9,14 +9,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 
-from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers
-from kcli.client.consumer.attendant import Attendant
+from kcli.client.consumer.group.coordinator_channel import Attendant
+from kcli.client.consumer.group.subscription import Subscription
 from kcli.client.consumer.offsets import Generation
 from kcli.client.consumer.settings import ConsumerSettings
-from kcli.client.consumer.subscription import Subscription
 from kcli.client.errors import ClientWarning, is_retriable
-from kcli.client.retry import Backoff, Trouble
+from kcli.client.network.brokers import Brokers
+from kcli.client.network.retry import Backoff, Trouble
+from kcli.client.network.wakeup import Bell
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -12,7 +12,7 @@ from kcli.protocol.messages.find_coordinator import (
 )
 
 if TYPE_CHECKING:
-    from kcli.client.brokers import Brokers
+    from kcli.client.network.brokers import Brokers
 
 _BATCHED = 4
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kcli.client.framed import whole_records
+from kcli.client.records.framed import whole_records
 from kcli_storage.errors import CorruptBatchError, StorageError
 from kcli_storage.records.batch import (
     CODEC_MASK,

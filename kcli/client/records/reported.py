@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
-from kcli.client.bulk import decode_columns, decode_values
+from kcli.client.records.bulk import decode_columns, decode_values
 from kcli.client.types import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.errors import StorageError

@@ -54,7 +54,9 @@ def _in_order(members: Iterable[Member]) -> list[Member]:
 
 
 def _assign_sticky(members: Iterable[Member], counts: Mapping[str, int]) -> Assignment:
-    from kcli.client.consumer.sticky import assign_sticky  # Only some groups' leaders need it.
+    from kcli.client.consumer.group.sticky import (
+        assign_sticky,  # Only some groups' leaders need it.
+    )
 
     return assign_sticky(members, counts)
 

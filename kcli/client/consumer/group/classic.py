@@ -3,12 +3,9 @@
 import math
 import time
 
-from kcli.client.brokers import Brokers
-from kcli.client.consumer.attendant import Attendant
-from kcli.client.consumer.membership import Membership, State
-from kcli.client.consumer.offsets import Generation
-from kcli.client.consumer.settings import ConsumerSettings
-from kcli.client.consumer.subscription import (
+from kcli.client.consumer.group.coordinator_channel import Attendant
+from kcli.client.consumer.group.membership import Membership, State
+from kcli.client.consumer.group.subscription import (
     Subscription,
     decode_share,
     encode_subscription,
@@ -16,6 +13,9 @@ from kcli.client.consumer.subscription import (
     partition_counts,
     share_out,
 )
+from kcli.client.consumer.offsets import Generation
+from kcli.client.consumer.settings import ConsumerSettings
+from kcli.client.network.brokers import Brokers
 from kcli.client.types import TopicPartition
 from kcli.protocol import consumer as blobs
 from kcli.protocol.errors import ErrorCode

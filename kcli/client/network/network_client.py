@@ -7,10 +7,10 @@ from collections import deque
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from kcli.client.bell import Bell
-from kcli.client.brokers import SUSPICION_S, Brokers
-from kcli.client.connection import Connection, Versions
 from kcli.client.errors import NetworkError
+from kcli.client.network.brokers import SUSPICION_S, Brokers
+from kcli.client.network.connection import Connection, Versions
+from kcli.client.network.wakeup import Bell
 from kcli.common.errors import KcliError
 from kcli.protocol.schema import Request
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from kcli.client.consumer.commits import Commits
-from kcli.client.consumer.membership import Membership, State
+from kcli.client.consumer.group.membership import Membership, State
 from kcli.client.consumer.positions import Positions
 from kcli.client.metrics import Metrics
 from kcli.client.types import TopicPartition

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from kcli.client.brokers import Brokers, topic_error
-from kcli.client.consumer.assignors import ASSIGNORS, COOPERATIVE, Member
+from kcli.client.consumer.group.assignors import ASSIGNORS, COOPERATIVE, Member
 from kcli.client.consumer.settings import ConsumerSettings
+from kcli.client.network.brokers import Brokers, topic_error
 from kcli.client.types import TopicPartition, by_topic
 from kcli.protocol import consumer as blobs
 from kcli.protocol.errors import ErrorCode

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple, Self, TypeVar
 
-from kcli.client.connection import ANY_VERSION, Connection, Versions, connect
 from kcli.client.errors import NetworkError, UnreachableError, WrongClusterError, is_retriable
-from kcli.client.retry import retry
+from kcli.client.network.connection import ANY_VERSION, Connection, Versions, connect
+from kcli.client.network.retry import retry
+from kcli.client.network.throttling import over_quota
 from kcli.client.settings import ClientSettings
-from kcli.client.throttling import over_quota
 from kcli.client.types import Address, Node, TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.apis import ApiKey
@@ -249,7 +249,7 @@ class Brokers:
 
     def coordinators(self, keys: Collection[str], kind: int = GROUP) -> dict[str, Node]:
         if missing := [key for key in keys if (kind, key) not in self._coordinators]:
-            from kcli.client.coordinators import find_coordinators  # Many runs need none.
+            from kcli.client.network.coordinators import find_coordinators  # Many runs need none.
 
             for key, node in find_coordinators(self, missing, kind):
                 if node.id not in self.nodes or self.nodes[node.id].address != node.address:

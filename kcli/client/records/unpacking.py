@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from kcli.client.framed import PART_BYTES, PART_RECORDS, whole_records
-from kcli.client.records import FetchedBatch, unreadable
+from kcli.client.records.framed import PART_BYTES, PART_RECORDS, whole_records
+from kcli.client.records.reported import FetchedBatch, unreadable
 from kcli.client.types import TopicPartition
 from kcli_storage.errors import CorruptBatchError, StorageError
 from kcli_storage.records.batch import (
@@ -58,7 +58,7 @@ def split_fetched(
     view, pos = memoryview(data), 0
     while len(view) - pos > MAGIC_AT:
         if view[pos + MAGIC_AT] < MAGIC:
-            from kcli.client import legacy  # Few clusters have any.
+            from kcli.client.records import legacy  # Few clusters have any.
 
             header = legacy.batch_header(view, pos, check_crcs=check_crcs)
         else:
@@ -77,7 +77,7 @@ def unpack(
     """Decompress what `split_fetched` gave, in parts if it is large. Raises KafkaError."""
     try:
         if header.magic != MAGIC:
-            from kcli.client import legacy
+            from kcli.client.records import legacy
 
             encoded = _encoded(legacy.read_records(batch), header)
             yield from _parts(partition, header, encoded)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from kcli.client.errors import SecurityError
-from kcli.client.security import stores
 from kcli.client.types import Address
 from kcli.common.errors import ConfigError
+from kcli.security import key_stores
 
 if TYPE_CHECKING:
     from kcli.client.settings import ClientSettings
@@ -137,24 +137,26 @@ def _trusted(settings: "ClientSettings") -> str | None:
             "Give only one of ssl.truststore.location and ssl.truststore.certificates."
         )
     if inline:
-        return stores.pem_blocks(inline, "CERTIFICATE", "ssl.truststore.certificates")
-    return stores.read_certificates(path, settings.ssl_truststore_password) if path else None
+        return key_stores.pem_blocks(inline, "CERTIFICATE", "ssl.truststore.certificates")
+    return key_stores.read_certificates(path, settings.ssl_truststore_password) if path else None
 
 
-def _identity(settings: "ClientSettings") -> stores.Identity | None:
+def _identity(settings: "ClientSettings") -> key_stores.Identity | None:
     path, key, chain = settings.ssl_keystore_location, settings.ssl_key, settings.ssl_key_chain
     if path and (key or chain):
         raise ConfigError("Give only one of ssl.keystore.location and ssl.keystore.key.")
     if path:
-        return stores.read_identity(path, settings.ssl_keystore_password, settings.ssl_key_password)
+        return key_stores.read_identity(
+            path, settings.ssl_keystore_password, settings.ssl_key_password
+        )
     if not key and not chain:
         return None
-    pem = stores.pem_blocks(key, "PRIVATE KEY", "ssl.keystore.key")
-    pem += stores.pem_blocks(chain, "CERTIFICATE", "ssl.keystore.certificate.chain")
-    return stores.Identity(pem, settings.ssl_key_password)
+    pem = key_stores.pem_blocks(key, "PRIVATE KEY", "ssl.keystore.key")
+    pem += key_stores.pem_blocks(chain, "CERTIFICATE", "ssl.keystore.certificate.chain")
+    return key_stores.Identity(pem, settings.ssl_key_password)
 
 
-def _load_identity(context: ssl.SSLContext, identity: stores.Identity) -> None:
+def _load_identity(context: ssl.SSLContext, identity: key_stores.Identity) -> None:
     import tempfile
 
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:  # Only its owner can read it.

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterable
 from typing import cast
 
-from kcli.client.bell import Bell
-from kcli.client.brokers import Brokers, topic_error
-from kcli.client.connection import ANY_VERSION
 from kcli.client.consumer.offsets import group_error
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import NetworkError
-from kcli.client.pipelines import Pipelines
-from kcli.client.retry import Trouble
+from kcli.client.network.brokers import Brokers, topic_error
+from kcli.client.network.connection import ANY_VERSION
+from kcli.client.network.network_client import Pipelines
+from kcli.client.network.retry import Trouble
+from kcli.client.network.wakeup import Bell
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.schema import Request, S

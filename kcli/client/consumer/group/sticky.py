@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from kcli.client.consumer.assignors import Assignment, Member
+from kcli.client.consumer.group.assignors import Assignment, Member
 from kcli.client.types import TopicPartition
 
 

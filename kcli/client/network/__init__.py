@@ -1,0 +1,1 @@
+"""How a client reaches brokers: connections, metadata, routing and retries."""

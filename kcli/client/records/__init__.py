@@ -1,0 +1,1 @@
+"""Records as a client encodes, decodes and reports them."""

@@ -1,1 +1,0 @@
-"""TLS and SASL. A client that uses neither imports none of this."""

@@ -1,0 +1,1 @@
+"""What both ends of a secured connection need. It has no sockets."""
