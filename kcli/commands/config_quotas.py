@@ -15,7 +15,7 @@ from kcli.client.errors import UnsupportedError
 from kcli.commands.config_entities import DEFAULT, Entity
 from kcli.commands.render import Renderer, Table
 from kcli.common.errors import KcliError, did_you_mean
-from kcli.formats.numbers import double_text
+from kcli.formats.formatters.numbers import double_text
 from kcli.security.scram import MAX_ITERATIONS, MIN_ITERATIONS
 
 _ON_THE_WIRE = {"users": "user", "clients": "client-id", "ips": "ip"}

@@ -24,7 +24,7 @@ from kcli.commands.streams import require_output
 from kcli.commands.time_flags import check_order, time_options
 from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
-from kcli.formats.formatters import Formatter, formatter_for
+from kcli.formats.formatters.standard import Formatter, formatter_for
 from kcli.formats.options import Options
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -176,7 +176,7 @@ def command(
     if given(*_BOUNDS, *_FILTERS):
         from kcli.client.spans import Window
         from kcli.commands.console_reading import Bounds, Reading
-        from kcli.formats.filters import record_tests
+        from kcli.formats.formatters.filters import record_tests
 
         bounds = Bounds(exit_at_end, tail, Window(from_time, until_time))
         tests = record_tests(options, grep, match_key, match_header)
@@ -224,7 +224,7 @@ def _formatter(class_name: str, options: Options, out: Renderer) -> Formatter:
     elif given("--formatter"):
         raise click.UsageError("--formatter cannot be used with --output json.")
     else:
-        from kcli.formats.json_lines import JsonFormatter
+        from kcli.formats.formatters.json_lines import JsonFormatter
 
         formatter = JsonFormatter(options)
     warn_of_unused(options)

@@ -10,7 +10,7 @@ from kcli.client.network.routing import no_such_partition
 from kcli.client.producer import Producer
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
-from kcli.formats.lines import Columns
+from kcli.formats.readers.lines import Columns
 from kcli.operations.placement import KeyPlacement
 from kcli.protocol.errors import ErrorCode, KafkaError
 

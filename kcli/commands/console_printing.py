@@ -18,7 +18,7 @@ from kcli.commands.render import printable_lines, warn
 from kcli.commands.stopping import Stop
 from kcli.commands.streams import STDOUT, reader_has_left, write_some
 from kcli.common.errors import KcliError
-from kcli.formats.formatters import Formatter
+from kcli.formats.formatters.standard import Formatter
 
 if TYPE_CHECKING:
     from kcli.commands.console_reading import Reading

@@ -19,8 +19,8 @@ from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer
 from kcli.commands.stopping import Stop
 from kcli.common.errors import ConfigError, KcliError
-from kcli.formats.lines import reader_for
 from kcli.formats.options import Options
+from kcli.formats.readers.lines import reader_for
 
 # Flags that stand for a producer property: its name, and what the flag's value is.
 _PROPERTY_FLAGS = {
@@ -192,11 +192,11 @@ def _reader(
         needed = "--key-field" if kind == "csv" else "--key-separator"
         raise click.UsageError(f"--key-schema requires {needed}.")
     if kind == "json":
-        from kcli.formats.json_input import JsonReader
+        from kcli.formats.readers.json_input import JsonReader
 
         return JsonReader(options)
     if kind == "csv":
-        from kcli.formats.csv_input import CsvReader
+        from kcli.formats.readers.csv_input import CsvReader
 
         return CsvReader(options, key_field, columns)
     return reader_for(class_name, options)

@@ -24,7 +24,7 @@ from kcli.client.types import TopicPartition
 from kcli.commands.console_silence import Share
 from kcli.commands.render import warn
 from kcli.common.errors import KcliError, did_you_mean
-from kcli.formats.filters import Test
+from kcli.formats.formatters.filters import Test
 
 # A partition may end in a marker, which wakes no poll.
 _END_CHECK_S = 0.02

@@ -20,7 +20,7 @@ from kcli.commands.render import note
 from kcli.commands.stopping import WRAP_UP_S, Stop
 from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX
-from kcli.formats.lines import BadLineError, Columns, LongLine
+from kcli.formats.readers.lines import BadLineError, Columns, LongLine
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.records.codec import Headers
 

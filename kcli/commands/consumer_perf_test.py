@@ -16,7 +16,7 @@ from kcli.commands.perf_reports import MEGABYTE, metric_lines, per_second
 from kcli.commands.render import Renderer, warn
 from kcli.commands.stopping import Stop
 from kcli.config.settings import LONG_MAX
-from kcli.formats.date_patterns import date_formatter
+from kcli.formats.formatters.date_patterns import date_formatter
 from kcli.formats.topic_patterns import topic_matcher
 
 _DEFAULTS = {"client.id": "perf-consumer-client", "check.crcs": "false"}

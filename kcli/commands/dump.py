@@ -14,7 +14,7 @@ from kcli.commands.render import note
 from kcli.commands.streams import OutputError, require_output
 from kcli.commands.time_flags import check_order, strict_time_options
 from kcli.config.settings import LONG_MAX
-from kcli.formats.filters import record_tests
+from kcli.formats.formatters.filters import record_tests
 from kcli.formats.options import Options
 from kcli.operations.dump import DumpFilter, dump
 

@@ -17,14 +17,14 @@ from kcli.commands.parsing import flag, tool
 from kcli.commands.render import Renderer, Styled, Table
 from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
-from kcli.formats import log_decoders
-from kcli.formats.log_dump import Choices, Dump, Entry
+from kcli.formats.log_dump import decoders
+from kcli.formats.log_dump.entries import Choices, Dump, Entry
 
 _STRING = "StringDecoder"
 _CLASSES = ("--key-decoder-class", "--value-decoder-class")
-_DECODERS: dict[str, log_decoders.Decoder] = {
-    "--offsets-decoder": log_decoders.decode_group_record,
-    "--transaction-log-decoder": log_decoders.decode_transaction_record,
+_DECODERS: dict[str, decoders.Decoder] = {
+    "--offsets-decoder": decoders.decode_group_record,
+    "--transaction-log-decoder": decoders.decode_transaction_record,
 }
 _REFUSED = {
     "--cluster-metadata-decoder": "Apache Kafka's metadata log",
@@ -105,7 +105,7 @@ def _choices(flags: dict[str, Any]) -> Choices:
         decoder = _DECODERS[name]
     elif given("--print-data-log", *_CLASSES):
         classes = flags["key_decoder_class"] or _STRING, flags["value_decoder_class"] or _STRING
-        decoder = log_decoders.class_decoder(*classes)
+        decoder = decoders.class_decoder(*classes)
     return Choices(
         deep=flags["deep_iteration"] or decoder is not None,
         decoder=decoder,

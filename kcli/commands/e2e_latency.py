@@ -17,7 +17,7 @@ from kcli.commands.parsing import Tool, flag
 from kcli.commands.perf_reports import Latencies
 from kcli.commands.render import Renderer
 from kcli.common.errors import KcliError
-from kcli.formats.numbers import double_text
+from kcli.formats.formatters.numbers import double_text
 from kcli.formats.payloads import letters
 from kcli_storage.records.codec import Headers
 

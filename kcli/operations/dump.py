@@ -13,8 +13,8 @@ from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import ALL_TIME, Offsets, Window, tail_starts
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError, did_you_mean
-from kcli.formats.filters import Test
-from kcli.formats.json_lines import JsonFormatter
+from kcli.formats.formatters.filters import Test
+from kcli.formats.formatters.json_lines import JsonFormatter
 from kcli.formats.options import Options
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.metadata.names import name_fault

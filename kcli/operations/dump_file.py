@@ -13,9 +13,9 @@ from kcli.client.copying.topics import Shape
 from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX, LONG_MAX
-from kcli.formats.json_input import JsonReader, documents, whole_field
 from kcli.formats.options import Options
-from kcli.formats.text_stream import TextLines
+from kcli.formats.readers.json_input import JsonReader, documents, whole_field
+from kcli.formats.readers.text_stream import TextLines
 
 VERSION = 1
 

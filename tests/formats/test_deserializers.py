@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kcli.common.errors import ConfigError
-from kcli.formats.deserializers import deserializer_for
-from kcli.formats.numbers import double_text, float_text
+from kcli.formats.formatters.deserializers import deserializer_for
+from kcli.formats.formatters.numbers import double_text, float_text
 from kcli.formats.options import Options
 
 PACKAGE = "org.apache.kafka.common.serialization."

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from kcli.formats.csv_input import CsvReader
-from kcli.formats.json_input import JsonReader
-from kcli.formats.lines import BadLineError
 from kcli.formats.moments import parse_moment
 from kcli.formats.options import Options
+from kcli.formats.readers.csv_input import CsvReader
+from kcli.formats.readers.json_input import JsonReader
+from kcli.formats.readers.lines import BadLineError
 
 CSV = 'id,name\n007,"Zoë, ""Z""\nsecond line"\n8," padded "\n9,\n'
 ROWS = [

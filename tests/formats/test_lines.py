@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kcli.common.errors import ConfigError, KcliError
-from kcli.formats.lines import BadLineError, LineReader, LongLine, reader_for
 from kcli.formats.options import Options
+from kcli.formats.readers.lines import BadLineError, LineReader, LongLine, reader_for
 
 KEYS = {"parse.key": "true"}
 HEADERS = {"parse.headers": "true"}

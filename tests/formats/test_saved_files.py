@@ -6,10 +6,10 @@ import pytest
 
 from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
-from kcli.formats.json_input import JsonReader
-from kcli.formats.lines import BadLineError, LineReader
 from kcli.formats.options import Options
 from kcli.formats.partition_files import read_plan
+from kcli.formats.readers.json_input import JsonReader
+from kcli.formats.readers.lines import BadLineError, LineReader
 from kcli.formats.reset_file import parse_reset_file
 from tests.formats.test_inputs import read, read_csv, read_json
 

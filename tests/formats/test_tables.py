@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from kcli.formats.csv_input import CsvReader
-from kcli.formats.lines import BadLineError
 from kcli.formats.options import Options
+from kcli.formats.readers.csv_input import CsvReader
+from kcli.formats.readers.lines import BadLineError
 
 ROWS = [{"id": "1", "price": "2,5"}, {"id": "2", "price": "3"}]
 

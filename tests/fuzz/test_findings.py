@@ -3,10 +3,10 @@
 import pytest
 
 from kcli.broker.groups.consumer.targets import matcher
-from kcli.formats.csv_input import CsvReader
-from kcli.formats.json_input import JsonReader
-from kcli.formats.lines import BadLineError
 from kcli.formats.options import Options
+from kcli.formats.readers.csv_input import CsvReader
+from kcli.formats.readers.json_input import JsonReader
+from kcli.formats.readers.lines import BadLineError
 from kcli.protocol import codec
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 from kcli.protocol.messages.fetch import FetchRequest

@@ -9,10 +9,10 @@ from kcli.common.errors import ConfigError, KcliError
 from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, parse_properties, read_properties
 from kcli.formats import partition_files
-from kcli.formats.csv_input import CsvReader
-from kcli.formats.json_input import JsonReader
-from kcli.formats.lines import BadLineError, LineReader, LongLine
 from kcli.formats.options import Options
+from kcli.formats.readers.csv_input import CsvReader
+from kcli.formats.readers.json_input import JsonReader
+from kcli.formats.readers.lines import BadLineError, LineReader, LongLine
 from kcli.formats.reset_file import format_row, read_reset_file
 from kcli_storage.records.codec import Record, decode_records, encode_batch
 from tests.fuzz.choices import Choices, Target, scratch_folder

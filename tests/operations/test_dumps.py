@@ -7,7 +7,7 @@ import pytest
 
 from kcli import Admin, KcliError, TopicPartition
 from kcli.client.spans import Window
-from kcli.formats.filters import record_tests
+from kcli.formats.formatters.filters import record_tests
 from kcli.formats.options import Options
 from kcli.operations.dump import DumpFilter, dump
 from kcli.operations.dump_file import read_dump

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from kcli.client.records import legacy
 from kcli.client.records.reported import timestamp_type
 from kcli.common.errors import KcliError
-from kcli.formats import log_files
-from kcli.formats.log_decoders import Decoder
-from kcli.formats.log_files import Batch
+from kcli.formats.log_dump import log_files
+from kcli.formats.log_dump.decoders import Decoder
+from kcli.formats.log_dump.log_files import Batch
 from kcli.protocol.errors import ProtocolError
 from kcli_storage.errors import StorageError
 from kcli_storage.records.batch import DELETE_HORIZON, BatchHeader

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-from kcli.formats.internal_records import json_fields, transaction_fields
+from kcli.formats.formatters.internal_records import json_fields, transaction_fields
 from kcli.formats.options import find_class
 from kcli.protocol import codec, consumer, group_records, transaction_records
 from kcli.protocol import consumer_group_records as modern

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kcli.formats.lines import BadLineError, Columns
-from kcli.formats.text_stream import TextLines
+from kcli.formats.readers.lines import BadLineError, Columns
+from kcli.formats.readers.text_stream import TextLines
 from kcli_storage.records.codec import Headers
 
 # A byte can take six characters of JSON.

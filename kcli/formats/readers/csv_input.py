@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from json.encoder import encode_basestring as quoted
 
 from kcli.common.errors import ConfigError, nearest
-from kcli.formats import csv_layout
+from kcli.formats.avro.schemas import avro_for
 from kcli.formats.cells import Cells
 from kcli.formats.csv_dialect import Dialect, UnclosedQuoteError
-from kcli.formats.csv_layout import Layout, trimmed
-from kcli.formats.lines import BadLineError
 from kcli.formats.options import Options
-from kcli.formats.rows import Row, RowReader
-from kcli.formats.schemas import avro_for
-from kcli.formats.text_stream import TextLines
+from kcli.formats.readers import csv_layout
+from kcli.formats.readers.csv_layout import Layout, trimmed
+from kcli.formats.readers.lines import BadLineError
+from kcli.formats.readers.rows import Row, RowReader
+from kcli.formats.readers.text_stream import TextLines
 
 _AS_DATA = "If it is data, name the fields with --columns, which sends every row but the header."
 _RENAME = (

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from kcli.client.records.bulk import Lines
 from kcli.common.errors import ConfigError, KcliError
 from kcli.config.settings import quote
-from kcli.formats.byte_order import as_utf_8, without_mark
+from kcli.formats.avro.schemas import Encoder, encoder_for
 from kcli.formats.options import Options, find_class
-from kcli.formats.schemas import Encoder, encoder_for
+from kcli.formats.readers.byte_order import as_utf_8, without_mark
 from kcli_storage.records.codec import Headers
 
 _PACKAGES = ("org.apache.kafka.tools.", "kafka.tools.ConsoleProducer$")

@@ -6,8 +6,8 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from kcli.formats.avro_scalars import Fit, fit_scalar
-from kcli.formats.avro_types import AvroSchema, AvroType
+from kcli.formats.avro.scalars import Fit, fit_scalar
+from kcli.formats.avro.types import AvroSchema, AvroType
 from kcli.formats.cells import NULLS, Cells
 from kcli.formats.typed_json import unrepeated
 from kcli.serdes import avro

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import ConfigError
-from kcli.formats.deserializers import deserializer_for
+from kcli.formats.formatters.deserializers import deserializer_for
 from kcli.formats.options import Options
 
 Test = Callable[[ConsumerRecord], object]

@@ -9,7 +9,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from kcli.formats.avro_types import AvroType
+from kcli.formats.avro.types import AvroType
 from kcli.formats.cells import BOOLEANS, Cells
 from kcli.formats.times import Moment, unambiguous_ms
 

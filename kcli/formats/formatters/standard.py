@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import cast
 
 from kcli.client.records.reported import NO_TIMESTAMP_TYPE, ConsumerBatch, ConsumerRecord
-from kcli.formats.deserializers import deserializer_for
+from kcli.formats.formatters.deserializers import deserializer_for
 from kcli.formats.options import Options, find_class
 
 _PACKAGES = (
@@ -45,9 +45,9 @@ def formatter_for(class_name: str, options: Options, log: Callable[[str], None])
 
 
 def _internal() -> ModuleType:
-    from kcli.formats import internal_formatters  # Few runs need its record formats.
+    from kcli.formats.formatters import internal  # Few runs need its record formats.
 
-    return internal_formatters
+    return internal
 
 
 class DefaultFormatter(Formatter):

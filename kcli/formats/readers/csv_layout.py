@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kcli.formats.csv_dialect import DELIMITERS, Dialect
-from kcli.formats.text_stream import TextLines
+from kcli.formats.readers.text_stream import TextLines
 
 _SAMPLE_LINES = 50
 _MOST_TITLES = 10

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from kcli.config.text import UNDECODED, decoded
-from kcli.formats.byte_order import warn_of_guess
-from kcli.formats.lines import BadLineError
+from kcli.formats.readers.byte_order import warn_of_guess
+from kcli.formats.readers.lines import BadLineError
 
 _UNDECODED = re.compile(UNDECODED)
 

@@ -8,9 +8,9 @@ import json
 import math
 from typing import Any
 
-from kcli.formats.avro_input import AvroEncoder
-from kcli.formats.avro_scalars import decimal_text
-from kcli.formats.avro_types import AvroSchema, AvroType
+from kcli.formats.avro.encoder import AvroEncoder
+from kcli.formats.avro.scalars import decimal_text
+from kcli.formats.avro.types import AvroSchema, AvroType
 from kcli.serdes import avro
 
 

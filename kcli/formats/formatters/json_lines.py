@@ -9,8 +9,8 @@ from binascii import b2a_base64
 from json.encoder import encode_basestring as quoted
 
 from kcli.client.records.reported import ConsumerRecord
-from kcli.formats.deserializers import Deserializer, deserializer_for
-from kcli.formats.formatters import Formatter
+from kcli.formats.formatters.deserializers import Deserializer, deserializer_for
+from kcli.formats.formatters.standard import Formatter
 from kcli.formats.options import Options
 
 # JSON allows these in a string, but they can steer a terminal, or end a line for some readers.

@@ -7,7 +7,7 @@ from kcli.common.errors import ConfigError
 from kcli.formats.options import Options
 
 if TYPE_CHECKING:
-    from kcli.formats.avro_input import AvroEncoder
+    from kcli.formats.avro.encoder import AvroEncoder
     from kcli.formats.cells import Cells
 
 # From a field's text to its bytes. Raises ValueError.
@@ -18,8 +18,8 @@ def avro_for(field: str, options: Options, cells: "Cells | None" = None) -> "Avr
     """With `cells`, values are read as a spreadsheet saves them."""
     if (path := options.text(f"{field}.schema")) is None:
         return None
-    from kcli.formats.avro_input import AvroEncoder
-    from kcli.formats.avro_types import AvroSchema
+    from kcli.formats.avro.encoder import AvroEncoder
+    from kcli.formats.avro.types import AvroSchema
 
     if len(ids := _schema_ids(field, options)) > 1:
         raise ConfigError(f"Records are written with one {field}.schema.id.")
@@ -37,8 +37,8 @@ def decoder_for(field: str, options: Options) -> Callable[[bytes], bytes] | None
     """From Avro to JSON text."""
     if (path := options.text(f"{field}.schema")) is None:
         return None
-    from kcli.formats.avro_output import AvroDecoder
-    from kcli.formats.avro_types import AvroSchema
+    from kcli.formats.avro.decoder import AvroDecoder
+    from kcli.formats.avro.types import AvroSchema
 
     name, ids = f"{field}.schema.prefix", _schema_ids(field, options)
     prefixed = options.flag(name, True) if ids or options.text(name) is not None else None

@@ -4,8 +4,8 @@ import json
 from typing import ClassVar
 
 from kcli.client.records.reported import ConsumerRecord
-from kcli.formats.formatters import Formatter
-from kcli.formats.internal_records import json_fields, transaction_fields
+from kcli.formats.formatters.internal_records import json_fields, transaction_fields
+from kcli.formats.formatters.standard import Formatter
 from kcli.protocol import group_records, transaction_records
 from kcli.protocol.errors import ProtocolError
 from kcli.protocol.schema import Struct

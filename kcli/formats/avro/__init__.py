@@ -1,0 +1,1 @@
+"""Avro to plain JSON, and back."""

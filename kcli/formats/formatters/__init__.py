@@ -1,0 +1,1 @@
+"""Records to text, as Kafka's message formatters print them."""

@@ -1,0 +1,1 @@
+"""The files of a partition's log, as `kafka-dump-log` shows them."""

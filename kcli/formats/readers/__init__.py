@@ -1,0 +1,1 @@
+"""Text to records: lines, JSON and tables."""
