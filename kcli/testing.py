@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from kcli.cluster import control, processes
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import MAX_BROKERS, MAX_CONTROLLERS
-from kcli.cluster.planning import StartOptions
+from kcli.cluster.folder.cluster_folder import MAX_BROKERS, MAX_CONTROLLERS
+from kcli.cluster.planning.plan import StartOptions
+from kcli.cluster.processes import control, running
 from kcli.cluster.throwaway import Throwaway
 from kcli.common.errors import ConfigError
 
@@ -125,7 +125,7 @@ class KafkaCluster:
 
     def _is_whole(self) -> bool:
         folder = self._started.folder
-        awake = [n for n, process in processes.running_nodes(folder).items() if not process.paused]
+        awake = [n for n, process in running.running_nodes(folder).items() if not process.paused]
         return awake == folder.node_ids()
 
 

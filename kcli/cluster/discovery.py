@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from kcli.cluster.errors import ClusterError, StoppedError
-from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.common.errors import ConfigError
 
 _PATIENCE_S = 2.5
@@ -26,7 +26,7 @@ def default_cluster() -> ClusterFolder | None:
 
 def connection_to(folder: ClusterFolder) -> dict[str, str]:
     """The properties with which a client talks to a folder's cluster, and to no other."""
-    from kcli.cluster.processes import lock_holders
+    from kcli.cluster.processes.running import lock_holders
     from kcli_storage.directory.identity import read_identity
 
     if not (address := folder.manifest().bootstrap):
@@ -66,7 +66,7 @@ def logs_in(properties: Mapping[str, str]) -> bool:
 
 def brokers_behind(zookeeper: str) -> str:
     """Ask the controller that stands in for ZooKeeper for the live brokers' addresses."""
-    from kcli.cluster import probes
+    from kcli.cluster.health import probes
     from kcli.config.addresses import parse_zookeeper_connect
 
     try:

@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import replace_text
-from kcli.cluster.nodes import (
+from kcli.cluster.folder.files import replace_text
+from kcli.cluster.folder.nodes import (
     CONTROLLER_KEYS,
     FOLDER_KEYS,
     VOTERS_KEY,

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from kcli.cluster import generate, processes
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import is_same, is_stored_in, replace_text
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.manifest import Place
-from kcli.cluster.moves import cluster_id_of
-from kcli.cluster.node_files import former_place, move_of, read_nodes
-from kcli.cluster.nodes import Configs, Plan, bootstrap_servers, directories, edited
-from kcli.cluster.planning import parse_plan
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.files import is_same, is_stored_in, replace_text
+from kcli.cluster.folder.manifest import Place
+from kcli.cluster.folder.moves import cluster_id_of
+from kcli.cluster.folder.node_files import former_place, move_of, read_nodes
+from kcli.cluster.folder.nodes import Configs, Plan, bootstrap_servers, directories, edited
+from kcli.cluster.planning import generate
+from kcli.cluster.planning.plan import parse_plan
+from kcli.cluster.processes import running
 from kcli.config.properties import read_properties
 from kcli.config.text import read_text
 from kcli_storage.directory.identity import forget_run, lock_holder, stamp_of
@@ -34,7 +35,7 @@ def settle(folder: ClusterFolder) -> Path | None:
     inside = {n: lock for n, lock in locks.items() if is_stored_in(folder.path, lock)}
     # A file with a slip in its log.dir must not leave that node's data with the original's id.
     data = {*inside.values(), *(path for each in configs.values() for path in directories(each))}
-    has_moved, is_running = not is_same(was.path, folder.path), processes.running_nodes(folder)
+    has_moved, is_running = not is_same(was.path, folder.path), running.running_nodes(folder)
     if has_moved and is_running:
         raise ClusterError(
             f"The nodes of {folder.path} are running on paths in {was.path}.",

@@ -6,13 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from kcli.cluster import conflicts, node_files, processes
-from kcli.cluster.changes import Changes
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.launch import HeldInterrupts, Launch
-from kcli.cluster.nodes import FOLDER_KEYS, Configs
-from kcli.cluster.planning import StartOptions, parse_plan, plan_start
+from kcli.cluster.folder import node_files
+from kcli.cluster.folder.changes import Changes
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.nodes import FOLDER_KEYS, Configs
+from kcli.cluster.planning import conflicts
+from kcli.cluster.planning.plan import StartOptions, parse_plan, plan_start
+from kcli.cluster.processes import running
+from kcli.cluster.processes.launch import HeldInterrupts, Launch
 from kcli.cluster.settling import settle
 
 _RETRIES = 5
@@ -64,7 +66,7 @@ class _Attempt:
     ) -> None:
         self._folder, self._interrupts = folder, interrupts
         self._from_files = bool(options.files) or folder.manifest().from_files
-        self._running = processes.running_nodes(folder)
+        self._running = running.running_nodes(folder)
         self._launches: dict[int, Launch] = {}
         current = node_files.read_nodes(folder)
         plan = plan_start(folder, current, options, self._running)
@@ -95,13 +97,13 @@ class _Attempt:
 
     def run(self, made_folder: bool) -> Started:
         self._interrupts.check()
-        processes.stop([self._running[node_id].pid for node_id in self._restarting])
+        running.stop([self._running[node_id].pid for node_id in self._restarting])
         try:
             self._changes.apply(
                 self._starting, made_folder=made_folder, from_files=self._from_files
             )
             self._launch(self._starting)
-            processes.resume([p.pid for n, p in self._running.items() if n in self._chosen])
+            running.resume([p.pid for n, p in self._running.items() if n in self._chosen])
             warnings = self._wait(self._configs)
             self._changes.keep()
             self._interrupts.check()
@@ -131,7 +133,7 @@ class _Attempt:
             self._launches[node_id] = Launch("kcli.server", [str(file)], log, self._folder.path)
 
     def _wait(self, configs: Configs) -> list[str]:
-        from kcli.cluster.readiness import wait_until_ready  # Loaded while the nodes boot.
+        from kcli.cluster.health.readiness import wait_until_ready  # Loaded while the nodes boot.
 
         others = {n for n, p in self._running.items() if n in self._chosen or not p.paused}
         awake = sorted((others | self._launches.keys()) & configs.keys())
@@ -148,7 +150,7 @@ class _Attempt:
     def _check_alive(self, awake: Collection[int]) -> None:
         self._interrupts.check()
         for node_id in awake - self._launches.keys():
-            if processes.inspect(self._running[node_id].pid) is None:
+            if running.inspect(self._running[node_id].pid) is None:
                 raise _RaceLostError(f"Node {node_id} ended during the start.")
         for node_id, launch in self._launches.items():
             if cause := launch.failure():

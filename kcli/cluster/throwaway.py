@@ -13,13 +13,13 @@ import sys
 import tempfile
 from typing import TYPE_CHECKING
 
-from kcli.cluster import processes
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.launch import Launch
-from kcli.cluster.logs import LogReader
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.processes import running as processes
+from kcli.cluster.processes.launch import Launch
+from kcli.cluster.processes.logs import LogReader
 
 if TYPE_CHECKING:
-    from kcli.cluster.planning import StartOptions
+    from kcli.cluster.planning.plan import StartOptions
 
 # A shell, because a Python process would take ten times the memory to do the same waiting.
 _KEEPER = 'trap "" HUP INT TERM; read -r dismissal || exec "$@"'

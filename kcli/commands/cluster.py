@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kcli.cluster.folder import MAX_BROKERS, MAX_CONTROLLERS, ClusterFolder
+from kcli.cluster.folder.cluster_folder import MAX_BROKERS, MAX_CONTROLLERS, ClusterFolder
 from kcli.commands.checks import not_with
 from kcli.commands.exits import FAILED
 from kcli.commands.options import KeyValue, output_option
@@ -15,7 +15,7 @@ from kcli.commands.parsing import Toolbox, flag
 from kcli.commands.render import Renderer, note, warn
 
 if TYPE_CHECKING:
-    from kcli.cluster.generate import Port
+    from kcli.cluster.planning.generate import Port
 
 
 class ClusterToolbox(Toolbox):
@@ -112,8 +112,8 @@ def start(
 
     It returns when clients can produce, and leaves nothing running if it fails.
     """
-    from kcli.cluster.launch import INTERRUPTS
-    from kcli.cluster.planning import StartOptions
+    from kcli.cluster.planning.plan import StartOptions
+    from kcli.cluster.processes.launch import INTERRUPTS
     from kcli.cluster.start import start
 
     not_with("--config", "--brokers", "--controllers", "--port")
@@ -125,7 +125,7 @@ def start(
     # From then on an interrupt would report a failure, with the nodes running.
     started = start(folder, options, lambda: [signal.signal(n, signal.SIG_IGN) for n in INTERRUPTS])
 
-    from kcli.cluster.status import status
+    from kcli.cluster.health.status import status
     from kcli.commands.cluster_views import show_started
 
     if started.original:
@@ -141,7 +141,7 @@ def start(
 @output_option
 def stop(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
     """Stop cleanly, and keep the data."""
-    from kcli.cluster import control
+    from kcli.cluster.processes import control
 
     _report(out, "stopped", control.stop(folder, node), "Nothing was running.")
 
@@ -152,7 +152,7 @@ def stop(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
 @output_option
 def kill(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
     """End nodes with SIGKILL, as a crash would."""
-    from kcli.cluster import control
+    from kcli.cluster.processes import control
 
     _report(out, "killed", control.kill(folder, node), "Nothing was running.")
 
@@ -163,7 +163,7 @@ def kill(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
 @output_option
 def pause(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
     """Freeze nodes, as a long stall would."""
-    from kcli.cluster import control
+    from kcli.cluster.processes import control
 
     _report(out, "paused", control.pause(folder, node), "Nothing was running.")
 
@@ -174,7 +174,7 @@ def pause(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
 @output_option
 def resume(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
     """Let paused nodes go on."""
-    from kcli.cluster import control
+    from kcli.cluster.processes import control
 
     _report(out, "resumed", control.resume(folder, node), "Nothing was paused.")
 
@@ -187,7 +187,7 @@ def status(folder: ClusterFolder, out: Renderer) -> None:
 
     The exit status is 0 only if every node is running.
     """
-    from kcli.cluster.status import status
+    from kcli.cluster.health.status import status
     from kcli.commands.cluster_views import show_status
 
     found = status(folder)
@@ -203,7 +203,7 @@ def status(folder: ClusterFolder, out: Renderer) -> None:
 @folder_option
 def logs(tail: int | None, follow: bool, node: int | None, folder: ClusterFolder) -> None:
     """Print the nodes' logs, merged by time."""
-    from kcli.cluster.logs import LogReader
+    from kcli.cluster.processes.logs import LogReader
 
     # The nodes of a start that failed have logs, and no files.
     nodes = folder.choose(sorted({*folder.node_ids(), *folder.manifest().locks}), node)
@@ -227,7 +227,7 @@ def destroy(folder: ClusterFolder, out: Renderer) -> None:
 
     Only what kcli made in the cluster's folder is removed.
     """
-    from kcli.cluster import control
+    from kcli.cluster.processes import control
 
     kept = control.destroy(folder)
     note(f"{'There is no' if kept is None else 'Destroyed the'} cluster in {folder.path}.")
@@ -260,7 +260,7 @@ def run(
     The address is in $KCLI_BOOTSTRAP_SERVER and $KAFKA_BOOTSTRAP_SERVERS, and $KCLI_COMMAND_CONFIG
     is unset. The cluster ends with the command, whose exit status becomes this one's.
     """
-    from kcli.cluster.planning import StartOptions
+    from kcli.cluster.planning.plan import StartOptions
     from kcli.commands.cluster_run import run_with_cluster
 
     if not words:

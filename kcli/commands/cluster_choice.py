@@ -10,7 +10,7 @@ from kcli.commands.options import FALLBACK_BOOTSTRAP
 from kcli.common.errors import ConfigError
 
 if TYPE_CHECKING:
-    from kcli.cluster.folder import ClusterFolder
+    from kcli.cluster.folder.cluster_folder import ClusterFolder
 
 _SERVERS, _CONTROLLERS = "bootstrap.servers", "bootstrap.controllers"
 _SECRETS = ("sasl.", "ssl.key")

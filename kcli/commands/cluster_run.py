@@ -6,7 +6,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from kcli.cluster.planning import StartOptions
+from kcli.cluster.planning.plan import StartOptions
 from kcli.cluster.throwaway import Throwaway
 from kcli.commands.exits import report_error
 from kcli.commands.render import warn

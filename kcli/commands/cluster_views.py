@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kcli.cluster.damage import describe_damage
-from kcli.cluster.status import ClusterStatus, NodeStatus
+from kcli.cluster.health.damage import describe_damage
+from kcli.cluster.health.status import ClusterStatus, NodeStatus
 from kcli.commands.render import Renderer, Styled, Table, note, warn
 
 _STATE_STYLES = {"running": "green", "paused": "yellow", "stopped": "red"}

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from kcli.cluster.home import write_home
 from kcli.commands.parsing import tool
 from kcli.commands.render import note
 from kcli.commands.scripts import script_names
+from kcli.compat.home import write_home
 
 
 @tool(

@@ -9,7 +9,7 @@ from kcli.commands.parsing import Function, flag
 from kcli.commands.render import OUTPUTS, Renderer, warn
 
 if TYPE_CHECKING:
-    from kcli.cluster.folder import ClusterFolder
+    from kcli.cluster.folder.cluster_folder import ClusterFolder
     from kcli.commands.cluster_choice import Choice
 
 FALLBACK_BOOTSTRAP = "localhost:9092"

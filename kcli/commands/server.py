@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from kcli.cluster.folder.loading import read_node_file
+from kcli.cluster.folder.nodes import FOLDER_KEYS
 from kcli.cluster.formatting import with_formatted_quorum
-from kcli.cluster.loading import read_node_file
-from kcli.cluster.nodes import FOLDER_KEYS
 from kcli.commands.options import KeyValue
 from kcli.commands.parsing import flag, tool
 from kcli.common.errors import ConfigError

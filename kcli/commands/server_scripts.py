@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from kcli.cluster.roster import Roster
 from kcli.commands.parsing import flag, tool
 from kcli.commands.render import note, warn
 from kcli.commands.server import file_argument, load_node, override_option, serve
 from kcli.common.errors import KcliError
+from kcli.compat.roster import Roster
 
 
 def start_script(script: Path, kind: str) -> click.Command:
@@ -30,7 +30,7 @@ def start_script(script: Path, kind: str) -> click.Command:
             with Roster(home, kind).enrolled(config):
                 serve(config)
             return
-        from kcli.cluster.daemon import start_daemon
+        from kcli.compat.daemon import start_daemon
 
         words = [f"{kind}-server-start", str(script)]
         words += [*(f"--override={key}={value}" for key, value in overrides), "--", str(file)]
@@ -49,7 +49,7 @@ def stop_script(script: Path, kind: str) -> click.Command:
     @flag("--process-role", type=click.Choice(["broker", "controller"]), help="Only this role.")
     def stop(node_id: int | None, process_role: str | None) -> None:
         """Stop the nodes that this folder's start script started, and wait until they have."""
-        from kcli.cluster import processes
+        from kcli.cluster.processes import running
 
         members = [
             member
@@ -59,6 +59,6 @@ def stop_script(script: Path, kind: str) -> click.Command:
         if not members:
             raise KcliError(f"No {kind} server to stop.")
         controllers = {member.pid for member in members if "controller" in member.roles}
-        processes.stop_in_order(controllers, {member.pid for member in members})
+        running.stop_in_order(controllers, {member.pid for member in members})
 
     return stop

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import click
 
 from kcli.cluster import formatting
-from kcli.cluster.loading import read_node_file
-from kcli.cluster.nodes import directories
+from kcli.cluster.folder.loading import read_node_file
+from kcli.cluster.folder.nodes import directories
 from kcli.commands.checks import at_most_one, given
 from kcli.commands.exits import exit_if_any
 from kcli.commands.options import output_option

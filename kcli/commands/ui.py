@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.commands.checks import not_with
 from kcli.commands.options import choose_cluster, connection_options
 from kcli.commands.parsing import flag, tool
@@ -66,8 +66,8 @@ def _target(path: str | None) -> "ViewTarget":
 def _default_cluster_at(addresses: str) -> ClusterFolder | None:
     """Another Kafka may have the port of a local cluster, so only the cluster's id can tell."""
     from kcli.client.types import Address
-    from kcli.cluster import probes
     from kcli.cluster.discovery import connection_to
+    from kcli.cluster.health import probes
 
     def parse(text: str) -> set[Address]:
         return {Address.parse(a.replace("localhost", "127.0.0.1")) for a in text.split(",") if a}

@@ -9,7 +9,7 @@ from kcli.client.admin.leaders import reusing_leaders
 from kcli.client.admin.session import AdminSettings
 from kcli.client.settings import ClientSettings
 from kcli.cluster.discovery import connection_to
-from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.common.errors import KcliError
 from kcli.ui.answering import AnsweringAdmin, AnsweringBrokers
 from kcli.ui.changes import Change

@@ -6,9 +6,10 @@ import sys
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from kcli.cluster import control, ports
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.planning import StartOptions
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.planning import ports
+from kcli.cluster.planning.plan import StartOptions
+from kcli.cluster.processes import control
 from kcli.cluster.start import start
 from tests.support.clusters import KCLI, Cluster
 from tests.support.tools import run

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from kcli import Admin
-from kcli.cluster import control
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.planning import StartOptions
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.health.status import status
+from kcli.cluster.planning.plan import StartOptions
+from kcli.cluster.processes import control
 from kcli.cluster.start import start
-from kcli.cluster.status import status
 from kcli.controller.raft.core import MAX_ENTRIES_PER_MESSAGE
 from kcli.protocol import codec, framing
 from kcli.protocol.messages.control import ForwardRequest

@@ -7,12 +7,12 @@ import subprocess
 
 import pytest
 
-from kcli.cluster import control, launch
 from kcli.cluster.discovery import connection_to
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.planning import StartOptions
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.health.status import status
+from kcli.cluster.planning.plan import StartOptions
+from kcli.cluster.processes import control, launch
 from kcli.cluster.start import start
-from kcli.cluster.status import status
 from kcli.common.errors import KcliError
 from tests.cluster.support import create, down, produce, readable, up
 from tests.support.tools import run

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.planning import StartOptions
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.planning.plan import StartOptions
 from kcli.cluster.start import start
 from tests.cluster.support import (
     create,

@@ -10,7 +10,7 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
-from kcli.cluster.ports import pick
+from kcli.cluster.planning.ports import pick
 from tests.support.tools import unavailable, wait_for
 
 PASSWORD = "hunter2-secret"

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from kcli import Admin
-from kcli.cluster import ports, processes
-from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.planning import ports
+from kcli.cluster.processes import running
 from kcli.common.errors import KcliError
 from kcli.config.node import Listener
 from kcli.server import listener
@@ -101,9 +102,9 @@ def test_nodes_are_found_with_ps(new_cluster, monkeypatch):
     folder = ClusterFolder(new_cluster().folder)
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "darwin")
-        (pid,) = processes.launched_in(folder)
-        assert not processes.inspect(pid).paused
+        (pid,) = running.launched_in(folder)
+        assert not running.inspect(pid).paused
         os.kill(pid, signal.SIGSTOP)
-        wait_for(lambda: processes.inspect(pid).paused)
-        processes.kill([pid])
-        assert processes.inspect(pid) is None
+        wait_for(lambda: running.inspect(pid).paused)
+        running.kill([pid])
+        assert running.inspect(pid) is None

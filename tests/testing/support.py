@@ -1,10 +1,10 @@
-from kcli.cluster import processes
-from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.processes import running
 
 
 def nodes_in(folder):
     """The ids of the processes that run a folder's nodes, asked of the system."""
-    return processes.launched_in(ClusterFolder(folder))
+    return running.launched_in(ClusterFolder(folder))
 
 
 def is_gone(folder):

@@ -5,11 +5,11 @@ from typing import Literal
 
 from kcli.client.admin.topics import PartitionDescription
 from kcli.client.errors import UnsupportedError
-from kcli.cluster import control
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.planning import StartOptions
+from kcli.cluster.health.status import ClusterStatus, status
+from kcli.cluster.planning.plan import StartOptions
+from kcli.cluster.processes import control
 from kcli.cluster.start import start
-from kcli.cluster.status import ClusterStatus, status
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, paged

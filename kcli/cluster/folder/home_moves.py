@@ -4,11 +4,11 @@ import contextlib
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import locked, replace_text
-from kcli.cluster.folder import MANIFEST
-from kcli.cluster.manifest import Place
-from kcli.cluster.moves import Move, is_formatted
-from kcli.cluster.nodes import Values, edited, named_folders, with_folders
+from kcli.cluster.folder.cluster_folder import MANIFEST
+from kcli.cluster.folder.files import locked, replace_text
+from kcli.cluster.folder.manifest import Place
+from kcli.cluster.folder.moves import Move, is_formatted
+from kcli.cluster.folder.nodes import Values, edited, named_folders, with_folders
 from kcli.common.errors import ConfigError
 from kcli.config.properties import format_properties, read_properties
 from kcli.config.text import read_text

@@ -5,9 +5,16 @@ from collections.abc import Collection
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import replace_text
-from kcli.cluster.folder import LAST_START, MANIFEST, NODE_HEADER, ClusterFolder
-from kcli.cluster.nodes import Configs, Plan, bootstrap_servers, directories, edited, main_directory
+from kcli.cluster.folder.cluster_folder import LAST_START, MANIFEST, NODE_HEADER, ClusterFolder
+from kcli.cluster.folder.files import replace_text
+from kcli.cluster.folder.nodes import (
+    Configs,
+    Plan,
+    bootstrap_servers,
+    directories,
+    edited,
+    main_directory,
+)
 from kcli.config.text import read_text
 from kcli_storage.directory.identity import lock_holder, stamp_of
 

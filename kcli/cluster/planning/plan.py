@@ -5,11 +5,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from kcli.cluster import generate
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.generate import Port
-from kcli.cluster.nodes import (
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.nodes import (
     CONTROLLER_KEYS,
     ID_KEYS,
     Plan,
@@ -18,6 +16,8 @@ from kcli.cluster.nodes import (
     portable,
     public_address,
 )
+from kcli.cluster.planning import generate
+from kcli.cluster.planning.generate import Port
 from kcli.config.node import NodeConfig
 
 _SHAPING_KEYS = (*ID_KEYS, *CONTROLLER_KEYS, "process.roles")
@@ -60,7 +60,7 @@ def parse_plan(folder: ClusterFolder, plan: Plan) -> dict[int, NodeConfig]:
 
 
 def _from_files(folder: ClusterFolder, current: Plan, options: StartOptions) -> Plan:
-    from kcli.cluster.adopt import adopt  # Slow to import, and most starts do without.
+    from kcli.cluster.planning.adopt import adopt  # Slow to import, and most starts do without.
 
     if current and not folder.manifest().from_files:
         raise ClusterError(

@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-from kcli.cluster import probes
-from kcli.cluster.damage import DamagedPartition, damaged_partitions
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.moves import cluster_id_of
-from kcli.cluster.node_files import former_place, move_of, read_nodes
-from kcli.cluster.nodes import (
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.moves import cluster_id_of
+from kcli.cluster.folder.node_files import former_place, move_of, read_nodes
+from kcli.cluster.folder.nodes import (
     Configs,
     bootstrap_servers,
     main_directory,
@@ -15,8 +13,10 @@ from kcli.cluster.nodes import (
     reach,
     roles,
 )
-from kcli.cluster.planning import parse_plan
-from kcli.cluster.processes import Process, running_nodes
+from kcli.cluster.health import probes
+from kcli.cluster.health.damage import DamagedPartition, damaged_partitions
+from kcli.cluster.planning.plan import parse_plan
+from kcli.cluster.processes.running import Process, running_nodes
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.metadata import MetadataResponse
 

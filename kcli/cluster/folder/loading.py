@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from kcli.cluster import home_moves
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import is_same
-from kcli.cluster.folder import NODE_FILE, ClusterFolder
-from kcli.cluster.node_files import former_place, read_nodes
-from kcli.cluster.nodes import Values, anchored
+from kcli.cluster.folder import home_moves
+from kcli.cluster.folder.cluster_folder import NODE_FILE, ClusterFolder
+from kcli.cluster.folder.files import is_same
+from kcli.cluster.folder.node_files import former_place, read_nodes
+from kcli.cluster.folder.nodes import Values, anchored
 from kcli.config.properties import read_properties
 
 

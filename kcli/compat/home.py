@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import replace_text
-from kcli.cluster.home_moves import SCRIPT_HEADER, settle
+from kcli.cluster.folder.files import replace_text
+from kcli.cluster.folder.home_moves import SCRIPT_HEADER, settle
 from kcli.config.properties import format_properties
 
 # These set log.dir: log.dirs would silently beat a log.dir that a user adds to a copy.

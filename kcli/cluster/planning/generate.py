@@ -4,10 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Literal
 
-from kcli.cluster import ports
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.nodes import (
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.nodes import (
     CONTROLLER_KEYS,
     VOTERS_KEY,
     Configs,
@@ -16,6 +15,7 @@ from kcli.cluster.nodes import (
     listeners,
     shared_settings,
 )
+from kcli.cluster.planning import ports
 from kcli.config.node import Listener, NodeConfig
 
 Port = int | Literal["auto"] | None

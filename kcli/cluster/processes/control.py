@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from kcli.cluster import processes
-from kcli.cluster.changes import remove
 from kcli.cluster.errors import ClusterError, DamagedFileError
-from kcli.cluster.folder import LAST_START, MANIFEST, ClusterFolder
-from kcli.cluster.node_files import read_node
-from kcli.cluster.nodes import directories, parse_node
-from kcli.cluster.processes import Process
+from kcli.cluster.folder.changes import remove
+from kcli.cluster.folder.cluster_folder import LAST_START, MANIFEST, ClusterFolder
+from kcli.cluster.folder.node_files import read_node
+from kcli.cluster.folder.nodes import directories, parse_node
+from kcli.cluster.processes import running as processes
+from kcli.cluster.processes.running import Process
 from kcli.common.errors import ConfigError
 from kcli.config.node import NodeConfig
 from kcli_storage.directory.identity import lock_holder

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import is_same, is_stored_in, locked, name_in, replace_text
-from kcli.cluster.manifest import Place
+from kcli.cluster.folder.files import is_same, is_stored_in, locked, name_in, replace_text
+from kcli.cluster.folder.manifest import Place
 from kcli.protocol.ids import format_id, id_from
 from kcli_storage.directory.identity import LOCK_FILE, META_FILE, read_identity, rename_cluster
 from kcli_storage.errors import StorageError

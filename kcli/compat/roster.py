@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kcli.cluster.nodes import roles
+from kcli.cluster.folder.nodes import roles
 from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, parse_properties
 

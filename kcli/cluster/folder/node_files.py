@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.files import is_same
-from kcli.cluster.folder import MANIFEST, NODE_FILE, ClusterFolder
-from kcli.cluster.manifest import Place
-from kcli.cluster.moves import Move, is_formatted
-from kcli.cluster.nodes import (
+from kcli.cluster.folder.cluster_folder import MANIFEST, NODE_FILE, ClusterFolder
+from kcli.cluster.folder.files import is_same
+from kcli.cluster.folder.manifest import Place
+from kcli.cluster.folder.moves import Move, is_formatted
+from kcli.cluster.folder.nodes import (
     CONTROLLER_KEYS,
     ID_KEYS,
     OWN_KEYS,

@@ -4,12 +4,10 @@ import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kcli.cluster import generate, ports, probes
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder import ClusterFolder
-from kcli.cluster.formatting import with_formatted_quorum
-from kcli.cluster.loading import read_node_file
-from kcli.cluster.nodes import (
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.loading import read_node_file
+from kcli.cluster.folder.nodes import (
     CONTROLLER_KEYS,
     FOLDER_KEYS,
     ID_KEYS,
@@ -22,6 +20,9 @@ from kcli.cluster.nodes import (
     reach,
     shared_settings,
 )
+from kcli.cluster.formatting import with_formatted_quorum
+from kcli.cluster.health import probes
+from kcli.cluster.planning import generate, ports
 from kcli.common.errors import ConfigError
 from kcli.config.legacy import modernize
 from kcli.config.node import NodeConfig

@@ -4,9 +4,9 @@ import time
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 
-from kcli.cluster import ports
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.nodes import Configs, directories, listeners
+from kcli.cluster.folder.nodes import Configs, directories, listeners
+from kcli.cluster.planning import ports
 from kcli.config.node import NodeConfig
 from kcli_storage.directory.identity import lock_holder
 

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kcli.cluster.files import is_same, is_stored_in
-from kcli.cluster.folder import ClusterFolder
+from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.files import is_same, is_stored_in
 from kcli_storage.directory.identity import LOCK_FILE, lock_holder
 
 _STOP_TIMEOUT_S = 30

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError, DamagedFileError
-from kcli.cluster.files import is_same, locked, replace_text
-from kcli.cluster.manifest import Manifest
+from kcli.cluster.folder.files import is_same, locked, replace_text
+from kcli.cluster.folder.manifest import Manifest
 from kcli.common.errors import ConfigError
 from kcli.config.text import read_text
 

@@ -4,11 +4,12 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from kcli.cluster import conflicts, probes
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.launch import HeldInterrupts, Launch
-from kcli.cluster.nodes import reach
-from kcli.cluster.readiness import NODE_TIMEOUT_S, is_bound
+from kcli.cluster.folder.nodes import reach
+from kcli.cluster.health import probes
+from kcli.cluster.health.readiness import NODE_TIMEOUT_S, is_bound
+from kcli.cluster.planning import conflicts
+from kcli.cluster.processes.launch import HeldInterrupts, Launch
 from kcli.config.node import NodeConfig
 
 _SERVING_TIMEOUT_S = 10

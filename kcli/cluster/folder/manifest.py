@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from kcli.cluster.files import name_in
+from kcli.cluster.folder.files import name_in
 from kcli.config.properties import format_properties, parse_properties
 
 _FIRST_KEYS = {"bootstrap", "from.files", "made"}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from kcli.cluster.files import name_in
+from kcli.cluster.folder.files import name_in
 from kcli.common.errors import ConfigError
 from kcli.config.node import Listener, NodeConfig
 from kcli.config.properties import format_properties, parse_properties

@@ -1,0 +1,1 @@
+"""What a start will change in a cluster's files. Nothing here changes anything."""

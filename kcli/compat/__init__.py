@@ -1,0 +1,1 @@
+"""What lets Kafka's tutorials work: `kcli home` and its server scripts."""
