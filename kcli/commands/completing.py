@@ -8,8 +8,8 @@ from typing import NamedTuple
 import click
 from click.shell_completion import split_arg_string
 
+from kcli.commands.framework.options import client_properties
 from kcli.commands.main import KAFKA_TOOLS, TOOLS, build_kcli
-from kcli.commands.options import client_properties
 from kcli.commands.root import Kcli
 from kcli.common.errors import KcliError
 
@@ -132,7 +132,7 @@ def _values(ctx: click.Context, param: click.Parameter) -> dict[str, str] | None
     if "--node" in names and (folder := ctx.params.get("folder")):
         return dict.fromkeys(map(str, folder.node_ids()), "")
     if "--entity-type" in names:
-        from kcli.commands.config_entities import TYPES
+        from kcli.commands.configs.entities import TYPES
 
         return dict.fromkeys(TYPES, "")
     if names & _TOPIC_FLAGS or ("--entity-name" in names and kinds == ("topics",)):
@@ -161,6 +161,6 @@ def _live_names(ctx: click.Context, *, topics: bool) -> list[str]:
 def _properties(ctx: click.Context) -> dict[str, str]:
     if "from_config" not in ctx.params:
         return client_properties()
-    from kcli.commands.copy import side_properties
+    from kcli.commands.transfer.copy import side_properties
 
     return side_properties("--from", ctx.params["source"], ctx.params["from_config"])

@@ -2,8 +2,8 @@
 
 import click
 
+from kcli.commands.framework.parsing import Toolbox
 from kcli.commands.main import TOOLS
-from kcli.commands.parsing import Toolbox
 
 
 class Kcli(Toolbox):

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from kcli.commands.exits import run
+from kcli.commands.framework.exits import run
 from kcli.commands.main import KAFKA_TOOLS
 from kcli.common.errors import KcliError
 
@@ -27,7 +27,7 @@ def main() -> NoReturn:
 
 def _load(name: str, script: Path) -> click.Command:
     if name in _SERVER_SCRIPTS:
-        from kcli.commands import server_scripts
+        from kcli.commands.cluster import server_scripts
 
         kind, _, verb = name.split("-")
         build = server_scripts.start_script if verb == "start" else server_scripts.stop_script

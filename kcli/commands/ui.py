@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import click
 
 from kcli.cluster.folder.cluster_folder import ClusterFolder
-from kcli.commands.checks import not_with
-from kcli.commands.options import choose_cluster, connection_options
-from kcli.commands.parsing import flag, tool
-from kcli.commands.render import note
+from kcli.commands.framework.checks import not_with
+from kcli.commands.framework.options import choose_cluster, connection_options
+from kcli.commands.framework.parsing import flag, tool
+from kcli.commands.output.render import note
 from kcli.common.errors import KcliError
 
 if TYPE_CHECKING:

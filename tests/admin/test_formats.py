@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kcli.client.admin.placement import propose
 from kcli.client.types import TopicPartition
-from kcli.commands.options import read_settings_file
+from kcli.commands.framework.options import read_settings_file
 from kcli.common.errors import KcliError
 from kcli.formats import partition_files
 from kcli.formats.partition_files import read_plan

@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import Producer
 
 from kcli import KcliError
-from kcli.commands.group_slips import is_slip
+from kcli.commands.groups.slips import is_slip
 from tests.support.tools import run
 
 

@@ -6,12 +6,17 @@ import time
 import warnings
 from pathlib import Path
 
-from kcli.commands import checks
-from kcli.commands.exits import run
-from kcli.commands.options import KeyValue, client_properties, connection_options, output_option
-from kcli.commands.parsing import flag, toolbox
-from kcli.commands.progress import Progress
-from kcli.commands.render import Styled, Table
+from kcli.commands.framework import checks
+from kcli.commands.framework.exits import run
+from kcli.commands.framework.options import (
+    KeyValue,
+    client_properties,
+    connection_options,
+    output_option,
+)
+from kcli.commands.framework.parsing import flag, toolbox
+from kcli.commands.output.progress import Progress
+from kcli.commands.output.render import Styled, Table
 from kcli.common.errors import KcliError
 from kcli_storage.errors import DirectoryError
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcli.commands.client_files import read_client_file
+from kcli.commands.connecting.client_files import read_client_file
 from kcli.common.errors import ConfigError
 
 PROVIDER = "org.apache.kafka.common.config.provider."

@@ -38,9 +38,12 @@ def test_kafka_clusters_verbs_join_kcli_cluster():
 @pytest.mark.parametrize(
     ("words", "unwanted"),
     [
-        (["--help"], ["rich", "json", "kcli.client", "kcli.commands.topics"]),
-        (["topics", "--help"], ["rich", "asyncio", "kcli.server", "kcli.commands.cluster"]),
-        (["cluster", "start", "--help"], ["rich", "kcli.client", "kcli.commands.cluster_admin"]),
+        (["--help"], ["rich", "json", "kcli.client", "kcli.commands.topics.topics"]),
+        (["topics", "--help"], ["rich", "asyncio", "kcli.server", "kcli.commands.cluster.cluster"]),
+        (
+            ["cluster", "start", "--help"],
+            ["rich", "kcli.client", "kcli.commands.cluster.cluster_admin"],
+        ),
     ],
 )
 def test_only_what_runs_is_imported(words, unwanted):

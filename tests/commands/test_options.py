@@ -7,7 +7,7 @@ from kcli import Admin
 from kcli.client.admin.session import AdminSettings
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.producer.settings import ProducerSettings
-from kcli.commands.client_files import read_client_file
+from kcli.commands.connecting.client_files import read_client_file
 from kcli.common.errors import ConfigError
 from tests.commands.sample import command
 from tests.support.tools import run

@@ -43,7 +43,8 @@ def expected_dead_letters():
 @pytest.fixture
 def kcli_here(bootstrap, capfd, monkeypatch):
     """Run a `kcli` command in this process, where it finds the shared session if it needs one."""
-    from kcli.commands import exits, main
+    from kcli.commands import main
+    from kcli.commands.framework import exits
 
     monkeypatch.setenv("KCLI_BOOTSTRAP_SERVER", bootstrap)
     monkeypatch.setenv("KCLI_TRACEBACK", "1")

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from kcli import TopicPartition
-from kcli.commands.pipeline_views import ProgressLine
+from kcli.commands.pipeline.pipeline_views import ProgressLine
 from kcli.common.errors import ConfigError
 from kcli.pipeline import PipelineError, Totals, files
 from kcli.pipeline.checkpoint import Checkpoint

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from kcli.commands import query_views
+from kcli.commands.pipeline import query_views
 from kcli.pipeline.sql_text import split
 from tests.pipeline.support import fill, orders, totals_of, unordered
 

@@ -1,0 +1,1 @@
+"""The tools that run and inspect nodes and clusters."""

@@ -1,0 +1,275 @@
+"""`kcli cluster`. Each verb imports what it needs, so that a start spawns its nodes early."""
+
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kcli.cluster.folder.cluster_folder import MAX_BROKERS, MAX_CONTROLLERS, ClusterFolder
+from kcli.commands.framework.checks import not_with
+from kcli.commands.framework.exits import FAILED
+from kcli.commands.framework.options import KeyValue, output_option
+from kcli.commands.framework.parsing import Toolbox, flag
+from kcli.commands.output.render import Renderer, note, warn
+
+if TYPE_CHECKING:
+    from kcli.cluster.planning.generate import Port
+
+
+class ClusterToolbox(Toolbox):
+    """The verbs for a local cluster, and then those of `kafka-cluster`, which work on any."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *self._kafka_verbs().list_commands(ctx)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self.commands.get(cmd_name) or self._kafka_verbs().get_command(ctx, cmd_name)
+
+    def _kafka_verbs(self) -> click.Group:
+        from kcli.commands.cluster.cluster_admin import command
+
+        return command
+
+
+command = ClusterToolbox(
+    "cluster",
+    help="Run a cluster on this machine, with a process for each node.",
+    examples=[
+        "kcli cluster start --brokers 3",
+        "kcli cluster kill --node 2",
+        "kcli cluster status",
+        "kcli cluster stop",
+    ],
+)
+
+folder_option = flag(
+    "--dir",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False),
+    callback=lambda ctx, param, value: _folder(value),
+    help="The cluster's folder. By default $KCLI_CLUSTER_DIR, then one in your data directory.",
+)
+controllers_option = flag(
+    "--controllers",
+    type=click.IntRange(1, MAX_CONTROLLERS),
+    metavar="N",
+    help="How many separate controllers. Several brokers get one unasked.",
+)
+node_option = flag("--node", type=int, metavar="ID", help="Only this node.")
+
+
+def _folder(path: str | None) -> ClusterFolder:
+    if path == "":  # Most likely an unset variable, which must not mean the default cluster.
+        raise click.BadParameter("it is empty.")
+    return ClusterFolder(path)
+
+
+def _port(ctx: click.Context, param: click.Parameter, value: str | None) -> "Port":
+    if value is None:
+        return None
+    if value == "auto":
+        return "auto"
+    if not (value.isascii() and value.isdigit() and len(value) < 6 and 0 < int(value) < 65536):
+        raise click.BadParameter(f"'{value}' is neither a port from 1 to 65535 nor 'auto'.")
+    return int(value)
+
+
+@command.command(
+    examples=[
+        "kcli cluster start",
+        "kcli cluster start --brokers 3 --set min.insync.replicas=2",
+        "kcli cluster start --dir /tmp/demo --port auto --output json",
+        "kcli cluster start --config server0.properties --config server1.properties",
+    ]
+)
+@flag(
+    "--brokers",
+    type=click.IntRange(1, MAX_BROKERS),
+    metavar="N",
+    help="How many brokers; 1 for a new cluster. More than a cluster has adds some.",
+)
+@controllers_option
+@flag("--port", callback=_port, metavar="P|auto", help="The first broker's port; 9092 if new.")
+@flag("--set", "settings", type=KeyValue(), multiple=True, help="A setting to keep. Repeatable.")
+@flag("--config", "files", multiple=True, metavar="FILE", help="A node's own file. Repeatable.")
+@node_option
+@folder_option
+@output_option
+def start(
+    brokers: int | None,
+    controllers: int | None,
+    port: "Port",
+    settings: Sequence[tuple[str, str]],
+    files: Sequence[str],
+    node: int | None,
+    folder: ClusterFolder,
+    out: Renderer,
+) -> None:
+    """Start a cluster, or resume one with its data.
+
+    It returns when clients can produce, and leaves nothing running if it fails.
+    """
+    from kcli.cluster.planning.plan import StartOptions
+    from kcli.cluster.processes.launch import INTERRUPTS
+    from kcli.cluster.start import start
+
+    not_with("--config", "--brokers", "--controllers", "--port")
+    not_with("--node", "--brokers", "--controllers")
+    for number in INTERRUPTS:  # Each must end what was started.
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    options = StartOptions(brokers, controllers, port, dict(settings), [*map(Path, files)], node)
+    # From then on an interrupt would report a failure, with the nodes running.
+    started = start(folder, options, lambda: [signal.signal(n, signal.SIG_IGN) for n in INTERRUPTS])
+
+    from kcli.cluster.health.status import status
+    from kcli.commands.cluster.cluster_views import show_started
+
+    if started.original:
+        note(f"This is a copy of the cluster that ran in {started.original}, so it has a new id.")
+    for warning in started.warnings:
+        warn(warning)
+    show_started(out, status(folder), started.nodes)
+
+
+@command.command(examples=["kcli cluster stop", "kcli cluster stop --node 2"])
+@node_option
+@folder_option
+@output_option
+def stop(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
+    """Stop cleanly, and keep the data."""
+    from kcli.cluster.processes import control
+
+    _report(out, "stopped", control.stop(folder, node), "Nothing was running.")
+
+
+@command.command(examples=["kcli cluster kill --node 2"])
+@node_option
+@folder_option
+@output_option
+def kill(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
+    """End nodes with SIGKILL, as a crash would."""
+    from kcli.cluster.processes import control
+
+    _report(out, "killed", control.kill(folder, node), "Nothing was running.")
+
+
+@command.command(examples=["kcli cluster pause --node 2"])
+@node_option
+@folder_option
+@output_option
+def pause(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
+    """Freeze nodes, as a long stall would."""
+    from kcli.cluster.processes import control
+
+    _report(out, "paused", control.pause(folder, node), "Nothing was running.")
+
+
+@command.command(examples=["kcli cluster resume --node 2"])
+@node_option
+@folder_option
+@output_option
+def resume(node: int | None, folder: ClusterFolder, out: Renderer) -> None:
+    """Let paused nodes go on."""
+    from kcli.cluster.processes import control
+
+    _report(out, "resumed", control.resume(folder, node), "Nothing was paused.")
+
+
+@command.command(examples=["kcli cluster status", "kcli cluster status --output json"])
+@folder_option
+@output_option
+def status(folder: ClusterFolder, out: Renderer) -> None:
+    """Show the nodes, and partitions short of replicas.
+
+    The exit status is 0 only if every node is running.
+    """
+    from kcli.cluster.health.status import status
+    from kcli.commands.cluster.cluster_views import show_status
+
+    found = status(folder)
+    show_status(out, found)
+    if any(node.state != "running" for node in found.nodes):
+        raise SystemExit(FAILED)
+
+
+@command.command(examples=["kcli cluster logs --tail 20", "kcli cluster logs --node 2 --follow"])
+@flag("--tail", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
+@flag("--follow", "-f", is_flag=True, help="Go on printing new lines, until Ctrl-C.")
+@node_option
+@folder_option
+def logs(tail: int | None, follow: bool, node: int | None, folder: ClusterFolder) -> None:
+    """Print the nodes' logs, merged by time."""
+    from kcli.cluster.processes.logs import LogReader
+
+    # The nodes of a start that failed have logs, and no files.
+    nodes = folder.choose(sorted({*folder.node_ids(), *folder.manifest().locks}), node)
+    reader, out = LogReader({n: folder.log(n) for n in nodes}), Renderer("plain")
+    label = f"{{:>{len(str(nodes[-1]))}}} | " if len(nodes) > 1 else ""
+
+    def show(lines: Sequence[tuple[int, str]]) -> None:
+        out.show(plain=(label.format(node_id) + line for node_id, line in lines), data=None)
+
+    lines = reader.read()
+    show(lines if tail is None else lines[max(0, len(lines) - tail) :])
+    for lines in reader.follow() if follow else ():
+        show(lines)
+
+
+@command.command(examples=["kcli cluster destroy --dir /tmp/demo"])
+@folder_option
+@output_option
+def destroy(folder: ClusterFolder, out: Renderer) -> None:
+    """End the nodes, and delete their data.
+
+    Only what kcli made in the cluster's folder is removed.
+    """
+    from kcli.cluster.processes import control
+
+    kept = control.destroy(folder)
+    note(f"{'There is no' if kept is None else 'Destroyed the'} cluster in {folder.path}.")
+    for path in kept or ():
+        note(f"Kept {path}, which is yours.")
+    out.show(plain=(), data={"destroyed": kept is not None, "kept": [*map(str, kept or ())]})
+
+
+@command.command(
+    examples=["kcli cluster run -- npm test", "kcli cluster run --brokers 3 -- go test ./..."],
+    context_settings={"allow_interspersed_args": False},
+)
+@flag(
+    "--brokers",
+    type=click.IntRange(1, MAX_BROKERS),
+    metavar="N",
+    help="How many brokers; 1 by default.",
+)
+@controllers_option
+@flag("--set", "settings", type=KeyValue(), multiple=True, help="A node setting. Repeatable.")
+@click.argument("words", metavar="-- COMMAND [ARGUMENT]...", nargs=-1)
+def run(
+    brokers: int | None,
+    controllers: int | None,
+    settings: Sequence[tuple[str, str]],
+    words: Sequence[str],
+) -> None:
+    """Run a command with a throwaway cluster.
+
+    The address is in $KCLI_BOOTSTRAP_SERVER and $KAFKA_BOOTSTRAP_SERVERS, and $KCLI_COMMAND_CONFIG
+    is unset. The cluster ends with the command, whose exit status becomes this one's.
+    """
+    from kcli.cluster.planning.plan import StartOptions
+    from kcli.commands.cluster.cluster_run import run_with_cluster
+
+    if not words:
+        raise click.UsageError("give a command to run, after --.")
+    options = StartOptions(brokers, controllers, "auto", dict(settings))
+    raise SystemExit(run_with_cluster(words, options))
+
+
+def _report(out: Renderer, done: str, nodes: Sequence[int], otherwise: str) -> None:
+    names = f"node{'s' * (len(nodes) > 1)} {', '.join(map(str, nodes))}"
+    note(f"{done.capitalize()} {names}." if nodes else otherwise)
+    out.show(plain=(), data={done: nodes})

@@ -1,0 +1,89 @@
+"""How `kcli cluster start` and `status` show a cluster."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from kcli.cluster.health.damage import describe_damage
+from kcli.cluster.health.status import ClusterStatus, NodeStatus
+from kcli.commands.output.render import Renderer, Styled, Table, note, warn
+
+_STATE_STYLES = {"running": "green", "paused": "yellow", "stopped": "red"}
+_NODE_COLUMNS = ("NODE", "ROLES", "STATE", "PID", "ADDRESS", "LEADS")
+_SHORT_COLUMNS = ("TOPIC", "PARTITION", "LEADER", "REPLICAS", "IN SYNC")
+_MOST_TOPICS = 4
+_MOST_PARTITIONS = 8
+_MOST_SHORT = 20
+
+
+def show_started(out: Renderer, status: ClusterStatus, started: Sequence[int]) -> None:
+    """Only the address is data, so that `$(kcli cluster start)` is a bootstrap address."""
+    names = f"node{'s' * (len(started) > 1)} {', '.join(map(str, started))}"
+    if out.mode != "json":
+        note(f"Started {names}." if started else "Already running.")
+    label = "Bootstrap servers: " if out.mode == "table" else ""
+    out.show(plain=[label + status.bootstrap_servers], data=status)
+
+
+def show_status(out: Renderer, status: ClusterStatus) -> None:
+    tables = _tables(status)
+    out.show(plain=_plain(tables), tables=_shortened(tables), data=status)
+    if status.damaged:
+        warn(f"{describe_damage(each[:2] for each in status.damaged)}.")
+
+
+def _tables(status: ClusterStatus) -> list[Table]:
+    summary = [
+        ("Bootstrap servers", status.bootstrap_servers),
+        ("Cluster id", status.cluster_id),
+        ("Active controller", _or_none(status.controller_id)),
+    ]
+    tables = [Table((), summary), Table(_NODE_COLUMNS, [_node_row(n) for n in status.nodes])]
+    if short := sorted(status.under_replicated or (), key=lambda p: p.topic.startswith("__")):
+        rows = [(*p[:2], _or_none(p.leader), *p[3:]) for p in short]
+        tables.append(Table(_SHORT_COLUMNS, rows, f"Partitions short of replicas: {len(rows)}"))
+    return tables
+
+
+def _or_none(node_id: int | None) -> object:
+    return Styled("none", "red") if node_id is None else node_id
+
+
+def _node_row(node: NodeStatus) -> Sequence[object]:
+    state = Styled(node.state, _STATE_STYLES[node.state])
+    return node.id, node.roles, state, node.pid, node.address, _leads(node.leads or {})
+
+
+def _leads(leads: Mapping[str, Sequence[int]]) -> str | None:
+    """Name a few of the user's partitions, and count the rest."""
+    topics = [topic for topic in leads if not topic.startswith("__")][:_MOST_TOPICS]
+    named = {topic: leads[topic][:_MOST_PARTITIONS] for topic in topics}
+    rest = sum(map(len, leads.values())) - sum(map(len, named.values()))
+    words = [f"{topic}:{','.join(map(str, indexes))}" for topic, indexes in named.items()]
+    if rest:
+        words.append(f"and {rest} more" if named else f"{rest} internal")
+    return " ".join(words) or None
+
+
+def _shortened(tables: Sequence[Table]) -> list[Table]:
+    """Keep a long list of partitions from pushing the nodes off a terminal."""
+    *others, last = tables
+    if last.columns != _SHORT_COLUMNS or len(last.rows) <= _MOST_SHORT:
+        return list(tables)
+    title = f"{last.title} (the first {_MOST_SHORT}; --output plain has all)"
+    return [*others, Table(last.columns, last.rows[:_MOST_SHORT], title)]
+
+
+def _plain(tables: Sequence[Table]) -> Iterator[str]:
+    for index, table in enumerate(tables):
+        yield from [""] * bool(index) + [table.title] * bool(table.title)
+        rows = [[*map(_plain_cell, row)] for row in (table.columns, *table.rows) if row]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _plain_cell(cell: object) -> str:
+    if isinstance(cell, Styled):
+        return str(cell.value)
+    if isinstance(cell, list):
+        return ",".join(map(str, cell)) or "-"
+    return "-" if cell is None else str(cell)

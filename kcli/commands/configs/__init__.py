@@ -1,0 +1,1 @@
+"""kafka-configs: settings, quotas and credentials."""

@@ -1,0 +1,1 @@
+"""Which cluster a tool means, and with which credentials."""

@@ -1,0 +1,213 @@
+"""kafka-console-producer."""
+
+from collections.abc import Callable
+
+import click
+
+from kcli.client.network.brokers import Brokers
+from kcli.client.producer import Producer
+from kcli.client.producer.settings import ProducerSettings
+from kcli.client.settings import ClientSettings
+from kcli.commands.console.flags import Pairs, format_options, property_flag, warn_of_unused
+from kcli.commands.console.memory import tune_for_bulk
+from kcli.commands.console.placing import Room
+from kcli.commands.console.sending import Destination, Reader, Sending
+from kcli.commands.framework.checks import given
+from kcli.commands.framework.flag_values import NAME, retired, whole
+from kcli.commands.framework.options import (
+    KeyValue,
+    client_properties,
+    connection_options,
+    output_option,
+)
+from kcli.commands.framework.parsing import flag, tool
+from kcli.commands.framework.stopping import Stop
+from kcli.commands.output.render import Renderer
+from kcli.common.errors import ConfigError, KcliError
+from kcli.formats.options import Options
+from kcli.formats.readers.lines import reader_for
+
+# Flags that stand for a producer property: its name, and what the flag's value is.
+_PROPERTY_FLAGS = {
+    "--request-required-acks": ("acks", "all|1|0"),
+    "--batch-size": ("batch.size", "BYTES"),
+    "--timeout": ("linger.ms", "MS"),
+    "--message-send-max-retries": ("retries", "N"),
+    "--retry-backoff-ms": ("retry.backoff.ms", "MS"),
+    "--request-timeout-ms": ("request.timeout.ms", "MS"),
+    "--metadata-expiry-ms": ("metadata.max.age.ms", "MS"),
+    "--max-block-ms": ("max.block.ms", "MS"),
+    "--max-memory-bytes": ("buffer.memory", "BYTES"),
+    "--socket-buffer-size": ("send.buffer.bytes", "BYTES"),
+}
+# Twice the library's, since a file fills batches at once, and each request has a fixed cost.
+_BATCH_BYTES = 524_288
+
+
+def _property_flags(function: Callable[..., None]) -> Callable[..., None]:
+    for name, (property_name, metavar) in reversed(_PROPERTY_FLAGS.items()):
+        setting = ProducerSettings.declared[property_name]
+        default = _BATCH_BYTES if property_name == "batch.size" else setting.default
+        help = f"{setting.help} Sets {property_name}; by default {default}."
+        function = flag(name, property_name.replace(".", "_"), metavar=metavar, help=help)(function)
+    return function
+
+
+@tool(
+    examples=[
+        "seq 1000 | kafka-console-producer --topic orders",
+        "kafka-console-producer --topic orders --compression-codec zstd < orders.jsonl",
+        "echo 'alice:42' | kafka-console-producer --topic scores \\\n"
+        "    --reader-property parse.key=true --reader-property key.separator=:",
+        "echo 'bob:7' | kafka-console-producer --topic scores --key-separator :",
+        "echo 'bob:7' | kafka-console-producer --topic scores --key-separator : \\\n"
+        "    --command-property partitioner=consistent_random  # As librdkafka places keys",
+        "kafka-console-producer --topic orders --input json < orders.jsonl",
+        "kafka-console-producer --topic users --input csv --key-field id < users.csv",
+    ]
+)
+@flag("--topic", type=NAME, required=True, help="The topic to send to.")
+@flag(
+    "--input",
+    "input_",
+    type=click.Choice(("lines", "json", "csv"), case_sensitive=False),
+    default="lines",
+    help="json reads the consumer's --output json. csv sends each row as a JSON object.",
+)
+@flag("--key-separator", metavar="TEXT", help="Each line has a key, which ends at this.")
+@flag("--key-field", metavar="NAME", help="The column of --input csv that is the key.")
+@flag("--columns", metavar="NAME,...", help="The fields of --input csv that has no header.")
+@flag("--partition", type=whole(), help="Send every record to this partition.")
+@flag("--restamp", is_flag=True, help="Give records of --input json the present time.")
+@flag("--header", type=KeyValue(), multiple=True, help="Add this header to every record.")
+@flag("--key-schema", metavar="FILE", help="Write keys, given as JSON, as Avro of this schema.")
+@flag("--value-schema", metavar="FILE", help="The same, for values.")
+@connection_options(older_bootstrap=["--broker-list"], older_config=["--producer.config"])
+@property_flag(
+    "--command-property", "--producer-property", "A producer property. It beats the file."
+)
+@property_flag(
+    "--reader-property",
+    "--property",
+    "How to read a line: parse.key, key.separator, parse.headers, headers.delimiter, "
+    "headers.separator, headers.key.separator, null.marker, ignore.error or ignore.bom. "
+    "With both parsed, a line is h1:v1,h2:v2<TAB>key<TAB>value.",
+)
+@flag("--reader-config", metavar="FILE", help="A file of reader properties.")
+@flag(
+    "--line-reader",
+    metavar="CLASS",
+    default="LineMessageReader",
+    help="The reader. Kafka's LineMessageReader is the only one.",
+)
+@flag(
+    "--compression-codec",
+    "compression_type",
+    bare="gzip",
+    metavar="[CODEC]",
+    help="none, gzip, snappy, lz4 or zstd. With no value, gzip.",
+)
+@flag("--sync", is_flag=True, help="Wait for each record before the next, and stop if one fails.")
+@_property_flags
+@flag("--max-partition-memory-bytes", hidden=True)
+@retired("--new-producer")
+@output_option
+def command(
+    topic: str,
+    input_: str,
+    key_separator: str | None,
+    key_field: str | None,
+    columns: str | None,
+    partition: int | None,
+    restamp: bool,
+    header: Pairs,
+    key_schema: str | None,
+    value_schema: str | None,
+    command_property: Pairs,
+    reader_property: Pairs,
+    reader_config: str | None,
+    line_reader: str,
+    sync: bool,
+    max_partition_memory_bytes: str | None,
+    out: Renderer,
+    **property_flags: str | None,
+) -> None:
+    """Send each line of standard input to a topic, as soon as it arrives.
+
+    The exit status is 0 only if every line was delivered. --output json prints a summary.
+    """
+    format_flags = {"key.schema": key_schema, "value.schema": value_schema}
+    if key_separator is not None:
+        format_flags |= {"parse.key": "true", "key.separator": key_separator}
+    if restamp:
+        format_flags["ignore.timestamp"] = "true"
+    options = format_options(reader_config, reader_property, format_flags)
+    reader = _reader(input_, line_reader, options, key_field, columns)
+    warn_of_unused(options)
+    if max_partition_memory_bytes is not None:
+        property_flags["batch_size"] = max_partition_memory_bytes
+    properties = _properties(dict(command_property), property_flags)
+    tune_for_bulk()
+    with Stop() as stop, Producer(properties) as producer:
+        common = {k: text for k, text in properties.items() if k in ClientSettings.declared}
+        _check_reachable(common)
+        headers = [(name, text.encode(errors="surrogateescape")) for name, text in header]
+        room = Room(producer, topic, common) if input_ == "json" else None
+        to = Destination(topic, partition, headers, room)
+        sending = Sending(producer, to, stop, sync=sync)
+        largest = int(
+            properties.get("max.request.size", ProducerSettings.max_request_bytes.default)
+        )
+        try:
+            sending.run(reader, largest)
+        finally:
+            summary = {"topic": topic, "delivered": sending.delivered, "failed": sending.failed}
+            out.show(plain=(), data=summary)
+        if sending.failed:
+            total = sending.failed + sending.delivered
+            raise KcliError(f"{sending.failed} of {total} records were not delivered.")
+
+
+def _properties(overrides: dict[str, str], flags: dict[str, str | None]) -> dict[str, str]:
+    flagged = {k.replace("_", "."): v for k, v in flags.items() if v is not None}
+    if flagged.get("compression.type") == "":
+        flagged["compression.type"] = "gzip"
+    properties = client_properties({"client.id": "console-producer"}, overrides | flagged)
+    if "transactional.id" in properties:
+        raise ConfigError("transactional.id is not supported: this tool makes no transactions.")
+    if not properties.keys() & {"retries", "delivery.timeout.ms"}:
+        # A failover ends by itself, but a full disk or a lack of replicas needs a person.
+        properties.setdefault("internal.refusal.timeout.ms", "5000")
+    if properties.get("acks", "").strip() != "0":  # With acks=0, the library keeps them small.
+        properties.setdefault("batch.size", str(_BATCH_BYTES))
+    return properties
+
+
+def _reader(
+    kind: str, class_name: str, options: Options, key_field: str | None, columns: str | None
+) -> Reader:
+    if kind != "lines" and (flags := given("--key-separator", "--line-reader")):
+        raise click.UsageError(f"{flags[0]} cannot be used with --input {kind}.")
+    if kind != "csv" and (flags := given("--key-field", "--columns")):
+        raise click.UsageError(f"{flags[0]} can only be used with --input csv.")
+    if kind != "json" and given("--restamp"):
+        raise click.UsageError("--restamp can only be used with --input json.")
+    has_key = options.flag("parse.key") if kind == "lines" else kind == "json" or key_field
+    if options.text("key.schema") is not None and not has_key:
+        needed = "--key-field" if kind == "csv" else "--key-separator"
+        raise click.UsageError(f"--key-schema requires {needed}.")
+    if kind == "json":
+        from kcli.formats.readers.json_input import JsonReader
+
+        return JsonReader(options)
+    if kind == "csv":
+        from kcli.formats.readers.csv_input import CsvReader
+
+        return CsvReader(options, key_field, columns)
+    return reader_for(class_name, options)
+
+
+def _check_reachable(common: dict[str, str]) -> None:
+    """Fail before any input is typed or piped in, and with no topic created for an empty one."""
+    with Brokers(ClientSettings(common)) as brokers:
+        brokers.any_connection()

@@ -1,0 +1,1 @@
+"""What every tool is built on: flags, checks, streams, signals and exit statuses."""

@@ -1,0 +1,144 @@
+"""Runs a tool, and turns whatever ends it into a message and an exit status."""
+
+import errno
+import gc
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
+
+import click
+
+from kcli.commands.framework.streams import (
+    STDIN,
+    OutputError,
+    discard_output,
+    is_closed,
+    prepare_streams,
+    reader_has_left,
+)
+from kcli.commands.output.render import note, warn
+from kcli.common.errors import KcliError
+
+FAILED = 1
+WRONG_USAGE = 2
+INTERRUPTED = 130
+
+
+def run(
+    load: Callable[[], click.Command], name: str, words: Sequence[str] | None = None
+) -> NoReturn:
+    """Load a command, run it as `name` on `words` or the process's arguments, and exit."""
+    prepare_streams()
+    warnings.showwarning = lambda message, *_, **__: warn(str(message))
+    status: str | int | None = 0
+    try:
+        with quick_imports():
+            command = load()
+        with command.make_context(name, list(sys.argv[1:] if words is None else words)) as ctx:
+            command.invoke(ctx)
+        sys.stdout.flush()
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
+        lost = _flush_output()
+        status = _conclude(error)
+        # A reader that has left does not make up for a failure.
+        if isinstance(lost, OutputError) and not isinstance(error, OutputError):
+            report_error(lost)
+            status = status or FAILED
+        if lost is not None:
+            discard_output()
+    gc.freeze()  # Spares the interpreter a last collection of everything.
+    sys.exit(status)
+
+
+def report_error(error: Exception | str) -> None:
+    """Print a failure's cause and next step. For a tool that goes on to its other work."""
+    note(f"error: {_describe_os_error(error) if isinstance(error, OSError) else error}")
+    if hint := getattr(error, "hint", None):
+        note(hint)
+
+
+def exit_if_any(failures: Collection[Exception]) -> None:
+    """Report the failures that did not stop a tool's other work, and end it if there are any."""
+    for failure in failures:
+        report_error(failure)
+    if failures:
+        raise SystemExit(FAILED)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Imports make many objects and no garbage, so the collector need never look at them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _flush_output() -> OSError | None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        return error
+    return None
+
+
+def _conclude(error: Exception | KeyboardInterrupt | SystemExit) -> str | int | None:
+    match error:
+        case SystemExit():
+            return error.code
+        case click.exceptions.Exit():
+            return error.exit_code
+        case KeyboardInterrupt() | click.Abort():
+            return INTERRUPTED
+        case click.exceptions.NoArgsIsHelpError():
+            note(error.format_message())
+            return WRONG_USAGE
+        case click.UsageError():
+            report_error(_without_passwords(error.format_message()))
+            if error.ctx is not None:
+                note(f"See '{error.ctx.command_path} --help'.")
+            return WRONG_USAGE
+        case click.ClickException():
+            report_error(error.format_message())
+        case BrokenPipeError() if reader_has_left():
+            return 0  # The reader has what it wanted, as with `| head`.
+        case OutputError():
+            report_error(error)
+        case OSError(errno=errno.EBADF) if is_closed(STDIN):
+            report_error("cannot read the input: standard input is closed")
+        case KcliError() | OSError():
+            report_error(error)
+        case _:
+            _report_other(error)
+    return FAILED
+
+
+def _without_passwords(message: str) -> str:
+    """A property that lacks its quotes or its `=` is a stray word, which click repeats."""
+    for word in sys.argv[1:]:
+        if found := re.search(r"(?is)(password[=:]).+", word):
+            message = message.replace(found[0], f"{found[1]}[hidden]")
+    return message
+
+
+def _report_other(error: Exception) -> None:
+    from kcli_storage.errors import StorageError  # Most tools never load storage.
+
+    if isinstance(error, StorageError):
+        report_error(error)
+    elif os.environ.get("KCLI_TRACEBACK"):
+        raise error
+    else:
+        report_error(f"kcli has a bug: {type(error).__name__}: {error}")
+        note("Run it again with KCLI_TRACEBACK=1 to see where.")
+
+
+def _describe_os_error(error: OSError) -> str:
+    cause = error.strerror or str(error) or type(error).__name__
+    return cause if error.filename is None else f"{error.filename}: {cause}"

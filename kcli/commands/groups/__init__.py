@@ -1,0 +1,1 @@
+"""The tools for groups, their lag and their offsets."""

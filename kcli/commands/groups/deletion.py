@@ -1,0 +1,52 @@
+"""`kafka-consumer-groups --delete` and `--delete-offsets`. Each returns what it could not do."""
+
+from kcli.client.admin import Admin
+from kcli.client.admin.groups import nearest_group_hint
+from kcli.client.admin.selection import Selection, resolve
+from kcli.commands.output.columns import Column, aligned
+from kcli.commands.output.progress import Progress
+from kcli.commands.output.render import Renderer, Table
+from kcli.protocol.errors import ErrorCode, KafkaError
+
+_COLUMNS = (Column("TOPIC", 15, grows=True), Column("PARTITION", 10), Column("STATUS", 15))
+
+
+def delete_groups(admin: Admin, out: Renderer, groups: list[str]) -> list[KafkaError]:
+    deleted, failures = [], []
+    with Progress("Deleting", total=len(groups), unit="groups") as progress:
+        for group in groups:
+            try:
+                admin.groups.delete(group)
+                deleted.append(group)
+            except KafkaError as error:
+                failures.append(_with_hint(admin, error, group))
+            progress.advance()
+    names = ", ".join(f"'{group}'" for group in deleted)
+    if not failures:
+        lines = [f"Deletion of requested consumer groups ({names}) was successful."]
+    else:
+        lines = [f"These consumer groups were deleted successfully: {names}"] if deleted else []
+    out.show(plain=lines, data={"deleted": deleted})
+    return failures
+
+
+def delete_offsets(admin: Admin, out: Renderer, group: str, chosen: Selection) -> list[KafkaError]:
+    partitions = list(resolve(admin, chosen))
+    try:
+        failures = admin.group_offsets.delete(group, partitions)
+    except KafkaError as error:
+        raise _with_hint(admin, error, group) from None
+    deleted = [partition for partition in partitions if partition not in failures]
+    lines = [] if failures else [f"Request succeeded for deleting offsets from group {group}."]
+    tables = []
+    if deleted:
+        lines += ["", *aligned(_COLUMNS, [(*partition, "Successful") for partition in deleted])]
+        tables = [Table(["TOPIC", "PARTITION"], deleted, title=f"Deleted from group {group}")]
+    out.show(plain=lines, tables=tables, data={"group": group, "deleted": deleted})
+    return list(failures.values())
+
+
+def _with_hint(admin: Admin, error: KafkaError, group: str) -> KafkaError:
+    if error.code == ErrorCode.GROUP_ID_NOT_FOUND:
+        error.hint = nearest_group_hint(admin.groups, group)
+    return error

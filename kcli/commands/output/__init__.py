@@ -1,0 +1,1 @@
+"""What tools print: Kafka's columns, tables, JSON and progress."""

@@ -1,0 +1,1 @@
+"""The perf-test and verifiable tools."""

@@ -1,0 +1,1 @@
+"""The tools for topics, their partitions and their logs."""

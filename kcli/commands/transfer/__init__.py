@@ -1,0 +1,1 @@
+"""The tools that move whole topics: copy, dump and load."""

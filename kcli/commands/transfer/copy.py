@@ -1,0 +1,152 @@
+"""`kcli copy`."""
+
+import click
+
+from kcli.client.copying import Copied, Copy, IncompleteCopyError
+from kcli.client.spans import Window
+from kcli.commands.connecting.client_files import read_client_file
+from kcli.commands.console.memory import tune_for_bulk
+from kcli.commands.framework.checks import exactly_one, given
+from kcli.commands.framework.exits import exit_if_any
+from kcli.commands.framework.flag_values import NAME, whole
+from kcli.commands.framework.options import client_properties, output_option
+from kcli.commands.framework.parsing import flag, tool
+from kcli.commands.framework.stopping import Stop
+from kcli.commands.framework.time_flags import check_order, strict_time_options
+from kcli.commands.output.progress import Progress
+from kcli.commands.output.render import Renderer, Table, note
+from kcli.common.errors import KcliError, did_you_mean
+from kcli.formats.topic_patterns import topic_matcher
+
+
+@tool(
+    examples=[
+        "kcli copy --from prod:9092 --to localhost:9092 --topic orders",
+        "kcli copy --from-config prod.properties --topic orders --from-time '1h ago'",
+        "kcli copy --topic orders --to-topic orders-backup",
+    ]
+)
+@flag(
+    "--from",
+    "source",
+    metavar="HOST:PORT,...",
+    help="The cluster to read. A side with no address and no file is the one that the other "
+    "tools use by default.",
+)
+@flag("--to", "target", metavar="HOST:PORT,...", help="The cluster to write to.")
+@flag("--from-config", metavar="FILE", help="A file of client properties for the source.")
+@flag("--to-config", metavar="FILE", help="The same, for the target.")
+@flag("--topic", "topics", type=NAME, multiple=True, help="A topic to copy. It may be repeated.")
+@flag("--include", metavar="REGEX", help="Copy each topic that matches.")
+@flag("--to-topic", type=NAME, help="Another name for the copy of one topic.")
+@strict_time_options
+@flag("--append", is_flag=True, help="Write to a topic that has records from elsewhere.")
+@flag("--restamp", is_flag=True, help="Give the copies the present time.")
+@flag(
+    "--replication-factor",
+    type=whole(1, 32_767),
+    help="For a topic that is created. By default the source's, as far as there are brokers.",
+)
+@output_option
+def command(
+    source: str | None,
+    target: str | None,
+    from_config: str | None,
+    to_config: str | None,
+    topics: tuple[str, ...],
+    include: str | None,
+    to_topic: str | None,
+    from_time: int | None,
+    until_time: int | None,
+    append: bool,
+    restamp: bool,
+    replication_factor: int | None,
+    out: Renderer,
+) -> None:
+    """Copy topics between clusters, with their partitions, settings and timestamps.
+
+    It copies the committed records that are there now. Run it again to go on after an
+    interruption, or to add what is new: no record is left out or copied twice.
+    """
+    exactly_one("--topic", "--include")
+    if not given("--from", "--to", "--from-config", "--to-config", "--to-topic"):
+        raise click.UsageError("give --from and --to, or at least one of them.")
+    if to_topic is not None and len(topics) != 1:
+        raise click.UsageError("--to-topic goes with exactly one --topic.")
+    check_order(from_time, until_time)
+    sides = (
+        side_properties("--from", source, from_config),
+        side_properties("--to", target, to_config),
+    )
+    tune_for_bulk()
+    results: list[Copied] = []
+    held_back: list[IncompleteCopyError] = []
+    with Copy(*sides) as copy:
+        names = _choose(copy, topics, include)
+        with Stop() as stop:
+            try:
+                for name in (name for name in names if not stop.requested):
+                    try:
+                        with Progress(f"Copying {name}", unit="offsets") as bar:
+                            copied = copy.topic(
+                                name,
+                                to_topic=to_topic,
+                                window=Window(from_time, until_time),
+                                append=append,
+                                restamp=restamp,
+                                replication_factor=replication_factor,
+                                on_progress=lambda done, total: bar.update(done, total=total),
+                                should_stop=lambda: stop.requested,
+                            )
+                    except IncompleteCopyError as error:
+                        held_back.append(error)
+                        copied = error.copied
+                    results.append(copied)
+            finally:
+                if results:
+                    _report(results, out)
+                if stop.requested:
+                    note("Stopped. Run the same command again to go on.")
+    exit_if_any(held_back)
+
+
+def side_properties(side: str, address: str | None, file: str | None) -> dict[str, str]:
+    """The default config is for the default cluster, so its secrets go to no other."""
+    if address is None and file is None:
+        return client_properties()
+    properties = {} if file is None else read_client_file(file)
+    if address is not None:
+        properties["bootstrap.servers"] = address
+    elif "bootstrap.servers" not in properties:
+        raise click.UsageError(f"{file} has no bootstrap.servers, so {side} is required.")
+    return properties
+
+
+def _choose(copy: Copy, topics: tuple[str, ...], include: str | None) -> list[str]:
+    """Find every topic before the first is copied."""
+    found = copy.source_topics()
+    if include is not None:
+        matches = topic_matcher(include)
+        if not (names := [name for name, t in found.items() if matches(name) and not t.internal]):
+            raise KcliError(f"No topic of the source matches {include!r}.")
+        return names
+    for name in topics:
+        if name not in found:
+            hint = did_you_mean(name, found)
+            raise KcliError(f"The source has no topic {name!r}.", hint=hint)
+    return list(dict.fromkeys(topics))
+
+
+def _report(results: list[Copied], out: Renderer) -> None:
+    lines = [
+        f"Copied {r.records} records from {r.topic} to {r.to_topic} ({_state(r)})." for r in results
+    ]
+    rows = [[r.topic, r.to_topic, r.partitions, r.records, _state(r)] for r in results]
+    table = Table(["TOPIC", "TO", "PARTITIONS", "COPIED", "STATE"], rows)
+    out.show(plain=lines, tables=[table], data=results)
+
+
+def _state(result: Copied) -> str:
+    if not result.complete:
+        return "stopped"
+    return "created" if result.created else "resumed" if result.resumed else "appended"

@@ -1,0 +1,61 @@
+"""`kcli load`."""
+
+import sys
+from contextlib import ExitStack
+
+import click
+
+from kcli.commands.console.memory import tune_for_bulk
+from kcli.commands.framework.flag_values import NAME
+from kcli.commands.framework.options import client_properties, connection_options, output_option
+from kcli.commands.framework.parsing import flag, tool
+from kcli.commands.framework.standard_input import Rereadable
+from kcli.commands.output.progress import Progress
+from kcli.commands.output.render import Renderer, Table
+from kcli.operations.load import Loaded, load
+
+
+@tool(
+    examples=[
+        "kcli load < shop.jsonl",
+        "kcli load --topic orders-restored < orders.jsonl",
+        "gunzip -c orders.jsonl.gz | kcli load --append --restamp",
+    ]
+)
+@flag("--topic", type=NAME, metavar="NEW_NAME", help="Another name for the dump's one topic.")
+@flag("--append", is_flag=True, help="Write to topics that already have records.")
+@flag("--restamp", is_flag=True, help="Give the records the present time.")
+@flag("--no-groups", is_flag=True, help="Leave out the groups' offsets that the dump has.")
+@connection_options()
+@output_option
+def command(topic: str | None, append: bool, restamp: bool, no_groups: bool, out: Renderer) -> None:
+    """Load what `kcli dump` wrote, from standard input, and create the topics that are missing.
+
+    The whole input and every topic are checked first, so a cut file writes nothing.
+    """
+    if sys.stdin.isatty():
+        raise click.UsageError("give a dump on standard input, as in `kcli load < shop.jsonl`.")
+    properties = client_properties({"client.id": "kcli-load"})
+    tune_for_bulk()
+    with ExitStack() as stack, Progress("Loading", unit="records") as bar:
+        results = load(
+            properties,
+            Rereadable(stack).blocks,
+            to_topic=topic,
+            append=append,
+            restamp=restamp,
+            groups=not no_groups,
+            on_progress=lambda done, total: bar.update(done, total=total),
+        )
+    rows = [[r.to_topic, r.partitions, r.records, _state(r), r.groups] for r in results]
+    table = Table(["TOPIC", "PARTITIONS", "LOADED", "STATE", "GROUPS"], rows)
+    out.show(plain=map(_line, results), tables=[table], data=results)
+
+
+def _line(result: Loaded) -> str:
+    offsets = f", with the offsets of {', '.join(result.groups)}" if result.groups else ""
+    return f"Loaded {result.records} records into {result.to_topic} ({_state(result)}){offsets}."
+
+
+def _state(result: Loaded) -> str:
+    return "created" if result.created else "appended"
