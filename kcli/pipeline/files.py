@@ -8,23 +8,25 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.pipeline import limits, preview, reading, transforms
-from kcli.pipeline.checkpoint import Checkpoint, locked
+from kcli.pipeline.definition import transforms
+from kcli.pipeline.definition.plan import Plan, read_plan
+from kcli.pipeline.definition.sections import is_uri, locate
+from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, explained, secrets_in
-from kcli.pipeline.job import Fitted, fit, verify, with_schema
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.ledger import Ledger, ledger_topic
-from kcli.pipeline.plan import Plan, read_plan
-from kcli.pipeline.progress import Totals
-from kcli.pipeline.results import Result
-from kcli.pipeline.sections import is_uri, locate
+from kcli.pipeline.runtime import limits, preview
+from kcli.pipeline.runtime.checkpoint import Checkpoint, locked
+from kcli.pipeline.runtime.job import Fitted, fit, verify, with_schema
+from kcli.pipeline.runtime.progress import Totals
+from kcli.pipeline.runtime.streaming import Run, Watcher
 from kcli.pipeline.sinks.keyed import Keyed
-from kcli.pipeline.source import Source
-from kcli.pipeline.streaming import Run, Watcher
+from kcli.pipeline.sinks.topic_transactions import Ledger, ledger_topic
+from kcli.pipeline.sources import reading
+from kcli.pipeline.sources.widening import Widener
+from kcli.pipeline.sql.results import Result
 from kcli.pipeline.tables.journal import Journal
 from kcli.pipeline.tables.table import Table
 from kcli.pipeline.tables.wrappers import Wrapper
-from kcli.pipeline.widening import Widener
 
 _BRIEF_RECORDS = 200_000
 

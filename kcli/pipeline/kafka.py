@@ -19,7 +19,7 @@ from kcli.protocol.errors import ErrorCode, KafkaError
 
 if TYPE_CHECKING:
     from kcli.client.producer import Producer
-    from kcli.pipeline.source import Source
+    from kcli.pipeline.definition.source import Source
 
 READ_PATIENCE_S = 60
 # A pipeline decides these itself, and Spark's connector refuses most of them.

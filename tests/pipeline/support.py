@@ -81,7 +81,7 @@ def run_once(path, bootstrap):
 def running(path, bootstrap):
     """Keep a file's pipeline live, in the session that is running. Yield a `wait_for`."""
     from kcli.pipeline import files, session
-    from kcli.pipeline.streaming import Watcher
+    from kcli.pipeline.runtime.streaming import Watcher
 
     spark, stop = session(), threading.Event()
     arguments = files.load(path), {"bootstrap.servers": bootstrap}, lambda _: spark

@@ -229,7 +229,7 @@ def test_a_source_that_failed_can_be_given_again(bootstrap, topic, tmp_path, mon
 
     fill(bootstrap, topic, [b"x"])
     pipeline = Pipeline(None, tmp_path, {"bootstrap.servers": bootstrap})
-    monkeypatch.setattr("kcli.pipeline.reading.stream", Mock(return_value="rows"))
+    monkeypatch.setattr("kcli.pipeline.sources.reading.stream", Mock(return_value="rows"))
     failure = patch(f"kcli.pipeline.api.{step}", side_effect=PipelineError("It failed."))
     with failure, pytest.raises(PipelineError, match="It failed"):
         pipeline.source(topic, format="text")

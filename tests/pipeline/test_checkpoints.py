@@ -45,7 +45,7 @@ def test_a_recreated_topic_is_refused_until_a_reset(kcli_here, bootstrap, topic,
 
 def test_a_topic_recreated_under_a_running_pipeline_stops_it(spark, bootstrap, topic, tmp_path):
     from kcli.pipeline import PipelineError, files
-    from kcli.pipeline.streaming import Watcher
+    from kcli.pipeline.runtime.streaming import Watcher
 
     def recreate(_):
         """The first batch has been read, and the second has not begun."""

@@ -136,7 +136,7 @@ def kill_a_driver_in_mid_batch(sinks):
 
 def kill_a_broker_in_mid_stream(sinks, cluster, spark):
     from kcli.pipeline import files
-    from kcli.pipeline.streaming import Watcher
+    from kcli.pipeline.runtime.streaming import Watcher
 
     properties, stop = {"bootstrap.servers": sinks.bootstrap}, []
     watcher = Watcher(should_stop=lambda: bool(stop))

@@ -9,7 +9,7 @@ QUERY = "-- Don't round\n  SELECT 'a\n  -- b' AS c -- why\n  FROM t\n  WHERE n >
 
 
 def load(tmp_path, text):
-    from kcli.pipeline.plan import read_plan
+    from kcli.pipeline.definition.plan import read_plan
 
     (path := tmp_path / "p.yaml").write_bytes(f"sink: {{type: console}}\n{text}\n".encode())
     return read_plan(path)
@@ -30,14 +30,14 @@ def load(tmp_path, text):
     ids=range(7),
 )
 def test_a_comment_in_sql_ends_with_its_line(tmp_path, written, line_end):
-    from kcli.pipeline.sql_text import tokens
+    from kcli.pipeline.definition.sql_text import tokens
 
     plan = load(tmp_path, f"sql: {written}\nsources: {{t: }}".replace("\n", line_end))
     assert " ".join(tokens(plan.transform.sql)) == "SELECT 'a -- b' AS c FROM t WHERE n > 9"
 
 
 def test_a_schema_may_have_comments(tmp_path):
-    from kcli.pipeline.ddl import spark_ddl
+    from kcli.pipeline.definition.ddl import spark_ddl
 
     text = "sources:\n t:\n  schema: >\n   a INT NOT NULL, -- one\n   b: VARCHAR(3) COMMENT 'x, y'"
     assert spark_ddl(load(tmp_path, text).sources[0].schema) == "`a` INT, `b` STRING"

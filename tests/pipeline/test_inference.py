@@ -8,8 +8,8 @@ from tests.pipeline import support
 
 
 def infer(values, **options):
-    from kcli.pipeline.inference import infer_schema
-    from kcli.pipeline.source import Source
+    from kcli.pipeline.definition.source import Source
+    from kcli.pipeline.sources.inference import infer_schema
 
     return infer_schema(Source("s", **options), map(str.encode, values)).replace("`", "")
 
@@ -67,7 +67,7 @@ def test_csv_is_inferred_by_the_same_rules():
     ],
 )
 def test_a_watermarks_column_is_inferred_as_times_or_milliseconds(times, wanted):
-    from kcli.pipeline.source import Watermark
+    from kcli.pipeline.definition.source import Watermark
 
     values = [json.dumps({"at": time}) for time in times]
     assert infer(values, watermark=Watermark("at", 0)) == f"at {wanted}"
@@ -90,16 +90,16 @@ def test_a_watermarks_column_is_inferred_as_times_or_milliseconds(times, wanted)
     ],
 )
 def test_a_schema_widens_only_as_far_as_it_must(schema, value, wanted):
-    from kcli.pipeline.inference import widened_schema
-    from kcli.pipeline.source import Source
+    from kcli.pipeline.definition.source import Source
+    from kcli.pipeline.sources.inference import widened_schema
 
     assert widened_schema(Source("s", schema=schema), [value.encode()]).replace("`", "") == wanted
 
 
 def test_check_names_numbers_held_as_text_and_absent_fields(bootstrap, topic):
+    from kcli.pipeline.definition.source import Source
     from kcli.pipeline.kafka import Kafka
-    from kcli.pipeline.preview import warn_of_absent_fields
-    from kcli.pipeline.source import Source
+    from kcli.pipeline.runtime.preview import warn_of_absent_fields
 
     rows = [{"Name": "x", "price": price, "o": {"n": [9]}, "total": "9"} for price in ("9", "10")]
     support.fill(bootstrap, topic, rows)

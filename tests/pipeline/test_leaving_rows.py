@@ -51,7 +51,7 @@ def test_a_checkpoint_that_knew_no_deletes_goes_on(monkeypatch, bootstrap, topic
     sources = {"o": {"topic": topic, "schema": ORDER}}
     path = write_file(tmp_path, sources=sources, sql=sql, sink=out.sink("postgres"))
     with monkeypatch.context() as earlier:
-        earlier.setattr("kcli.pipeline.job._removing", lambda sink, *_: sink)
+        earlier.setattr("kcli.pipeline.runtime.job._removing", lambda sink, *_: sink)
         run_once(path, bootstrap)
     send(bootstrap, topic, spent(a=-9, b=1))
     run_once(path, bootstrap)

@@ -9,9 +9,9 @@ from kcli import TopicPartition
 from kcli.commands.pipeline.pipeline_views import ProgressLine
 from kcli.common.errors import ConfigError
 from kcli.pipeline import PipelineError, Totals, files
-from kcli.pipeline.checkpoint import Checkpoint
-from kcli.pipeline.dead_letters import LATE, Letter, by_reason
-from kcli.pipeline.limits import Limit
+from kcli.pipeline.runtime.checkpoint import Checkpoint
+from kcli.pipeline.runtime.dead_letters import LATE, Letter, by_reason
+from kcli.pipeline.runtime.limits import Limit
 from tests.pipeline import support
 
 PARTITION = TopicPartition("t", 0)

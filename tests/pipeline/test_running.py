@@ -156,8 +156,9 @@ def test_a_retry_that_was_cut_short_and_a_failed_batch(kcli_here, bootstrap, top
         sources = {topic: {"schema": f"id {kind}"}}
         return write_file(tmp_path, sources=sources, sql=sql, sink=sink, max_dead_letters=1)
 
-    from kcli.pipeline import files, retrying
-    from kcli.pipeline.status import inspecting
+    from kcli.pipeline import files
+    from kcli.pipeline.runtime import retrying
+    from kcli.pipeline.runtime.status import inspecting
 
     sql, sink = f"SELECT string(id) AS id FROM {topic}", PARQUET
     fill(bootstrap, topic, [{"id": 1}, *words(0, 1)])
@@ -252,7 +253,9 @@ def test_a_pattern_reads_only_whole_names(bootstrap, topic, tmp_path, monkeypatc
     path = write_file(tmp_path, sources={"o": {"pattern": topic, "schema": ORDER}}, sink=PARQUET)
     with monkeypatch.context() as as_in_an_old_checkpoint:
         loose = {"subscribePattern": topic}
-        as_in_an_old_checkpoint.setattr("kcli.pipeline.reading._subscription", lambda *_: loose)
+        as_in_an_old_checkpoint.setattr(
+            "kcli.pipeline.sources.reading._subscription", lambda *_: loose
+        )
         assert run_once(path, bootstrap).rows_in == 2
     for name in (topic, f"{topic}-other"):
         send(bootstrap, name, orders(1, 2))

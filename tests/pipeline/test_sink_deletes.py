@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.sections import Section
 from kcli.pipeline.sinks import parse_sink
 from kcli.pipeline.sinks.base import DELETED, Context
 from tests.pipeline.support import settled_records, unordered

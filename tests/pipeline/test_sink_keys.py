@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 import kcli
-from kcli.pipeline.checkpoint import Checkpoint
-from kcli.pipeline.lineage import ORIGIN
+from kcli.pipeline.runtime.checkpoint import Checkpoint
+from kcli.pipeline.runtime.lineage import ORIGIN
 from kcli.pipeline.sinks.base import Written, rejection
 from kcli.pipeline.sinks.newest import Newest
 from tests.pipeline.support import (

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kcli.pipeline import PipelineError
-from kcli.pipeline.checkpoint import Checkpoint
-from kcli.pipeline.sections import Section
+from kcli.pipeline.definition.sections import Section
+from kcli.pipeline.runtime.checkpoint import Checkpoint
 from kcli.pipeline.sinks import parse_sink
 from kcli.pipeline.sinks.base import Context
 from tests.pipeline.support import (

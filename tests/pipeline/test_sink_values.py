@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from kcli.pipeline import PipelineError
-from kcli.pipeline.sections import Section
+from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.sinks import parse_sink
 from kcli.pipeline.sinks.base import Context
 from tests.pipeline import servers

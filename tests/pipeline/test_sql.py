@@ -7,7 +7,7 @@ import json
 import pytest
 
 from kcli.commands.pipeline import query_views
-from kcli.pipeline.sql_text import split
+from kcli.pipeline.definition.sql_text import split
 from tests.pipeline.support import fill, orders, totals_of, unordered
 
 

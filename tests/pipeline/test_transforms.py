@@ -130,7 +130,7 @@ def test_parquet_holds_the_latest_result_of_an_endless_aggregate(spark, bootstra
 )
 def test_the_default_key_never_merges_rows(spark, tmp_path, sql, wanted):
     from kcli.pipeline import PipelineError
-    from kcli.pipeline.sections import Section
+    from kcli.pipeline.definition.sections import Section
     from kcli.pipeline.sinks.keyed import Keyed
 
     columns = f"{ORDER}, _topic STRING, _partition INT, _offset LONG, _timestamp TIMESTAMP"

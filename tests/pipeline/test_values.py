@@ -69,9 +69,9 @@ VALUES = {
 
 def decode(spark, texts, **options):
     """Each text's fields, or the reason why it has none."""
-    from kcli.pipeline.decoding import PARSED, decoder
-    from kcli.pipeline.reasons import why_undecodable
-    from kcli.pipeline.source import Source
+    from kcli.pipeline.definition.source import Source
+    from kcli.pipeline.sources.decoding import PARSED, decoder
+    from kcli.pipeline.sources.reasons import why_undecodable
 
     source = Source("s", **options)
     parts = decoder(source)
@@ -168,8 +168,8 @@ def test_the_quick_reader_and_the_careful_one_agree(spark):
 
 
 def test_an_inferred_schema_may_be_deep_and_oddly_named(spark):
-    from kcli.pipeline.inference import infer_schema
-    from kcli.pipeline.source import Source
+    from kcli.pipeline.definition.source import Source
+    from kcli.pipeline.sources.inference import infer_schema
 
     name, record = "a b.'`\\${c}", {"n": 1}
     for _ in range(8):
@@ -180,8 +180,8 @@ def test_an_inferred_schema_may_be_deep_and_oddly_named(spark):
 
 
 def test_avro_fields_whose_names_clash_are_kept(spark):
-    from kcli.pipeline.decoding import PARSED, decoder
-    from kcli.pipeline.source import Source
+    from kcli.pipeline.definition.source import Source
+    from kcli.pipeline.sources.decoding import PARSED, decoder
 
     fields = [{"name": name, "type": "int"} for name in ("e", "E", "_key")]
     schema = json.dumps({"type": "record", "name": "R", "fields": fields})

@@ -58,7 +58,7 @@ def reasons(path):
 
 @pytest.mark.parametrize("most_timed", [128, 1], ids=["observed", "read again"])
 def test_a_backlog_loses_no_row(bootstrap, topic, tmp_path, monkeypatch, most_timed):
-    monkeypatch.setattr("kcli.pipeline.reading.MOST_TIMED", most_timed)
+    monkeypatch.setattr("kcli.pipeline.sources.reading.MOST_TIMED", most_timed)
     sparse, chance = list(range(0, 600, 20)), random.Random(14)
     early = sorted(sparse + [chance.randrange(60) for _ in range(90)])
     late = sorted(sparse + [chance.randrange(540, 600) for _ in range(90)])
@@ -242,7 +242,9 @@ def test_a_watermark_that_was_thrown_into_the_future_comes_back(
     create(bootstrap, topic)
     send(bootstrap, topic, at(5, 70, IN_2099))
     with monkeypatch.context() as as_in_an_old_checkpoint:  # There, Spark moved it.
-        as_in_an_old_checkpoint.setattr("kcli.pipeline.watermarks.Watermarks.advance", lambda *_: 0)
+        as_in_an_old_checkpoint.setattr(
+            "kcli.pipeline.event_time.watermarks.Watermarks.advance", lambda *_: 0
+        )
         run_once(pipeline(tmp_path, topic, watermark={"max_ahead": "40000d"}), bootstrap)
     assert windows(tmp_path) == {0: 1, 60: 1}
     path = pipeline(tmp_path, topic)

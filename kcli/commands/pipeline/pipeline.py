@@ -19,7 +19,7 @@ from kcli.commands.pipeline.spark_flags import Conf, Spark, spark_options
 from kcli.pipeline.needs import require_extra, require_java
 
 if TYPE_CHECKING:
-    from kcli.pipeline.plan import Plan
+    from kcli.pipeline.definition.plan import Plan
 
 
 @toolbox(
@@ -61,8 +61,8 @@ def run(file: Path, once: bool, checkpoint: str | None, master: str | None, conf
 
 
 def _log_of(plan: "Plan", file: Path) -> Path:
-    from kcli.pipeline.checkpoint import LOG
-    from kcli.pipeline.sections import is_uri
+    from kcli.pipeline.definition.sections import is_uri
+    from kcli.pipeline.runtime.checkpoint import LOG
 
     location = plan.settings.checkpoint
     return Path(f"{file.stem}.{LOG}").absolute() if is_uri(location) else Path(location, LOG)
@@ -70,8 +70,8 @@ def _log_of(plan: "Plan", file: Path) -> Path:
 
 def _stream(plan: "Plan", spark: Spark, *, once: bool) -> None:
     from kcli.pipeline import files
-    from kcli.pipeline.status import noting_errors
-    from kcli.pipeline.streaming import Watcher
+    from kcli.pipeline.runtime.status import noting_errors
+    from kcli.pipeline.runtime.streaming import Watcher
 
     line = views.ProgressLine(once=once)
     warnings.showwarning = lambda message, *_, **__: line.warn(str(message))
@@ -101,7 +101,7 @@ def status(
 ) -> None:
     """Show a pipeline's lag, rates, watermark, dead letters and last error."""
     plan = _load(file, checkpoint)
-    from kcli.pipeline.status import inspecting, status_of
+    from kcli.pipeline.runtime.status import inspecting, status_of
 
     spark = Spark(master, conf)
     with spark.running(), inspecting(plan, client_properties(), spark.launch) as (kept, kafka):
@@ -123,9 +123,9 @@ def dead_letters(
 ) -> None:
     """List a pipeline's dead letters, or send them through again after a fix."""
     plan = _load(file, checkpoint)
-    from kcli.pipeline import dead_letters, retrying
-    from kcli.pipeline.checkpoint import locked
-    from kcli.pipeline.status import inspecting
+    from kcli.pipeline.runtime import dead_letters, retrying
+    from kcli.pipeline.runtime.checkpoint import locked
+    from kcli.pipeline.runtime.status import inspecting
 
     if retry:
         require_java()

@@ -14,9 +14,9 @@ from kcli.commands.output.render import note
 from kcli.commands.pipeline import query_views
 from kcli.commands.pipeline.spark_flags import Conf, Spark, spark_options
 from kcli.common.errors import KcliError
+from kcli.pipeline.definition.sql_text import split
 from kcli.pipeline.errors import explained, secrets_in
 from kcli.pipeline.needs import require_extra, require_java
-from kcli.pipeline.sql_text import split
 
 if TYPE_CHECKING:
     from kcli.pipeline.sql.sessions import Answer

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kcli.pipeline.sections import Section
+from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.sinks.base import Sink
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from kcli.common.errors import did_you_mean
-from kcli.pipeline.checkpoint import Checkpoint
-from kcli.pipeline.ddl import quoted
-from kcli.pipeline.dead_letters import Letter
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.ledger import Ledger
-from kcli.pipeline.lineage import ORIGIN
-from kcli.pipeline.sections import Section
+from kcli.pipeline.runtime.checkpoint import Checkpoint
+from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.lineage import ORIGIN
+from kcli.pipeline.sinks.topic_transactions import Ledger
 
 # Where this column of a batch is true, the sink removes the row's key.
 DELETED = "_kcli_deleted"

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from kcli.pipeline.ddl import quoted
-from kcli.pipeline.dead_letters import Letter
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.event_time import has_state
-from kcli.pipeline.lineage import (
+from kcli.pipeline.event_time.lateness import has_state
+from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.lineage import (
     ORIGIN,
     ORIGIN_COLUMNS,
     grouping_columns,
@@ -21,7 +22,6 @@ from kcli.pipeline.lineage import (
     is_one_row_per_record,
     with_origin,
 )
-from kcli.pipeline.sections import Section
 from kcli.pipeline.sinks.base import (
     Context,
     Sink,

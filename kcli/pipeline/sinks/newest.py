@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from kcli.pipeline.checkpoint import Checkpoint
-from kcli.pipeline.ddl import quoted
-from kcli.pipeline.folders import parquet_reader, spark_location
-from kcli.pipeline.lineage import ORIGIN, ORIGIN_COLUMNS
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.runtime.checkpoint import Checkpoint
+from kcli.pipeline.runtime.folders import parquet_reader, spark_location
+from kcli.pipeline.runtime.lineage import ORIGIN, ORIGIN_COLUMNS
 from kcli.pipeline.sinks.base import Written, as_group_key
 
 _FOLDER = "spark/newest"

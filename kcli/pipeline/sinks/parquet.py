@@ -12,11 +12,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.ddl import quoted
-from kcli.pipeline.dead_letters import Letter
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.sections import Section, is_uri
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.lineage import ORIGIN, with_origin
-from kcli.pipeline.sections import Section, is_uri
+from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.lineage import ORIGIN, with_origin
 from kcli.pipeline.sinks.base import (
     Context,
     Sink,

@@ -10,9 +10,9 @@ from psycopg.conninfo import conninfo_to_dict
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as F
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.sections import Section
 from kcli.pipeline.sinks.base import Context, Sink, as_json, own_names
 from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter
 from kcli.pipeline.sinks.postgres_rows import cause_of, connect, store_all

@@ -9,8 +9,8 @@ from typing import Any
 
 import psycopg
 
-from kcli.pipeline.dead_letters import Letter
 from kcli.pipeline.errors import PipelineError
+from kcli.pipeline.runtime.dead_letters import Letter
 from kcli.pipeline.sinks.keyed import Item, attempts
 from kcli.pipeline.sinks.postgres_sql import Statements, named
 from kcli.pipeline.sinks.postgres_tables import Connection, allow_null_keys, run

@@ -13,9 +13,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, FractionalType, StructType
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.sections import Section
 from kcli.pipeline.sinks.base import Context, Sink, as_json, own_columns
 from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter, attempts
 from kcli.pipeline.sinks.search_requests import TRY_AGAIN, Index, Unreachable, index_all

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from kcli.pipeline.dead_letters import Letter
 from kcli.pipeline.errors import PipelineError
+from kcli.pipeline.runtime.dead_letters import Letter
 from kcli.pipeline.sinks.keyed import Item, attempts
 
 TRY_AGAIN = (429, 502, 503, 504)

@@ -7,12 +7,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.avro.functions import to_avro
 from pyspark.sql.types import StringType, StructType
 
-from kcli.pipeline.ddl import quoted
-from kcli.pipeline.dead_letters import Letter
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.sections import Section
+from kcli.pipeline.definition.source import FORMATS, avro_schema, delimiter, topic_name
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.ledger import Outgoing
-from kcli.pipeline.lineage import ORIGIN, grouping_columns, with_origin
-from kcli.pipeline.sections import Section
+from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.lineage import ORIGIN, grouping_columns, with_origin
 from kcli.pipeline.sinks.base import (
     JSON_OPTIONS,
     Context,
@@ -27,8 +27,8 @@ from kcli.pipeline.sinks.base import (
     place_columns,
     rejection,
 )
+from kcli.pipeline.sinks.topic_transactions import Outgoing
 from kcli.pipeline.sinks.widening import changed_columns
-from kcli.pipeline.source import FORMATS, avro_schema, delimiter, topic_name
 
 _BY_FORMAT = {"csv": ("delimiter", "escape_formulas"), "avro": ("schema", "schema_id")}
 _DELIVERIES = ("exactly-once", "at-least-once")

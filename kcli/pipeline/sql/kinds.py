@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
 
 MOST_DIGITS = 38
 # Each type of whole number, from the narrowest, with the digits that Spark allows it as a decimal.

@@ -7,9 +7,9 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from kcli.client.types import by_topic
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.reading import RECORD_SQL
+from kcli.pipeline.sources.reading import RECORD_SQL
 from kcli.pipeline.sql.kinds import DATE, STRING, TIMESTAMP, SqlType, array, struct
 from kcli.pipeline.sql.shapes import JsonLayout
 from kcli.pipeline.sql.surveys import TopicSurvey, newest_of_each_key

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.needs import require_extra, require_java
@@ -147,8 +147,8 @@ class SqlSession:
         require_java()
         from pyspark.errors import AnalysisException
 
-        from kcli.pipeline.results import collect
         from kcli.pipeline.sql.on_spark import topic_rows
+        from kcli.pipeline.sql.results import collect
 
         def add_views(surveys: dict[str, TopicSurvey]) -> None:
             _read(statement, surveys, {})

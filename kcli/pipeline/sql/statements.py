@@ -8,9 +8,9 @@ from itertools import pairwise
 from sqlglot import exp
 
 from kcli.common.errors import did_you_mean
+from kcli.pipeline.definition.sql_text import matches, tokens
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sql.translation.syntax import Untranslatable, parse
-from kcli.pipeline.sql_text import matches, tokens
 
 _LATEST = re.compile(r"latest\((.+)\)")
 _BEFORE_A_TABLE = ("from", "join", ",", "describe", "desc", "table")

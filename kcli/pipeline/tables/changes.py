@@ -6,8 +6,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql.window import WindowSpec
 
-from kcli.pipeline.ddl import quoted
-from kcli.pipeline.source import RECORD_COLUMNS, Source
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.source import RECORD_COLUMNS, Source
 from kcli.pipeline.tables.records import CHANGE
 from kcli.pipeline.tables.store import HASH
 

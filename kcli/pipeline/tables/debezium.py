@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from pyspark.sql.types import DataType
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
+from kcli.pipeline.definition.source import RECORD_COLUMNS
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.source import RECORD_COLUMNS
 from kcli.pipeline.tables.debezium_values import (
     Field,
     as_plain_json,

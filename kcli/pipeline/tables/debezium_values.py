@@ -15,7 +15,7 @@ from typing import Any
 
 from pyspark.sql import types
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
 
 Field = Mapping[str, Any]
 

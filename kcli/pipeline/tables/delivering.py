@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.pipeline.checkpoint import RESET
 from kcli.pipeline.errors import PipelineError
+from kcli.pipeline.runtime.checkpoint import RESET
 from kcli.pipeline.sinks.base import Sink, Written
 from kcli.pipeline.tables.journal import Delivery, Journal
 from kcli.pipeline.tables.keys import ResultKey

@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict, dataclass, field
 
-from kcli.pipeline.checkpoint import RESET, Checkpoint
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.folders import spark_location
+from kcli.pipeline.runtime.checkpoint import RESET, Checkpoint
+from kcli.pipeline.runtime.folders import spark_location
 
 FOLDER = "tables"
 _FILE = "journal.json"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.lineage import grouping_columns
+from kcli.pipeline.runtime.lineage import grouping_columns
 from kcli.pipeline.sinks.base import Sink, as_json
 from kcli.pipeline.sinks.keyed import Keyed
 from kcli.pipeline.tables.plans import Upper, inlined

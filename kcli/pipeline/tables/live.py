@@ -11,7 +11,7 @@ from pyspark.java_gateway import ensure_callback_server_started
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.lineage import from_plan
+from kcli.pipeline.runtime.lineage import from_plan
 from kcli.pipeline.spark import jvm
 
 

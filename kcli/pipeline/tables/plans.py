@@ -7,7 +7,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.pipeline.lineage import (
+from kcli.pipeline.runtime.lineage import (
     carried,
     each,
     from_plan,

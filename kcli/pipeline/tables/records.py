@@ -6,12 +6,12 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.ddl import parse_schema, spark_ddl
-from kcli.pipeline.source import Source
+from kcli.pipeline.definition.ddl import parse_schema, spark_ddl
+from kcli.pipeline.definition.source import Source
 from kcli.pipeline.tables import debezium
 
 if TYPE_CHECKING:
-    from kcli.pipeline.decoding import Decoder
+    from kcli.pipeline.sources.decoding import Decoder
 
 # A struct beside a record's fields. It has `deleted`, and from Debezium all of `debezium.Change`.
 # It is null, like the fields, for a tombstone that gave the decoder nothing.

@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, BooleanType, StringType, StructField, StructType
 
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.sinks.base import DELETED, JSON_OPTIONS, as_json
 from kcli.pipeline.tables.journal import Delivery, Journal
 from kcli.pipeline.tables.keys import SOURCE, ResultKey

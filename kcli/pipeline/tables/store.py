@@ -14,9 +14,9 @@ from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.checkpoint import RESET
 from kcli.pipeline.errors import PipelineError, spark_cause
-from kcli.pipeline.folders import hadoop_path
+from kcli.pipeline.runtime.checkpoint import RESET
+from kcli.pipeline.runtime.folders import hadoop_path
 from kcli.pipeline.tables.journal import Journal, StoreState
 
 HASH = "_kcli_hash"

@@ -7,13 +7,13 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import LongType, StructType
 
 from kcli.client.types import TopicPartition
-from kcli.pipeline import reading
-from kcli.pipeline.checkpoint import Offsets
-from kcli.pipeline.ddl import parse_schema
-from kcli.pipeline.dead_letters import Letter
+from kcli.pipeline.definition.ddl import parse_schema
+from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.source import Source
+from kcli.pipeline.runtime.checkpoint import Offsets
+from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.sources import reading
 from kcli.pipeline.tables import changes, debezium
 from kcli.pipeline.tables.changes import IS_LIVE, IS_NEW
 from kcli.pipeline.tables.journal import Journal

@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.checkpoint import RESET
-from kcli.pipeline.ddl import quoted
+from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError, PipelineWarning
-from kcli.pipeline.lineage import from_plan, plan_of
+from kcli.pipeline.runtime.checkpoint import RESET
+from kcli.pipeline.runtime.lineage import from_plan, plan_of
 from kcli.pipeline.sinks.base import Context, Sink, Written
 from kcli.pipeline.sinks.keyed import Keyed
 from kcli.pipeline.tables import plans

@@ -1,0 +1,1 @@
+"""A pipeline as its file or its program describes it."""

@@ -1,0 +1,1 @@
+"""Running a pipeline: batches, its checkpoint, its progress and its dead letters."""

@@ -1,0 +1,156 @@
+"""Sends dead letters through their pipeline again, each once.
+
+They go, in a transaction, to a topic that only this checkpoint's source reads. So they pass through
+the query's state like any record, and no other reader of the source's topic gets them twice.
+A row of a result that kcli stores, as for a table, needs no record: it is sent again from there.
+So is a rejected row of a query with state, which the checkpoint holds.
+"""
+
+import contextlib
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from kcli.client.types import TopicPartition
+from kcli.pipeline.definition.plan import Plan
+from kcli.pipeline.definition.source import Source
+from kcli.pipeline.errors import PipelineWarning
+from kcli.pipeline.kafka import Kafka
+from kcli.pipeline.runtime import dead_letters, spark_logs
+from kcli.pipeline.runtime.checkpoint import RETRY_PREFIX, Checkpoint
+from kcli.pipeline.runtime.dead_letters import Filed
+from kcli.pipeline.runtime.guards import check_topic_ids
+from kcli.pipeline.runtime.progress import now_ms
+from kcli.pipeline.sinks.keyed import Keyed
+from kcli.pipeline.sinks.topic_transactions import Ledger, Outgoing
+from kcli.pipeline.tables.journal import Journal
+
+_LARGEST = 64 << 20
+_TOPIC = {"retention.ms": "-1", "cleanup.policy": "delete", "max.message.bytes": str(_LARGEST)}
+_PLACE = "topic STRING, partition INT, offset BIGINT, timestamp BIGINT"
+
+
+def resend(plan: Plan, checkpoint: Checkpoint, kafka: Kafka) -> int:
+    """Return how many letters the next run will take. The caller has locked the checkpoint."""
+    state, last = checkpoint.state, checkpoint.last_commit()
+    waiting = list(dead_letters.waiting(checkpoint, kafka, plan.settings.dead_letters))
+    rows = _resend_rows(plan, checkpoint, waiting) + _resend_held(plan, checkpoint, waiting)
+    if final := sum(filed.letter.is_final for filed in waiting) - rows:
+        _warn(
+            f"Dead letters that stay: {final:,}. The query has counted their records, and the sink "
+            "rejected the rows. To make those again, run `kcli pipeline reset`."
+        )
+    if not (letters := [filed for filed in waiting if not filed.letter.is_final]):
+        return rows
+    checkpoint.adopt(plan.sources)
+    check_topic_ids(plan.sources, checkpoint, kafka)
+    letters, sent = dead_letters.opened(letters, kafka), 0
+    state.has_ledger = True
+    checkpoint.save()
+    with contextlib.closing(Ledger(kafka, state.id, _LARGEST)) as ledger:
+        for source in plan.sources:
+            if own := [filed for filed in letters if source.reads(filed.letter.topic or "")]:
+                topic = _topic_for(source, checkpoint, kafka)
+                unsent = [filed for filed in own if filed.batch > ledger.last_batch(topic)]
+                records = list(_as_records(unsent, kafka))
+                ledger.write(topic, last, topic, records)
+                sent += len(records)
+        if sent:  # A reader sees a transaction only once its marker has arrived.
+            topics = [TopicPartition(topic, 0) for topic in state.retry_topics.values()]
+            for _ in kafka.read({p: range(kafka.end_of(p))[-1:] for p in topics}, to_the_end=True):
+                pass
+    state.retried_batch = last
+    checkpoint.save()
+    return rows + sent
+
+
+def is_under_way(checkpoint: Checkpoint, kafka: Kafka) -> bool:
+    """Whether letters have been sent that no run has taken yet."""
+    partitions = [TopicPartition(topic, 0) for topic in checkpoint.state.retry_topics.values()]
+    position = checkpoint.position()
+    has_rows = bool(Journal(checkpoint).state.retried)
+    has_rows |= checkpoint.state.held_batch == checkpoint.last_commit()
+    return has_rows or any(position.get(p, 0) < kafka.end_of(p) for p in partitions)
+
+
+def restored(records: DataFrame) -> DataFrame:
+    """Give each record of a retry topic the place, time and headers that it first had."""
+    headers = F.col("headers")
+    first = F.from_json(F.try_element_at(headers, F.lit(-1))["value"].cast("string"), _PLACE)
+    originals = {name: first[name] for name in ("topic", "partition", "offset")}
+    originals["timestamp"] = F.timestamp_millis(first["timestamp"])
+    originals["headers"] = F.when(F.size(headers) > 1, F.slice(headers, 1, F.size(headers) - 1))
+    is_retried = F.col("topic").startswith(RETRY_PREFIX)
+    return records.withColumns(
+        {name: F.when(is_retried, was).otherwise(F.col(name)) for name, was in originals.items()}
+    )
+
+
+def _resend_rows(plan: Plan, checkpoint: Checkpoint, waiting: Sequence[Filed]) -> int:
+    """Have the next batch send the rejected rows of a stored result. Return how many there are."""
+    journal, last = Journal(checkpoint), checkpoint.last_commit()
+    is_stored = journal.state.key and not journal.state.sink_has_unknown_rows
+    rows = [filed.letter.value or b"" for filed in waiting if filed.letter.place is None]
+    if not (rows and is_stored and isinstance(plan.sink, Keyed)):
+        return 0
+    _require_a_batch(checkpoint)
+    journal.state.retried += [row.decode() for row in rows]
+    journal.save()
+    checkpoint.state.resent_batch = last
+    checkpoint.save()
+    return len(rows)
+
+
+def _resend_held(plan: Plan, checkpoint: Checkpoint, waiting: Sequence[Filed]) -> int:
+    """Have the next batch send the rows that are held. Return how many letters that settles."""
+    count = sum(filed.letter.is_held for filed in waiting)
+    if not count or Journal(checkpoint).state.key or not isinstance(plan.sink, Keyed):
+        return 0
+    _require_a_batch(checkpoint)
+    checkpoint.state.held_batch = checkpoint.last_commit()
+    checkpoint.save()
+    return count
+
+
+def _require_a_batch(checkpoint: Checkpoint) -> None:
+    if not spark_logs.has_unfinished_batch(checkpoint):  # No record may come to start one.
+        spark_logs.plan_empty_batch(checkpoint, spark_logs.watermark(checkpoint), now_ms())
+
+
+def _topic_for(source: Source, checkpoint: Checkpoint, kafka: Kafka) -> str:
+    topics = checkpoint.state.retry_topics
+    topic = checkpoint.retry_topic(source) or f"{RETRY_PREFIX}{checkpoint.state.id}_{len(topics)}"
+    kafka.create_if_missing(topic, partitions=1, configs=_TOPIC)
+    topics[source.topic or source.pattern] = topic
+    checkpoint.save()
+    return topic
+
+
+def _as_records(letters: Sequence[Filed], kafka: Kafka) -> Iterator[Outgoing]:
+    """One for each record, though the sink may have rejected several of its rows."""
+    by_place = {filed.letter.place: filed for filed in letters if filed.letter.place}
+    originals = {
+        (TopicPartition(record.topic, record.partition), record.offset): record
+        for record in kafka.records_at(by_place)
+    }
+    if gone := [p for p, filed in by_place.items() if filed.kept_in and p not in originals]:
+        _warn(f"Dead letters that retention has removed, with their records: {len(gone):,}.")
+    for place in sorted(by_place.keys() - gone):
+        (_, letter, kept_in), original = by_place[place], originals.get(place)
+        kept = original if kept_in and original else letter
+        timestamp = original.timestamp if original else letter.timestamp
+        (topic, partition), offset = place
+        first = {"topic": topic, "partition": partition, "offset": offset}
+        first["timestamp"] = now_ms() if timestamp is None else timestamp
+        headers = [
+            *(original.headers if original else ()),
+            ("kcli.from", json.dumps(first).encode()),
+        ]
+        yield Outgoing(kept.key, kept.value, headers)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, PipelineWarning, stacklevel=1)

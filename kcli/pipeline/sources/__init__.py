@@ -1,0 +1,1 @@
+"""Topics as DataFrames: schemas, decoding and the conversion of values."""
