@@ -6,7 +6,7 @@ from kcli.broker.controllers import Controllers
 from kcli.common.clock import Clock, with_deadline
 from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.messages.create_topics import (
@@ -26,7 +26,7 @@ Refusals = dict[str, KafkaError]
 
 class AutoCreator:
     def __init__(
-        self, config: NodeConfig, clock: Clock, image: Image, controllers: Controllers
+        self, config: NodeConfig, clock: Clock, image: MetadataImage, controllers: Controllers
     ) -> None:
         self._config, self._clock, self._image = config, clock, image
         self._controllers = controllers

@@ -9,23 +9,23 @@ from kcli.broker.auto_create import AutoCreator
 from kcli.broker.cleaning.cleaner import Cleaner
 from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.groups.coordinator import GroupCoordinator
-from kcli.broker.lifecycle import Membership
-from kcli.broker.logs import Logs
+from kcli.broker.lifecycle import BrokerLifecycle
+from kcli.broker.logs import LogManager
 from kcli.broker.network import Address, Connect
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.replication.replicas import OPEN_RETRY_MS, Replicas
+from kcli.broker.replication.replicas import OPEN_RETRY_MS, ReplicaManager
 from kcli.broker.requests.served import served_apis
 from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Changes
+from kcli.metadata.image import MetadataDelta
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
 from kcli_storage.errors import DiskError
 
 if TYPE_CHECKING:
     from kcli.broker.requests.quotas import Throttle
-    from kcli.broker.transactions.service import Transactions
+    from kcli.broker.transactions.service import TransactionService
 
 PRODUCER_IDS_PER_EPOCH = 10**9
 
@@ -38,13 +38,15 @@ class Broker:
         random: Random,
         connect: Connect,
         controllers: list[Address],
-        logs: Logs,
+        logs: LogManager,
     ) -> None:
         self.config, self.clock, self.logs = config, clock, logs
         self.apis = served_apis(config.api_version_caps)
-        self.membership = Membership(config, clock, random, connect, controllers, logs)
+        self.membership = BrokerLifecycle(config, clock, random, connect, controllers, logs)
         self.image, self.controllers = self.membership.image, self.membership.controllers
-        self.replicas = Replicas(config, clock, connect, logs, self.membership, self._on_epoch)
+        self.replicas = ReplicaManager(
+            config, clock, connect, logs, self.membership, self._on_epoch
+        )
         self.groups = GroupCoordinator(config, clock, self.image)
         self.groups.on_missing = partial(self.replicas.open_now, OFFSETS_TOPIC)
         self.auto_creator = AutoCreator(config, clock, self.image, self.controllers)
@@ -57,10 +59,10 @@ class Broker:
         return self.membership.id
 
     @cached_property
-    def transactions(self) -> "Transactions":
-        from kcli.broker.transactions.service import Transactions
+    def transactions(self) -> "TransactionService":
+        from kcli.broker.transactions.service import TransactionService
 
-        return Transactions(self, self._connect)
+        return TransactionService(self, self._connect)
 
     @cached_property
     def throttle(self) -> "Throttle":
@@ -76,7 +78,7 @@ class Broker:
         """No two registrations share an epoch, so this needs no word from the controller."""
         return self.membership.epoch * PRODUCER_IDS_PER_EPOCH + next(self._producer_ids)
 
-    def _on_metadata(self, changes: Changes) -> None:
+    def _on_metadata(self, changes: MetadataDelta) -> None:
         self.replicas.reconcile(changes)
         self._cleaner.topics_changed()
         if any(topic_id not in self.image.topics_by_id for topic_id in changes.topics):

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from random import Random
 
 from kcli.broker.controllers import LONGEST_PAUSE_MS, Controllers, Purpose
-from kcli.broker.logs import Logs
+from kcli.broker.logs import LogManager
 from kcli.broker.network import Address, Connect
 from kcli.common.clock import Clock, sleep
 from kcli.common.errors import KcliError
 from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Changes, Image
+from kcli.metadata.image import MetadataDelta, MetadataImage
 from kcli.metadata.names import DISK_IGNORES_CASE
 from kcli.metadata.records import BrokerRecord
 from kcli.protocol.errors import ErrorCode
@@ -49,7 +49,7 @@ CLUSTER_SETTINGS = (
 )
 
 
-class Membership:
+class BrokerLifecycle:
     """`ready` resolves once the broker is unfenced, and `failed` with a reason to exit."""
 
     def __init__(
@@ -59,9 +59,9 @@ class Membership:
         random: Random,
         connect: Connect,
         controllers: list[Address],
-        logs: Logs,
+        logs: LogManager,
     ) -> None:
-        self.image = Image()
+        self.image = MetadataImage()
         self.id = next((i for i in (config.node_id, logs.node_id) if i is not None), -1)
         self.epoch = -1
         self.ready: Pending[None] = Pending()
@@ -73,7 +73,7 @@ class Membership:
         self._next_beat: Pending[None] = Pending()
 
     def start(
-        self, on_metadata: Callable[[Changes], None], log_ends: Callable[[], list[LogEnd]]
+        self, on_metadata: Callable[[MetadataDelta], None], log_ends: Callable[[], list[LogEnd]]
     ) -> None:
         start(self._run(on_metadata, log_ends))
 
@@ -95,7 +95,7 @@ class Membership:
         return record if record and record.epoch == self.epoch else None
 
     async def _run(
-        self, on_metadata: Callable[[Changes], None], log_ends: Callable[[], list[LogEnd]]
+        self, on_metadata: Callable[[MetadataDelta], None], log_ends: Callable[[], list[LogEnd]]
     ) -> None:
         try:
             await self._register()
@@ -171,7 +171,7 @@ class Membership:
             elif self._handed_over and self.controllers.are_unreachable:
                 self._handed_over.resolve(None)
 
-    async def _follow_metadata(self, on_metadata: Callable[[Changes], None]) -> None:
+    async def _follow_metadata(self, on_metadata: Callable[[MetadataDelta], None]) -> None:
         while True:
             request = FetchMetadataRequest(
                 controller_epoch=self.controllers.epoch,
@@ -189,8 +189,8 @@ class Membership:
                 on_metadata(self._replay(reply))
                 self._check_standing()
 
-    def _replay(self, reply: ControlResponse) -> Changes:
-        changes = Changes()
+    def _replay(self, reply: ControlResponse) -> MetadataDelta:
+        changes = MetadataDelta()
         if reply.snapshot is not None:
             self.image.restore(reply.offset, reply.snapshot, changes)
         for entry in reply.entries:

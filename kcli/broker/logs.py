@@ -11,10 +11,10 @@ from kcli.broker.standing import Standing, read_standing, write_standing
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.messages.control import Tail
 from kcli_storage.directory import folder
-from kcli_storage.directory.checkpoint import Offsets
+from kcli_storage.directory.checkpoint import CheckpointedOffsets
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.directory.identity import LOCK_FILE, STANDING_FILE
 from kcli_storage.directory.inventory import Damage
@@ -34,7 +34,7 @@ Key = tuple[str, int]
 InThread = Callable[[Callable[[], None]], Pending[Exception | None]]
 
 
-class Logs:
+class LogManager:
     """Recovers every log when made. Raises StorageError.
 
     Beside them it keeps what the next registration must say: whether a tail may have been lost
@@ -94,7 +94,7 @@ class Logs:
             self.tail = Tail.WHOLE
             self._save_standing_in_thread()
 
-    def sort_out(self, image: Image, broker_id: int) -> None:
+    def sort_out(self, image: MetadataImage, broker_id: int) -> None:
         """Hold what the start found against the metadata, and give up what is not this broker's."""
 
         def is_ours(topic: str | bytes, index: int) -> bool:
@@ -128,7 +128,7 @@ class Logs:
         if (log := self._find(key, topic_id)) is None:
             directory = self._emptiest()
             reason = f"{directory.path / folder.name_of(*key)} is missing"
-            return directory.note_damage(key, reason, Offsets(topic_id))
+            return directory.note_damage(key, reason, CheckpointedOffsets(topic_id))
         try:
             log.check()
         except DamagedLogError as error:

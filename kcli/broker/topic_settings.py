@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from kcli.broker.lifecycle import Membership
+from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.config.dynamic import Throttles
 from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig, resolve_topic_config
@@ -21,7 +21,7 @@ _CODECS = {codec.name.lower(): codec for codec in Codec} | {"uncompressed": Code
 
 
 class TopicSettings:
-    def __init__(self, config: NodeConfig, membership: Membership) -> None:
+    def __init__(self, config: NodeConfig, membership: BrokerLifecycle) -> None:
         self._config, self._membership = config, membership
         # Most topics have the same settings, and so share one object.
         self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)

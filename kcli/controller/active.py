@@ -10,11 +10,11 @@ from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller import configs, elections, quotas, reassignment, topics
-from kcli.controller.cluster_control import Membership, Peer
+from kcli.controller.cluster_control import ClusterControl, Peer
 from kcli.controller.feed import Feed
 from kcli.controller.narration import narrate
-from kcli.controller.policy import Decision, Policy
-from kcli.controller.quorum import Quorum
+from kcli.controller.policy import ControllerResult, Policy
+from kcli.controller.quorum import QuorumVoter
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.metadata.records import encode_records
 from kcli.protocol import codec
@@ -42,7 +42,7 @@ from kcli_storage.errors import DiskError
 logger = logging.getLogger(__name__)
 
 Reply = Pending[ControlResponse]
-Decide = Callable[[], Decision[ControlResponse]]
+Decide = Callable[[], ControllerResult[ControlResponse]]
 
 
 def refusal(error: KafkaError) -> ControlResponse:
@@ -53,13 +53,13 @@ class ActiveController:
     """Lives for one term. Call `advance` when the log has, and `close` when the term ends."""
 
     def __init__(
-        self, config: NodeConfig, quorum: Quorum, clock: Clock, random: Random, cluster_id: str
+        self, config: NodeConfig, quorum: QuorumVoter, clock: Clock, random: Random, cluster_id: str
     ) -> None:
         self.term = quorum.raft.log.term
         self.feed = Feed(quorum, clock)
         self._config, self._quorum, self._clock = config, quorum, clock
         self._policy = policy = Policy(config, quorum.image)
-        self._members = members = Membership(policy, clock.now_ms())
+        self._members = members = ClusterControl(policy, clock.now_ms())
         self._new_cluster_id = cluster_id
         self._queue: deque[tuple[Decide, bool, Reply]] = deque()
         self._committing: tuple[int, ControlResponse, Reply] | None = None
@@ -67,14 +67,16 @@ class ActiveController:
         self._next_decision = Alarm(clock, self._decide)
         self._session_check = Alarm(clock, self._review)
         self._rebalance = Alarm(clock, self._rebalance_leaders)
-        admin: dict[type[Request[Any]], Callable[[Any], Decision[Any]]] = {
+        admin: dict[type[Request[Any]], Callable[[Any], ControllerResult[Any]]] = {
             AlterClientQuotasRequest: quotas.alter_quotas,
             AlterConfigsRequest: lambda r: configs.replace_configs(quorum.image, r),
             AlterPartitionReassignmentsRequest: lambda r: reassignment.reassign(policy, r),
             CreatePartitionsRequest: lambda r: topics.create_partitions(policy, r),
             CreateTopicsRequest: lambda r: topics.create_topics(policy, random, r),
             DeleteTopicsRequest: lambda r: topics.delete_topics(policy, r),
-            describe_quorum.DescribeQuorumRequest: lambda _: Decision([], self.describe_quorum()),
+            describe_quorum.DescribeQuorumRequest: lambda _: ControllerResult(
+                [], self.describe_quorum()
+            ),
             ElectLeadersRequest: lambda r: elections.elect_leaders(policy, members.log_ends, r),
             IncrementalAlterConfigsRequest: lambda r: configs.alter_configs(quorum.image, r),
             UnregisterBrokerRequest: members.unregister,
@@ -83,11 +85,11 @@ class ActiveController:
         self._adopt_files()
 
     def register(self, request: RegisterRequest, peer: Peer) -> Reply:
-        def decide() -> Decision[ControlResponse]:
+        def decide() -> ControllerResult[ControlResponse]:
             try:
                 return self._members.register(request, peer, self._clock.now_ms())
             except KafkaError as error:
-                return Decision([], refusal(error))
+                return ControllerResult([], refusal(error))
 
         # A refusal stops the broker, so it too is committed: a deposed controller cannot do that.
         reply = self._submit(decide, always_commit=True)
@@ -113,13 +115,15 @@ class ActiveController:
         version, flexible = forward.version, forward.version >= cls.FLEXIBLE
         request = codec.decode(cls, forward.body, version, flexible)
 
-        def decide() -> Decision[ControlResponse]:
+        def decide() -> ControllerResult[ControlResponse]:
             try:
                 records, response = decide_admin(request)
             except DiskError as error:  # An import found no descriptor.
-                return Decision([], refusal(KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error))))
+                return ControllerResult(
+                    [], refusal(KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)))
+                )
             body = codec.encode(response, version, flexible)
-            return Decision(records, ControlResponse(body=body))
+            return ControllerResult(records, ControlResponse(body=body))
 
         offset = self._quorum.image.offset
         response = await self._submit(decide)
@@ -179,7 +183,7 @@ class ActiveController:
         return reply
 
     def _write(self, records: Callable[[], Sequence[Struct]]) -> Reply:
-        return self._submit(lambda: Decision(records(), ControlResponse()))
+        return self._submit(lambda: ControllerResult(records(), ControlResponse()))
 
     def _decide(self) -> None:
         while self._queue and not self._committing:

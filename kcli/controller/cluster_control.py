@@ -5,8 +5,8 @@ from typing import Protocol
 
 from kcli.config.node import NodeConfig
 from kcli.controller.elections import recover
-from kcli.controller.partition_change import Draft, without
-from kcli.controller.policy import Decision, Policy
+from kcli.controller.partition_change import PartitionChange, without
+from kcli.controller.policy import ControllerResult, Policy
 from kcli.metadata.records import NO_LEADER, BrokerRecord, PartitionRecord, RemoveBrokerRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.control import (
@@ -36,7 +36,7 @@ class Peer(Protocol):
     def is_open(self) -> bool: ...
 
 
-class Session:
+class BrokerSession:
     """What the active controller remembers, and never writes, of one broker's epoch."""
 
     def __init__(self, broker_epoch: int, deadline_ms: int) -> None:
@@ -54,13 +54,13 @@ class Session:
         return any(peer.is_open for peer in self.peers)
 
 
-class Membership:
+class ClusterControl:
     """Made anew for each term in which this controller is active."""
 
     def __init__(self, policy: Policy, now: int) -> None:
         self._policy, self._image = policy, policy.image
         self._sessions = {
-            broker.id: Session(broker.epoch, now + self._timeout_ms)
+            broker.id: BrokerSession(broker.epoch, now + self._timeout_ms)
             for broker in self._image.brokers.values()
             if not broker.stopped
         }
@@ -70,7 +70,9 @@ class Membership:
         """When `review` is next due."""
         return min((session.deadline_ms for session in self._sessions.values()), default=None)
 
-    def register(self, request: RegisterRequest, peer: Peer, now: int) -> Decision[ControlResponse]:
+    def register(
+        self, request: RegisterRequest, peer: Peer, now: int
+    ) -> ControllerResult[ControlResponse]:
         """Raises KafkaError."""
         self._check_history(request)
         brokers = self._image.brokers.values()
@@ -93,7 +95,7 @@ class Membership:
         self._renew(known, peer, now)
         cluster_id = self._image.cluster.cluster_id
         response = ControlResponse(cluster_id=cluster_id, broker_id=known.id, offset=known.epoch)
-        return Decision(records, response)
+        return ControllerResult(records, response)
 
     def heartbeat(self, request: BrokerHeartbeatRequest, peer: Peer, now: int) -> bool:
         """Return whether a `review` is called for. Raises KafkaError."""
@@ -137,7 +139,9 @@ class Membership:
         joining = [broker.id for broker in changed.values() if not broker.fenced]
         return [*changed.values(), *self._move_leaderships(leaving, joining)]
 
-    def unregister(self, request: UnregisterBrokerRequest) -> Decision[UnregisterBrokerResponse]:
+    def unregister(
+        self, request: UnregisterBrokerRequest
+    ) -> ControllerResult[UnregisterBrokerResponse]:
         broker_id, session = request.broker_id, self._sessions.get(request.broker_id)
         if broker_id not in self._image.brokers:
             code, message = ErrorCode.BROKER_ID_NOT_REGISTERED, "is not registered."
@@ -146,9 +150,11 @@ class Membership:
         else:
             self._sessions.pop(broker_id, None)
             records = [RemoveBrokerRecord(id=broker_id), *self._move_leaderships([broker_id], [])]
-            return Decision(records, UnregisterBrokerResponse())
+            return ControllerResult(records, UnregisterBrokerResponse())
         message = f"Broker {broker_id} {message}"
-        return Decision([], UnregisterBrokerResponse(error_code=code, error_message=message))
+        return ControllerResult(
+            [], UnregisterBrokerResponse(error_code=code, error_message=message)
+        )
 
     def log_ends(self, partition: PartitionRecord) -> dict[int, LogEnd]:
         ends = {}
@@ -163,8 +169,8 @@ class Membership:
     def _timeout_ms(self) -> int:
         return self._policy.from_files(NodeConfig.broker_session_timeout_ms)
 
-    def _renew(self, broker: BrokerRecord, peer: Peer, now: int) -> Session:
-        session = self._sessions.setdefault(broker.id, Session(broker.epoch, now))
+    def _renew(self, broker: BrokerRecord, peer: Peer, now: int) -> BrokerSession:
+        session = self._sessions.setdefault(broker.id, BrokerSession(broker.epoch, now))
         if session.broker_epoch != broker.epoch:
             # Its successor's registration is decided, though not yet in the image.
             raise KafkaError(ErrorCode.STALE_BROKER_EPOCH)
@@ -228,7 +234,7 @@ class Membership:
         records = []
         for old in self._image.partitions():
             if broker.id in old.replicas:
-                draft = Draft(
+                draft = PartitionChange(
                     old, self._policy, lambda b: b != broker.id and self._image.is_live(b)
                 )
                 draft.distrust(broker.id, tail)
@@ -236,12 +242,12 @@ class Membership:
         return records
 
     def _exclude_damaged(self) -> list[PartitionRecord]:
-        drafts: dict[tuple[bytes, int], Draft] = {}
+        drafts: dict[tuple[bytes, int], PartitionChange] = {}
         for broker, session in self._sessions.items():
             for key, end in session.log_ends.items():
                 old = self._image.partition(*key) if end.condition == Condition.DAMAGED else None
                 if old and old.leader_epoch == end.leader_epoch:
-                    drafts.setdefault(key, Draft(old, self._policy)).exclude(broker)
+                    drafts.setdefault(key, PartitionChange(old, self._policy)).exclude(broker)
         return [record for draft in drafts.values() for record in draft.finish()]
 
     def _move_leaderships(
@@ -252,7 +258,7 @@ class Membership:
         for old in self._image.partitions():
             isr = without(old.isr, leaving)
             if old.leader == NO_LEADER or len(isr) < len(old.isr):
-                draft = Draft(old, self._policy, live.__contains__)
+                draft = PartitionChange(old, self._policy, live.__contains__)
                 draft.set_isr(isr)
                 records += draft.finish()
         return records

@@ -13,9 +13,9 @@ from kcli.config.dynamic import (
 )
 from kcli.config.settings import quote
 from kcli.config.topic import validate_topic_config
-from kcli.controller.policy import MIN_ISR, Decision, Policy
+from kcli.controller.policy import MIN_ISR, ControllerResult, Policy
 from kcli.controller.topics import find_topic
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import ClusterRecord, ConfigRecord, PartitionRecord, Resource
 from kcli.protocol.codegen import MAX_STRING_BYTES
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -31,8 +31,8 @@ from kcli.protocol.schema import Struct, replace
 
 
 def alter_configs(
-    image: Image, request: IncrementalAlterConfigsRequest
-) -> Decision[IncrementalAlterConfigsResponse]:
+    image: MetadataImage, request: IncrementalAlterConfigsRequest
+) -> ControllerResult[IncrementalAlterConfigsResponse]:
     records: list[Struct] = []
     results = []
     repeats = Counter((each.resource_type, each.resource_name) for each in request.resources)
@@ -50,12 +50,12 @@ def alter_configs(
             result.error_code, result.error_message = error.code, error.message
         results.append(result)
     response = IncrementalAlterConfigsResponse(responses=results)
-    return Decision([] if request.validate_only else records, response)
+    return ControllerResult([] if request.validate_only else records, response)
 
 
 def replace_configs(
-    image: Image, request: whole.AlterConfigsRequest
-) -> Decision[whole.AlterConfigsResponse]:
+    image: MetadataImage, request: whole.AlterConfigsRequest
+) -> ControllerResult[whole.AlterConfigsResponse]:
     """The older request, in which a setting that is left out goes back to its default."""
     incremental = IncrementalAlterConfigsRequest(validate_only=request.validate_only)
     for each in request.resources:
@@ -71,7 +71,7 @@ def replace_configs(
         incremental.resources.append(resource)
     records, response = alter_configs(image, incremental)
     results = [whole.AlterConfigsResourceResponse(**vars(each)) for each in response.responses]
-    return Decision(records, whole.AlterConfigsResponse(responses=results))
+    return ControllerResult(records, whole.AlterConfigsResponse(responses=results))
 
 
 def adopt_files(policy: Policy, cluster_id: str) -> list[Struct]:
@@ -92,7 +92,7 @@ def adopt_files(policy: Policy, cluster_id: str) -> list[Struct]:
     return [cluster, *records]
 
 
-def _altered(image: Image, resource: AlterConfigsResource) -> dict[str, str]:
+def _altered(image: MetadataImage, resource: AlterConfigsResource) -> dict[str, str]:
     kind, name = resource.resource_type, resource.resource_name
     changes = [(each.name, each.config_operation, each.value) for each in resource.configs]
     if kind == Resource.TOPIC:
@@ -115,7 +115,9 @@ def _altered(image: Image, resource: AlterConfigsResource) -> dict[str, str]:
     return values
 
 
-def _replace_settings(image: Image, kind: int, name: str, new: Mapping[str, str]) -> list[Struct]:
+def _replace_settings(
+    image: MetadataImage, kind: int, name: str, new: Mapping[str, str]
+) -> list[Struct]:
     old = image.configs(kind, name)
     changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
     records: list[Struct] = [

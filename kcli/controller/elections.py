@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from kcli.controller.partition_change import Draft, without
-from kcli.controller.policy import Decision, Policy
+from kcli.controller.partition_change import PartitionChange, without
+from kcli.controller.policy import ControllerResult, Policy
 from kcli.controller.topics import find_partition
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -30,7 +30,7 @@ def alter_isr(policy: Policy, request: AlterIsrRequest) -> list[PartitionRecord]
     for change in request.changes:
         old = policy.image.partition(change.topic_id, change.index)
         if old and (old.leader, old.partition_epoch) == (leader.id, change.partition_epoch):
-            draft = Draft(old, policy)
+            draft = PartitionChange(old, policy)
             if _are_eligible(policy, old, change):
                 draft.set_isr([member.broker_id for member in change.isr])
             # A refusal moves the epoch too, so that a delayed copy cannot succeed later, when
@@ -87,9 +87,9 @@ def rebalance(policy: Policy) -> list[PartitionRecord]:
 
 def elect_leaders(
     policy: Policy, log_ends: LogEnds, request: ElectLeadersRequest
-) -> Decision[ElectLeadersResponse]:
+) -> ControllerResult[ElectLeadersResponse]:
     if request.election_type not in (PREFERRED, UNCLEAN):
-        return Decision([], ElectLeadersResponse(error_code=ErrorCode.INVALID_REQUEST))
+        return ControllerResult([], ElectLeadersResponse(error_code=ErrorCode.INVALID_REQUEST))
     everything = request.topic_partitions is None
     wanted: dict[str, dict[int, None]] = {}
     for topic in policy.image.topics.values() if everything else ():
@@ -109,7 +109,7 @@ def elect_leaders(
             if not (everything and result.error_code == ErrorCode.ELECTION_NOT_NEEDED):
                 outcome.partition_result.append(result)
         response.replica_election_results.append(outcome)
-    return Decision(records, response)
+    return ControllerResult(records, response)
 
 
 def _elect(
@@ -133,7 +133,7 @@ def _preferred_can_lead(policy: Policy, old: PartitionRecord) -> bool:
 
 
 def _elect_preferred(policy: Policy, old: PartitionRecord) -> list[PartitionRecord]:
-    draft = Draft(old, policy)
+    draft = PartitionChange(old, policy)
     draft.new.leader = old.replicas[0]
     return draft.finish()
 
@@ -151,6 +151,6 @@ def _elect_unclean(
 
 
 def _restart_under(policy: Policy, old: PartitionRecord, leader: int) -> list[PartitionRecord]:
-    draft = Draft(old, policy)
+    draft = PartitionChange(old, policy)
     draft.restart_under(leader)
     return draft.finish()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kcli.common.clock import Clock, sleep, with_deadline
 from kcli.common.pending import Pending
-from kcli.controller.quorum import Quorum
+from kcli.controller.quorum import QuorumVoter
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages import describe_quorum as wire
 from kcli.protocol.messages.control import ControlResponse, FetchMetadataRequest
@@ -22,7 +22,7 @@ class Observer(NamedTuple):
 class Feed:
     """Made anew for each term in which this controller is active."""
 
-    def __init__(self, quorum: Quorum, clock: Clock) -> None:
+    def __init__(self, quorum: QuorumVoter, clock: Clock) -> None:
         self._quorum, self._image, self._clock = quorum, quorum.image, clock
         self._observers: dict[int, Observer] = {}
         self._parked: dict[int, tuple[int, Pending[ControlResponse]]] = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import (
     NO_LEADER,
     BrokerRecord,
@@ -16,7 +16,7 @@ from kcli.protocol.schema import Struct
 MAX_LINES = 20
 
 
-def narrate(image: Image, records: Sequence[Struct]) -> list[str]:
+def narrate(image: MetadataImage, records: Sequence[Struct]) -> list[str]:
     """`image` is the one that the records are about to change."""
     lines = [line for record in records for line in _describe(image, record)]
     if len(lines) > MAX_LINES:
@@ -24,7 +24,7 @@ def narrate(image: Image, records: Sequence[Struct]) -> list[str]:
     return lines
 
 
-def _describe(image: Image, record: Struct) -> Iterator[str]:
+def _describe(image: MetadataImage, record: Struct) -> Iterator[str]:
     match record:
         case BrokerRecord() if record.epoch > image.offset:
             yield f"Broker {record.id} has registered"

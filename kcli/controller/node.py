@@ -9,7 +9,7 @@ from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
 from kcli.controller.active import ActiveController
 from kcli.controller.cluster_control import Peer
-from kcli.controller.quorum import Disk, Quorum
+from kcli.controller.quorum import Disk, QuorumVoter
 from kcli.controller.raft.log import NOBODY
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.ids import format_id, id_from
@@ -55,7 +55,7 @@ class ControllerNode:
         self.named: Pending[str] = Pending()
         self.active: ActiveController | None = None
         renames = dict.fromkeys(former_ids, cluster_id or "")
-        self.quorum = Quorum(config, clock, random, disk, send, self._on_change, renames)
+        self.quorum = QuorumVoter(config, clock, random, disk, send, self._on_change, renames)
         self.config, self._clock, self._random = config, clock, random
         self._new_cluster_id = cluster_id or format_id(id_from(random.randbytes(16)))
         self._voter_peers: dict[int, Peer] = {}

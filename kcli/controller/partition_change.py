@@ -12,7 +12,7 @@ def without(brokers: Iterable[int], gone: Collection[int]) -> list[int]:
     return [broker for broker in brokers if broker not in gone]
 
 
-class Draft:
+class PartitionChange:
     """Change `new` through the methods, then call `finish`."""
 
     def __init__(

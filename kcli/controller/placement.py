@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import zip_longest
 
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import BrokerRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -11,7 +11,7 @@ from kcli.protocol.errors import ErrorCode, KafkaError
 class Placer:
     """Spreads each topic's leaders and replicas evenly, and each partition's across racks."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: MetadataImage) -> None:
         self._image = image
         self._leads = Counter(partition.replicas[0] for partition in image.partitions())
 
@@ -64,7 +64,7 @@ def _choose(
     return replicas
 
 
-def check_replicas(image: Image, replicas: list[int]) -> None:
+def check_replicas(image: MetadataImage, replicas: list[int]) -> None:
     """Raise KafkaError unless a user's list can be a partition's replicas."""
     if unknown := [broker for broker in replicas if broker not in image.brokers]:
         known = ", ".join(map(str, sorted(image.brokers)))

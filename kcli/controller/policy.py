@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 from kcli.config.node import NodeConfig
 from kcli.config.settings import Setting
 from kcli.config.topic import BROKER_SYNONYMS
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import Resource
 from kcli.protocol.schema import Struct
 
@@ -16,7 +16,7 @@ MIN_ISR = BROKER_SYNONYMS["min.insync.replicas"]
 UNCLEAN_ELECTION = BROKER_SYNONYMS["unclean.leader.election.enable"]
 
 
-class Decision(NamedTuple, Generic[T]):
+class ControllerResult(NamedTuple, Generic[T]):
     """The caller commits the records and replays them, and only then sends the response."""
 
     records: Sequence[Struct]
@@ -24,7 +24,7 @@ class Decision(NamedTuple, Generic[T]):
 
 
 class Policy:
-    def __init__(self, config: NodeConfig, image: Image) -> None:
+    def __init__(self, config: NodeConfig, image: MetadataImage) -> None:
         self.config, self.image = config, image
 
     def from_files(self, setting: Setting[T]) -> T:

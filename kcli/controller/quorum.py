@@ -10,7 +10,7 @@ from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller.raft.core import Kind, Raft, Role
 from kcli.controller.raft.log import RaftLog, Write
-from kcli.metadata.image import Changes, Image
+from kcli.metadata.image import MetadataDelta, MetadataImage
 from kcli.protocol.messages.control import RaftMessage, Snapshot
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Disk(Protocol):
         """Resolves once the write is synced, or with the reason that it is not."""
 
 
-class Quorum:
+class QuorumVoter:
     """Calls `on_change` whenever the image, the leadership or `disk_error` may have changed.
 
     `cluster_id` is empty until the log has named the cluster. In a copy of a cluster, `renames`
@@ -45,7 +45,7 @@ class Quorum:
         renames: Mapping[str, str],
     ) -> None:
         assert config.node_id is not None
-        self.image = Image()
+        self.image = MetadataImage()
         self.cluster_id = ""
         self.disk_error: Exception | None = None
         self.raft = Raft(
@@ -137,7 +137,7 @@ class Quorum:
             self._send(voter, message)
 
     def _replay(self) -> None:
-        log, changes = self.raft.log, Changes()
+        log, changes = self.raft.log, MetadataDelta()
         if log.snapshot.index > self.image.offset:
             self.image.restore(log.snapshot.index, log.snapshot.data, changes)
         for entry in log.between(self.image.offset, self.raft.commit):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from kcli.config.settings import LONG_MAX, quote
-from kcli.controller.policy import Decision
+from kcli.controller.policy import ControllerResult
 from kcli.metadata.records import CLIENT_ID, CONSUMER_RATE, PRODUCER_RATE, QuotaRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.alter_client_quotas import (
@@ -16,7 +16,7 @@ from kcli.protocol.messages.alter_client_quotas import (
 from kcli.protocol.schema import Struct
 
 
-def alter_quotas(request: AlterClientQuotasRequest) -> Decision[AlterClientQuotasResponse]:
+def alter_quotas(request: AlterClientQuotasRequest) -> ControllerResult[AlterClientQuotasResponse]:
     records: list[Struct] = []
     response = AlterClientQuotasResponse()
     repeats = Counter(_names(entry.entity) for entry in request.entries)
@@ -33,7 +33,7 @@ def alter_quotas(request: AlterClientQuotasRequest) -> Decision[AlterClientQuota
         except KafkaError as error:
             result.error_code, result.error_message = error.code, error.message
         response.entries.append(result)
-    return Decision([] if request.validate_only else records, response)
+    return ControllerResult([] if request.validate_only else records, response)
 
 
 def _names(entity: list[EntityData]) -> frozenset[tuple[str, str | None]]:

@@ -1,8 +1,8 @@
 """Decisions that start and cancel moves of replicas. A move ends in `Draft.finish`."""
 
-from kcli.controller.partition_change import Draft, without
+from kcli.controller.partition_change import PartitionChange, without
 from kcli.controller.placement import check_replicas
-from kcli.controller.policy import Decision, Policy
+from kcli.controller.policy import ControllerResult, Policy
 from kcli.controller.topics import find_partition
 from kcli.metadata.records import PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -16,7 +16,7 @@ from kcli.protocol.messages.alter_partition_reassignments import (
 
 def reassign(
     policy: Policy, request: AlterPartitionReassignmentsRequest
-) -> Decision[AlterPartitionReassignmentsResponse]:
+) -> ControllerResult[AlterPartitionReassignmentsResponse]:
     may_resize = request.allow_replication_factor_change
     response = AlterPartitionReassignmentsResponse(allow_replication_factor_change=may_resize)
     changes: dict[tuple[str, int], list[PartitionRecord]] = {}
@@ -25,7 +25,7 @@ def reassign(
         for wanted in topic.partitions:
             result = ReassignablePartitionResponse(partition_index=wanted.partition_index)
             try:
-                draft = Draft(
+                draft = PartitionChange(
                     find_partition(policy.image, topic.name, result.partition_index), policy
                 )
                 if wanted.replicas is None:
@@ -38,10 +38,12 @@ def reassign(
                 result.error_code, result.error_message = error.code, error.message
             results.append(result)
         response.responses.append(ReassignableTopicResponse(name=topic.name, partitions=results))
-    return Decision([record for records in changes.values() for record in records], response)
+    return ControllerResult(
+        [record for records in changes.values() for record in records], response
+    )
 
 
-def _start(draft: Draft, target: list[int], may_resize: bool) -> None:
+def _start(draft: PartitionChange, target: list[int], may_resize: bool) -> None:
     old, new = draft.old, draft.new
     copies = len(without(old.replicas, old.removing))
     if not may_resize and len(target) != copies:
@@ -55,7 +57,7 @@ def _start(draft: Draft, target: list[int], may_resize: bool) -> None:
     new.original = original if set(new.replicas) != set(original) or new.removing else []
 
 
-def _cancel(draft: Draft) -> None:
+def _cancel(draft: PartitionChange) -> None:
     old = draft.old
     if not old.original:
         message = "The partition is not being reassigned."

@@ -8,8 +8,8 @@ from kcli.config.node import NodeConfig
 from kcli.config.settings import quote
 from kcli.config.topic import validate_topic_config
 from kcli.controller.placement import Placer, check_replicas
-from kcli.controller.policy import Decision, Policy
-from kcli.metadata.image import INTERNAL_TOPICS, Image, Topic
+from kcli.controller.policy import ControllerResult, Policy
+from kcli.metadata.image import INTERNAL_TOPICS, MetadataImage, TopicImage
 from kcli.metadata.names import DISK_IGNORES_CASE, METADATA_TOPIC, name_fault
 from kcli.metadata.records import (
     ConfigRecord,
@@ -42,7 +42,7 @@ from kcli.protocol.schema import Struct
 
 def create_topics(
     policy: Policy, random: Random, request: CreateTopicsRequest
-) -> Decision[CreateTopicsResponse]:
+) -> ControllerResult[CreateTopicsResponse]:
     plan, results = _Plan(policy), []
     repeats = Counter(topic.name for topic in request.topics)
     for topic in {topic.name: topic for topic in request.topics}.values():
@@ -57,12 +57,12 @@ def create_topics(
             result.error_code, result.error_message = error.code, error.message
         results.append(result)
     records = [] if request.validate_only else plan.records
-    return Decision(records, CreateTopicsResponse(topics=results))
+    return ControllerResult(records, CreateTopicsResponse(topics=results))
 
 
 def create_partitions(
     policy: Policy, request: CreatePartitionsRequest
-) -> Decision[CreatePartitionsResponse]:
+) -> ControllerResult[CreatePartitionsResponse]:
     plan, results = _Plan(policy), []
     repeats = Counter(topic.name for topic in request.topics)
     for topic in {topic.name: topic for topic in request.topics}.values():
@@ -74,10 +74,12 @@ def create_partitions(
             result.error_code, result.error_message = error.code, error.message
         results.append(result)
     records = [] if request.validate_only else plan.records
-    return Decision(records, CreatePartitionsResponse(results=results))
+    return ControllerResult(records, CreatePartitionsResponse(results=results))
 
 
-def delete_topics(policy: Policy, request: DeleteTopicsRequest) -> Decision[DeleteTopicsResponse]:
+def delete_topics(
+    policy: Policy, request: DeleteTopicsRequest
+) -> ControllerResult[DeleteTopicsResponse]:
     repeats = Counter((each.name, each.topic_id) for each in request.topics)
     removals, results = {}, []
     for (name, topic_id), times in repeats.items():
@@ -93,17 +95,17 @@ def delete_topics(policy: Policy, request: DeleteTopicsRequest) -> Decision[Dele
         except KafkaError as error:
             result.error_code, result.error_message = error.code, error.message
         results.append(result)
-    return Decision(list(removals.values()), DeleteTopicsResponse(responses=results))
+    return ControllerResult(list(removals.values()), DeleteTopicsResponse(responses=results))
 
 
-def find_topic(image: Image, name: str) -> Topic:
+def find_topic(image: MetadataImage, name: str) -> TopicImage:
     if name not in image.topics:
         message = f"Topic {quote(name)} does not exist."
         raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
     return image.topics[name]
 
 
-def find_partition(image: Image, name: str, index: int) -> PartitionRecord:
+def find_partition(image: MetadataImage, name: str, index: int) -> PartitionRecord:
     partitions = find_topic(image, name).partitions
     if not 0 <= index < len(partitions):
         message = f"Topic {quote(name)} has no partition {index}."
@@ -111,7 +113,7 @@ def find_partition(image: Image, name: str, index: int) -> PartitionRecord:
     return partitions[index]
 
 
-def _find(image: Image, name: str | None, topic_id: bytes) -> Topic:
+def _find(image: MetadataImage, name: str | None, topic_id: bytes) -> TopicImage:
     if (name is None) == (topic_id == NO_ID):
         raise KafkaError(ErrorCode.INVALID_REQUEST, "Give either a topic's name or its id.")
     if name is not None:

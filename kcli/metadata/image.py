@@ -22,13 +22,13 @@ INTERNAL_TOPICS = frozenset({OFFSETS_TOPIC, "__transaction_state"})
 REMEMBERED_DELETIONS = 1000
 
 
-class Topic:
+class TopicImage:
     def __init__(self, name: str, id: bytes) -> None:
         self.name, self.id = name, id
         self.partitions: list[PartitionRecord] = []
 
 
-class Changes:
+class MetadataDelta:
     """What a replay touched."""
 
     def __init__(self) -> None:
@@ -37,15 +37,15 @@ class Changes:
         self.brokers = False
 
 
-class Image:
+class MetadataImage:
     """Changed in place, and only by `replay` and `restore`."""
 
     def __init__(self) -> None:
         self.offset = 0  # Of the last entry replayed; the first is 1.
         self.cluster = ClusterRecord(cluster_id="", file_min_isr=0)
         self.brokers: dict[int, BrokerRecord] = {}
-        self.topics: dict[str, Topic] = {}
-        self.topics_by_id: dict[bytes, Topic] = {}
+        self.topics: dict[str, TopicImage] = {}
+        self.topics_by_id: dict[bytes, TopicImage] = {}
         # The latest ids, so that a broker that was down can tell their folders from strangers.
         self.deleted_topics: dict[bytes, None] = {}
         self.quotas: dict[tuple[str | None, str], int] = {}  # By client id and key.
@@ -70,7 +70,7 @@ class Image:
     def configs(self, resource: int, name: str) -> Mapping[str, str]:
         return self._configs.get((resource, name), {})
 
-    def replay(self, data: bytes, changes: Changes) -> None:
+    def replay(self, data: bytes, changes: MetadataDelta) -> None:
         """Apply the log's next entry."""
         for record in decode_records(data):
             self._apply(record, changes)
@@ -90,7 +90,7 @@ class Image:
             records.append(QuotaRecord(client_id=client_id, key=key, rate=rate))
         return encode_records(records)
 
-    def restore(self, offset: int, snapshot: bytes, changes: Changes) -> None:
+    def restore(self, offset: int, snapshot: bytes, changes: MetadataDelta) -> None:
         changes.topics.update(dict.fromkeys(self.topics_by_id))
         changes.configs = changes.brokers = True
         for table in (self.brokers, self.topics, self.topics_by_id, self.quotas, self._configs):
@@ -99,13 +99,13 @@ class Image:
         self.replay(snapshot, changes)
         self.offset = offset
 
-    def _apply(self, record: Struct, changes: Changes) -> None:
+    def _apply(self, record: Struct, changes: MetadataDelta) -> None:
         match record:
             case PartitionRecord(topic_id=topic_id, index=index):
                 self.topics_by_id[topic_id].partitions[index : index + 1] = [record]
                 changes.topics[topic_id] = None
             case TopicRecord(name=name, id=topic_id):
-                self.topics[name] = self.topics_by_id[topic_id] = Topic(name, topic_id)
+                self.topics[name] = self.topics_by_id[topic_id] = TopicImage(name, topic_id)
                 changes.topics[topic_id] = None
             case RemoveTopicRecord(id=topic_id):
                 self._remove_topic(topic_id, changes)
@@ -124,7 +124,7 @@ class Image:
             case ClusterRecord():
                 self.cluster = record
 
-    def _remove_topic(self, topic_id: bytes, changes: Changes) -> None:
+    def _remove_topic(self, topic_id: bytes, changes: MetadataDelta) -> None:
         if topic := self.topics_by_id.pop(topic_id, None):  # In a snapshot it is long gone.
             del self.topics[topic.name]
             self._configs.pop((Resource.TOPIC, topic.name), None)
@@ -133,7 +133,7 @@ class Image:
         if len(self.deleted_topics) > REMEMBERED_DELETIONS:
             del self.deleted_topics[next(iter(self.deleted_topics))]
 
-    def _apply_config(self, record: ConfigRecord, changes: Changes) -> None:
+    def _apply_config(self, record: ConfigRecord, changes: MetadataDelta) -> None:
         settings = self._configs.setdefault((record.resource, record.name), {})
         if record.value is None:
             settings.pop(record.key, None)

@@ -20,7 +20,7 @@ from kcli.pipeline.runtime.job import Fitted, fit, verify, with_schema
 from kcli.pipeline.runtime.progress import Totals
 from kcli.pipeline.runtime.streaming import Run, Watcher
 from kcli.pipeline.sinks.keyed import Keyed
-from kcli.pipeline.sinks.topic_transactions import Ledger, ledger_topic
+from kcli.pipeline.sinks.topic_transactions import TopicTransactions, ledger_topic
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.widening import Widener
 from kcli.pipeline.sql.results import Result
@@ -95,7 +95,9 @@ def reset(plan: Plan, properties: Mapping[str, str], launch: Launcher) -> bool:
             return False
         kafka.delete_group(plan.settings.group)
         if checkpoint.state.has_ledger:
-            Ledger(kafka, checkpoint.state.id).close()  # Aborts what a killed driver left open.
+            TopicTransactions(
+                kafka, checkpoint.state.id
+            ).close()  # Aborts what a killed driver left open.
         checkpoint.forget()
         ledgers = [ledger_topic(checkpoint.state.id)] if checkpoint.state.has_ledger else []
         if topics := [*ledgers, *checkpoint.state.retry_topics.values()]:

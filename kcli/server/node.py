@@ -35,7 +35,7 @@ RESERVED_DESCRIPTORS = 48
 _OWN_CONTROLLER = ("", 0)
 
 
-class Node:
+class ServerNode:
     """Takes its locks and ports when made. A role's code is imported only if the node has it."""
 
     def __init__(self, config: NodeConfig, loop: Loop) -> None:
@@ -120,14 +120,14 @@ class Node:
 
     def _start_broker(self) -> None:
         from kcli.broker.broker import Broker
-        from kcli.broker.logs import Logs
+        from kcli.broker.logs import LogManager
 
         config, loop = self._config, self._loop
         controllers = config.controller_addresses
         if config.is_controller:
             others = [at for voter, at in config.voters.items() if voter != config.node_id]
             controllers = [_OWN_CONTROLLER, *others]
-        logs = Logs(
+        logs = LogManager(
             config,
             loop,
             [self._directories[path] for path in config.log_dirs],

@@ -12,7 +12,7 @@ from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.server.descriptors import ImportGuard
 from kcli.server.loop import Loop
-from kcli.server.node import Node
+from kcli.server.node import ServerNode
 from kcli_storage.errors import StorageError
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def _run(config: NodeConfig) -> None:
     logger.info("Starting kcli %s as process %d", __version__, os.getpid())
     for warning in config.warnings:
         logger.warning("%s", warning)
-    node = Node(config, loop)
+    node = ServerNode(config, loop)
     node.start()
     sys.meta_path.insert(0, ImportGuard())
     # What exists now lives for good, so collections need not look at it again.

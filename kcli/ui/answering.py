@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from kcli.client.admin import Admin
 from kcli.client.network.brokers import NO_LEADER, Brokers
-from kcli.client.network.connection import Connection
+from kcli.client.network.connection import BrokerConnection
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import KcliError
@@ -28,7 +28,7 @@ class AnsweringBrokers(Brokers):
             self.close()
         return is_news
 
-    def connection(self, node_id: int) -> Connection:
+    def connection(self, node_id: int) -> BrokerConnection:
         node = self.nodes.get(node_id)
         # It may have come back since the call began, and then the metadata lists it again.
         if node and node.address in self._shunned and node.address in self._roll.absentees():

@@ -25,7 +25,7 @@ class LaneBatch(NamedTuple):
     data: memoryview
 
 
-class Lane:
+class PartitionCursor:
     """The offsets from `low` up to `high` of one partition, which are still to be read.
 
     `batches` are those fetched and not yet read, with the next one last. They can be dropped.
@@ -96,7 +96,7 @@ class Lane:
             self.next_timestamp = header.max_timestamp if is_last else header.first_timestamp
 
 
-def fill(brokers: Brokers, lanes: Sequence[Lane]) -> None:
+def fill(brokers: Brokers, lanes: Sequence[PartitionCursor]) -> None:
     """Learn the `next_timestamp` of each of one topic's lanes that has anything left."""
     waiting = [lane for lane in lanes if lane.left]
     limit = _MOST_BYTES if len(waiting) == 1 else _LEAST_BYTES
@@ -129,7 +129,9 @@ def _has_batch(data: memoryview) -> bool:
     return len(data) >= 12 and len(data) >= 12 + int.from_bytes(data[8:12])
 
 
-def _fetch(brokers: Brokers, leader: int, lanes: list[Lane], limit: int) -> dict[Lane, memoryview]:
+def _fetch(
+    brokers: Brokers, leader: int, lanes: list[PartitionCursor], limit: int
+) -> dict[PartitionCursor, memoryview]:
     topic = lanes[0].partition.topic
     by_index = {lane.partition.partition: lane for lane in lanes}
     partitions = [

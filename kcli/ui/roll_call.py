@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 
 from kcli.client.errors import SecurityError
-from kcli.client.network.connection import Connection, connect
+from kcli.client.network.connection import BrokerConnection, connect
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import KcliError
@@ -52,7 +52,7 @@ class _Ping(threading.Thread):
         self,
         address: Address,
         settings: ClientSettings,
-        connection: Connection | None = None,
+        connection: BrokerConnection | None = None,
         patience_s: float = _SILENCE_S,
     ) -> None:
         super().__init__(name="kcli-ping", daemon=True)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from kcli.client.network.brokers import Brokers
 from kcli.client.records.unpacking import unpack
-from kcli.ui.lanes import Lane, fill
+from kcli.ui.lanes import PartitionCursor, fill
 from kcli_storage.records.batch import BatchHeader
 from kcli_storage.records.codec import Record
 from kcli_storage.records.compression import Buffer
@@ -67,7 +67,7 @@ class RecordSearch:
 
 def scan(
     brokers: Brokers,
-    lanes: Sequence[Lane],
+    lanes: Sequence[PartitionCursor],
     search: RecordSearch,
     limit: int,
     most: int | None = None,
@@ -78,7 +78,9 @@ def scan(
     """
     fill(brokers, lanes)
     deadline = time.monotonic() + _SLICE_S
-    decoded: dict[Lane, list[Match]] = {}  # Matches from each lane's batch, the next one last.
+    decoded: dict[
+        PartitionCursor, list[Match]
+    ] = {}  # Matches from each lane's batch, the next one last.
     queue = [(_rank(lane, lane.next_timestamp), at) for at, lane in enumerate(lanes) if lane.left]
     heapq.heapify(queue)
     found: list[Match] = []
@@ -105,11 +107,13 @@ def scan(
     return found
 
 
-def _rank(lane: Lane, timestamp: int) -> int:
+def _rank(lane: PartitionCursor, timestamp: int) -> int:
     return -timestamp if lane.backwards else timestamp
 
 
-def _read_batch(lane: Lane, search: RecordSearch, limit: int, most: int | None) -> list[Match]:
+def _read_batch(
+    lane: PartitionCursor, search: RecordSearch, limit: int, most: int | None
+) -> list[Match]:
     """The nearest `limit` matches in a lane's next batch, the nearest last."""
     header, data = lane.next_batch()
     nearest: deque[Match] = deque(maxlen=limit)
@@ -125,7 +129,7 @@ def _read_batch(lane: Lane, search: RecordSearch, limit: int, most: int | None) 
     return list(nearest if lane.backwards else reversed(nearest))
 
 
-def _match(lane: Lane, batch: BatchHeader, record: Record, most: int | None) -> Match:
+def _match(lane: PartitionCursor, batch: BatchHeader, record: Record, most: int | None) -> Match:
     def excerpt(data: bytes | None) -> Excerpt | None:
         return None if data is None else Excerpt(data[:most], len(data))
 

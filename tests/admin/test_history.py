@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from kcli.client.admin import resets
-from kcli.client.admin.history import History
+from kcli.client.admin.history import ResetHistory
 from kcli.common.errors import KcliError
 from tests.support.tools import environment
 
@@ -60,7 +60,7 @@ def test_history_is_by_cluster_and_by_topic_id(tools, tools3, topic, group):
     tools.create(topic, [3])
     with tools.admin() as admin, tools3.admin() as elsewhere:
         execute(admin, group, resets.ToLatest(), {topic: None})
-        assert History(elsewhere).of(group) == []
+        assert ResetHistory(elsewhere).of(group) == []
         admin.topics.delete([topic])
         tools.create(topic, [5])
         with pytest.raises(KcliError, match="deleted since"):
@@ -99,7 +99,7 @@ def test_members_are_named_and_waited_for(tools, topic, group):
             with pytest.raises(KcliError, match="active members"):
                 resets.execute_reset(admin, stale)
             assert "worker at 127.0.0.1" in tools.reset(*words, "10ms", status=1).stderr
-            assert History(admin).of(group) == []
+            assert ResetHistory(admin).of(group) == []
             command = ["kafka-consumer-groups", "--bootstrap-server", tools.address]
             command += ["--reset-offsets", *words, "90s"]
             waiting = subprocess.Popen(command, stderr=subprocess.PIPE, env=environment())

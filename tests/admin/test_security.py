@@ -12,8 +12,8 @@ import pytest
 from kcli import Admin, ConfigError, NetworkError
 from kcli.client.errors import SecurityError
 from kcli.client.network.brokers import Brokers
-from kcli.client.network.network_client import Pipelines
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.network_client import NetworkClient
+from kcli.client.network.wakeup import Wakeup
 from kcli.client.settings import ClientSettings
 from kcli.client.types import Address, Node
 from kcli.config.properties import format_properties
@@ -136,9 +136,9 @@ def test_a_port_of_the_wrong_kind_is_named(secured, bootstrap):
 def test_responses_that_share_a_record_all_arrive(secured):
     large = MetadataRequest(topics=[MetadataRequestTopic(name=f"{n:0240}") for n in range(900)])
     large.allow_auto_topic_creation = False
-    with Brokers(ClientSettings(secured)) as brokers, contextlib.closing(Bell()) as bell:
+    with Brokers(ClientSettings(secured)) as brokers, contextlib.closing(Wakeup()) as bell:
         brokers.nodes[1] = Node(1, *Address.parse(secured["bootstrap.servers"]))
-        pipelines, arrived = Pipelines(brokers, bell), []
+        pipelines, arrived = NetworkClient(brokers, bell), []
         pipelines.connect(1)
         for number, request in enumerate([large, *[MetadataRequest(topics=[])] * 4]):
             assert pipelines.send(1, request, (4, 13), number)

@@ -7,17 +7,17 @@ import pytest
 
 from kcli import Admin, KafkaError, NetworkError
 from kcli.client.network.brokers import Brokers
-from kcli.client.network.connection import ANY_VERSION, Connection
-from kcli.client.network.network_client import Pipelines
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.connection import ANY_VERSION, BrokerConnection
+from kcli.client.network.network_client import NetworkClient
+from kcli.client.network.wakeup import Wakeup
 from kcli.client.settings import ClientSettings
 from kcli.protocol.messages.metadata import MetadataRequest
 
 
 def test_an_answer_that_came_before_a_failed_write_still_counts(bootstrap):
-    bell = Bell()
+    bell = Wakeup()
     with Brokers(ClientSettings({"bootstrap.servers": bootstrap})) as brokers:
-        pipelines = Pipelines(brokers, bell)
+        pipelines = NetworkClient(brokers, bell)
         connection = pipelines.connect(1)
         assert pipelines.send(1, MetadataRequest(topics=[]), ANY_VERSION, "answered")
         assert select.select([connection], [], [], 30)[0]
@@ -31,7 +31,7 @@ def test_an_answer_that_came_before_a_failed_write_still_counts(bootstrap):
 def test_a_change_whose_answer_was_lost_is_not_called_a_plain_refusal(
     bootstrap, topic, monkeypatch
 ):
-    receive = Connection.receive
+    receive = BrokerConnection.receive
 
     def lose_once(connection, timeout_s=None):
         response = receive(connection, timeout_s)
@@ -40,7 +40,7 @@ def test_a_change_whose_answer_was_lost_is_not_called_a_plain_refusal(
             raise connection.give_up(0)
         return response
 
-    monkeypatch.setattr(Connection, "receive", lose_once)
+    monkeypatch.setattr(BrokerConnection, "receive", lose_once)
     with Admin({"bootstrap.servers": bootstrap}) as admin:
         with pytest.raises(KafkaError, match=r"exists\. An earlier try, whose answer was lost"):
             admin.topics.create(topic)

@@ -1,13 +1,13 @@
-from kcli.metadata.image import REMEMBERED_DELETIONS, Changes, Image
+from kcli.metadata.image import REMEMBERED_DELETIONS, MetadataDelta, MetadataImage
 from kcli.metadata.records import RemoveTopicRecord, TopicRecord, encode_records
 
 
 def test_a_snapshot_carries_the_latest_deletions():
-    image, restored = Image(), Image()
+    image, restored = MetadataImage(), MetadataImage()
     ids = [number.to_bytes(16) for number in range(1, REMEMBERED_DELETIONS + 6)]
     for id in ids:
         records = [TopicRecord(name="again", id=id), RemoveTopicRecord(id=id)]
-        image.replay(encode_records(records), Changes())
-    restored.restore(image.offset, image.snapshot(), Changes())
+        image.replay(encode_records(records), MetadataDelta())
+    restored.restore(image.offset, image.snapshot(), MetadataDelta())
     assert list(restored.deleted_topics) == ids[5:]
     assert restored.topics == {}

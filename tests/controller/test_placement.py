@@ -3,13 +3,13 @@ from collections import Counter
 import pytest
 
 from kcli.controller.placement import Placer
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import BrokerRecord
 from kcli.protocol.errors import KafkaError
 
 
 def image_of(racks, down=()):
-    image = Image()
+    image = MetadataImage()
     for broker, rack in enumerate(racks, 1):
         image.brokers[broker] = BrokerRecord(id=broker, rack=rack, fenced=broker in down)
     return image

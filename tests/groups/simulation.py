@@ -109,14 +109,14 @@ class Simulation:
     """A broker that leads the only partition of `__consumer_offsets`."""
 
     def __init__(self, settings=None):
-        self.clock, self.image, self.journal = Clock(), image.Image(), Journal()
+        self.clock, self.image, self.journal = Clock(), image.MetadataImage(), Journal()
         self.groups = GroupCoordinator(NodeConfig(settings or {}), self.clock, self.image)
         self.create(1, name=OFFSETS_TOPIC)
         self.groups.elect(0, self.journal)
 
     def create(self, partitions=1, *, name="orders"):
         id = uuid.uuid4()
-        topic = image.Topic(name, id.bytes)
+        topic = image.TopicImage(name, id.bytes)
         topic.partitions = [object()] * partitions
         self.image.topics[name] = self.image.topics_by_id[id.bytes] = topic
         self.image.offset += 1

@@ -7,7 +7,7 @@ import pytest
 from kio.schema.errors import ErrorCode as E
 
 from kcli.broker.groups.consumer.assignors import Demand, assign_ranges, assign_uniformly
-from kcli.broker.groups.consumer.group import Member
+from kcli.broker.groups.consumer.group import ConsumerGroupMember
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode
 from tests.groups.consumers import Consumer, describe, settle
@@ -254,7 +254,10 @@ def test_no_partition_has_two_owners_the_log_has_everything_and_the_group_settle
 
 
 def targets(assign, current, demands):
-    members = {id: Member(id, MemberValue(), target=tuple(held)) for id, held in current.items()}
+    members = {
+        id: ConsumerGroupMember(id, MemberValue(), target=tuple(held))
+        for id, held in current.items()
+    }
     result = assign(members, demands)
     for topic_id, size, subscribers in demands:
         owners = [(index, id) for id, held in result.items() for t, index in held if t == topic_id]

@@ -10,7 +10,7 @@ from kcli.commands.pipeline.pipeline_views import ProgressLine
 from kcli.common.errors import ConfigError
 from kcli.pipeline import PipelineError, Totals, files
 from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import LATE, Letter, by_reason
+from kcli.pipeline.runtime.dead_letters import LATE, DeadLetter, by_reason
 from kcli.pipeline.runtime.limits import Limit
 from tests.pipeline import support
 
@@ -18,7 +18,7 @@ PARTITION = TopicPartition("t", 0)
 
 
 def letter(offset, reason="bad"):
-    return Letter("t", 0, offset, None, b"", reason)
+    return DeadLetter("t", 0, offset, None, b"", reason)
 
 
 def take(limit, span, dead, *, records=None, reason="bad", number=0):

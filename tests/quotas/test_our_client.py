@@ -6,7 +6,7 @@ import pytest
 
 from kcli import Admin, ClientWarning, DeadlineError, ErrorCode, KafkaError, TopicPartition
 from kcli.client.admin.peeking import first_times
-from kcli.client.network.connection import Connection
+from kcli.client.network.connection import BrokerConnection
 from tests.client.peers import Peers, numbers, take_values
 from tests.support.clusters import Cluster
 from tests.support.kafka_2_8 import running_kafka_2_8
@@ -44,8 +44,8 @@ def peers(request):
 @pytest.fixture
 def timeouts(monkeypatch):
     """The seconds after which each connection that timed out did so."""
-    seen, give_up = [], Connection.give_up
-    monkeypatch.setattr(Connection, "give_up", lambda c, s: seen.append(s) or give_up(c, s))
+    seen, give_up = [], BrokerConnection.give_up
+    monkeypatch.setattr(BrokerConnection, "give_up", lambda c, s: seen.append(s) or give_up(c, s))
     return seen
 
 

@@ -4,7 +4,7 @@ import shutil
 from types import CoroutineType
 
 from kcli.broker.broker import Broker
-from kcli.broker.logs import Logs
+from kcli.broker.logs import LogManager
 from kcli.broker.requests.api import Context
 from kcli.common.pending import Pending, start
 from kcli.controller.node import ControllerNode
@@ -61,7 +61,7 @@ class BrokerProcess(Process):
         super().__init__(world, config.node_id)
         self.path = path
         self.directory = DataDirectory(path, OpenFiles(64), lambda log: self.logs.flush(log))
-        self.logs = Logs(config, self, [self.directory], self.in_thread)
+        self.logs = LogManager(config, self, [self.directory], self.in_thread)
         self.broker = Broker(
             config, self, world.random, self.connect, config.controller_addresses, self.logs
         )

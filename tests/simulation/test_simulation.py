@@ -1,10 +1,10 @@
 import pytest
 
 from kcli.broker.replication.leadership import Leadership
-from kcli.controller.partition_change import Draft
+from kcli.controller.partition_change import PartitionChange
 from kcli.controller.raft.core import Raft
 from kcli_storage.directory import opening
-from kcli_storage.directory.checkpoint import Offsets
+from kcli_storage.directory.checkpoint import CheckpointedOffsets
 from kcli_storage.log.log import Log
 from tests.simulation.scenario import simulate
 
@@ -26,8 +26,12 @@ BUGS = {
     # The leader then finds no divergence, and the follower only cuts what is past its end.
     "no truncation by epoch": (Log, "end_of_epoch", lambda log, epoch: (epoch, log.end_offset)),
     "no wait for followers": (Leadership, "high_watermark", lambda _, log_end: log_end),
-    "a lost tail is trusted": (Draft, "distrust", lambda *_: None),
-    "a damaged replica is trusted": (opening, "expectation", lambda noted, _: Offsets(noted[0])),
+    "a lost tail is trusted": (PartitionChange, "distrust", lambda *_: None),
+    "a damaged replica is trusted": (
+        opening,
+        "expectation",
+        lambda noted, _: CheckpointedOffsets(noted[0]),
+    ),
     "votes for a stale log": (Raft, "_is_up_to_date", lambda *_: True),
 }
 

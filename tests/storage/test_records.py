@@ -173,6 +173,7 @@ def test_raw_snappy():
 
 
 def test_clients_import_no_codec_and_no_log():
-    script = "import sys, kcli_storage.records.codec, kcli_storage.directory.identity; print(*sys.modules)"
+    modules = "kcli_storage.records.codec, kcli_storage.directory.identity"
+    script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"lz4", "snappy", "zstandard", "logging", "mmap", "kcli"} & set(loaded)

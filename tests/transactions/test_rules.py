@@ -6,7 +6,7 @@ import pytest
 
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.rules import LAST_EPOCH
-from kcli.broker.transactions.state import NO_PRODUCER, Producer, State, Txn
+from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import decode_key, decode_value, encode_key, encode_value
 
@@ -95,7 +95,7 @@ SCRIPTS = {
 
 
 def parse(text):
-    return NO_PRODUCER if text == "-" else Producer(*map(int, text.split("/")))
+    return NO_PRODUCER if text == "-" else ProducerIdAndEpoch(*map(int, text.split("/")))
 
 
 def step(txn, event, producer, new_id):
@@ -131,7 +131,7 @@ def test_script(name):
 
 
 def test_adding_a_partition_does_not_put_the_timeout_off():
-    producer = Producer(1, 0)
+    producer = ProducerIdAndEpoch(1, 0)
     _, txn = rules.add(Txn(producer, 50, 0), 100, producer=producer, partitions=[("t", 0)])
     _, txn = rules.add(txn, 140, producer=producer, partitions=[("t", 1), ("t", 0)])
     assert (rules.deadline_ms(txn, 9999), txn.partitions) == (150, (("t", 0), ("t", 1)))
@@ -139,7 +139,7 @@ def test_adding_a_partition_does_not_put_the_timeout_off():
 
 
 def test_unreadable_records_are_refused():
-    value = store.to_record(Txn(Producer(1, 0), 10, 0, State.EMPTY))
+    value = store.to_record(Txn(ProducerIdAndEpoch(1, 0), 10, 0, TxnState.EMPTY))
     assert (decode_key(encode_key("é")), decode_key(b"\0\x09more")) == ("é", None)
     for data in (encode_value(value)[:-4], b"\0\x02" + encode_value(value)[2:]):
         with pytest.raises(ProtocolError):

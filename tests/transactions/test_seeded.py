@@ -9,11 +9,11 @@ import pytest
 from kcli.broker.transactions import store
 from kcli.broker.transactions.coordinator import TransactionCoordinator
 from kcli.broker.transactions.rules import LAST_EPOCH
-from kcli.broker.transactions.state import NO_PRODUCER, Producer, State, Txn
+from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.common.clock import sleep
 from kcli.common.pending import start
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Changes, Image
+from kcli.metadata.image import MetadataDelta, MetadataImage
 from kcli.metadata.records import PartitionRecord, TopicRecord, encode_records
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC, encode_value
@@ -31,7 +31,7 @@ PASSING = (
 
 
 def image_of(**partition_counts):
-    image, records = Image(), []
+    image, records = MetadataImage(), []
     for name, count in partition_counts.items():
         topic_id = name.encode().ljust(16)[:16]
         records.append(TopicRecord(name=name, id=topic_id))
@@ -39,7 +39,7 @@ def image_of(**partition_counts):
             PartitionRecord(topic_id=topic_id, index=index, replicas=[1], isr=[1], leader=1)
             for index in range(count)
         ]
-    image.replay(encode_records(records), Changes())
+    image.replay(encode_records(records), MetadataDelta())
     return image
 
 
@@ -112,7 +112,7 @@ class World:
         unmarked = [each for each in partitions if self.is_unlucky()]
         for partition in (each for each in partitions if each not in unmarked):
             for value in self.open.pop((partition, txn.producer.id), ()):
-                self.outcomes[value].append(txn.state is State.PREPARE_COMMIT)
+                self.outcomes[value].append(txn.state is TxnState.PREPARE_COMMIT)
         await self.pause(30)
         return unmarked
 
@@ -160,7 +160,9 @@ class World:
 def test_every_transaction_ends_whole_and_as_promised(seed):
     world = World(seed)
     for name in ("a", "b"):
-        worn = Txn(Producer(ord(name) * 1000, LAST_EPOCH - 9), TIMEOUT_MS, world.clock.wall_ms())
+        worn = Txn(
+            ProducerIdAndEpoch(ord(name) * 1000, LAST_EPOCH - 9), TIMEOUT_MS, world.clock.wall_ms()
+        )
         store.append(world.journal, name, worn, 0)
     world.coordinator.elect(0, world.journal)
     world.is_stormy = True
@@ -184,7 +186,7 @@ def test_every_transaction_ends_whole_and_as_promised(seed):
 
 def test_a_journal_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
     world = World(0)
-    txn = Txn(Producer(1, 0), TIMEOUT_MS, world.clock.wall_ms())
+    txn = Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, world.clock.wall_ms())
     store.append(world.journal, "a", txn, 0)
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "batches", unreadable)
@@ -197,7 +199,7 @@ def test_a_journal_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
 
 def test_a_damaged_journal_is_not_served_in_part(caplog):
     world = World(0)
-    store.append(world.journal, "a", Txn(Producer(1, 0), TIMEOUT_MS, 0), 0)
+    store.append(world.journal, "a", Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, 0), 0)
     world.journal.log.append(world.journal.log[0][:-9])
     world.coordinator.elect(0, world.journal)
     assert world.coordinator.find("a") is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS

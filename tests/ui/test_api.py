@@ -8,7 +8,7 @@ from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.ui.api import CALLS
 from kcli.ui.changes import Change
-from kcli.ui.lanes import Lane
+from kcli.ui.lanes import PartitionCursor
 from kcli.ui.scan import RecordSearch, scan
 from kcli.ui.target import Client, ViewTarget
 from tests.cleaning.support import EAGER, PROMPTLY_COMPACTED
@@ -93,7 +93,10 @@ def test_batches_that_cannot_all_be_held_are_fetched_again(seed, topic, backward
     monkeypatch.setattr("kcli.ui.lanes._HELD_BYTES", 0)
     monkeypatch.setattr("kcli.ui.scan._SLICE_S", 60)
     seed.topic(topic, partitions=3, count=12)
-    lanes = [Lane(TopicPartition(topic, index), 0, 4, backwards=backwards) for index in range(3)]
+    lanes = [
+        PartitionCursor(TopicPartition(topic, index), 0, 4, backwards=backwards)
+        for index in range(3)
+    ]
     with Brokers(ClientSettings(seed.properties)) as brokers:
         found = scan(brokers, lanes, RecordSearch("", "anywhere"), 50)
     assert [int(match.key.start[1:]) for match in found] == sorted(range(12), reverse=backwards)
@@ -122,7 +125,7 @@ def test_a_leader_that_moves_during_a_call_is_followed(bootstrap3, topic, first_
         wait_for(lambda: seed.admin.topics.find([topic])[topic].partitions[0].replicas == [2])
         if first_step == "offsets":
             assert client.admin.offsets.all_at([partition], "latest") == {partition: 1}
-        lane = Lane(partition, 0, 1, backwards=True)
+        lane = PartitionCursor(partition, 0, 1, backwards=True)
         assert len(scan(client.brokers, [lane], RecordSearch("", "anywhere"), 1)) == 1
 
 

@@ -8,7 +8,7 @@ import pytest
 from kcli import Producer, TopicPartition
 from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
-from kcli.ui.lanes import Lane
+from kcli.ui.lanes import PartitionCursor
 from kcli.ui.scan import RecordSearch, scan
 from tests.support.kafka_2_8 import apache_2_8  # noqa: F401
 from tests.ui.support import Seeder, numbers, read_all, serving, text
@@ -49,7 +49,9 @@ def test_a_page_of_records_that_compress_well_is_not_held_whole(seed, topic):
     with Producer(seed.properties | roomy) as producer:
         for partition in range(4):
             producer.send_many(topic, [bytes(500_000)] * 50, partition=partition)
-    lanes = [Lane(TopicPartition(topic, index), 0, 50, backwards=True) for index in range(4)]
+    lanes = [
+        PartitionCursor(TopicPartition(topic, index), 0, 50, backwards=True) for index in range(4)
+    ]
     with Brokers(ClientSettings(seed.properties)) as brokers:
         tracemalloc.start()
         found = []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kcli.broker.cleaning.pacing import pace
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.replicas import Replicas
+from kcli.broker.replication.replicas import ReplicaManager
 from kcli.common.clock import Clock, sleep
 from kcli.common.pending import start
 from kcli.config.node import NodeConfig
@@ -34,7 +34,7 @@ class Rest(NamedTuple):
 class Cleaner:
     """Two rounds run side by side, so a long compaction does not hold up other logs' retention."""
 
-    def __init__(self, config: NodeConfig, clock: Clock, replicas: Replicas) -> None:
+    def __init__(self, config: NodeConfig, clock: Clock, replicas: ReplicaManager) -> None:
         self._config, self._clock, self._replicas = config, clock, replicas
         self._run = replicas.logs.run_slowly
         self._compacted: list[Partition] | None = None

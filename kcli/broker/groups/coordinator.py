@@ -4,16 +4,16 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kcli.broker.groups.classic.group import Group
+from kcli.broker.groups.classic.group import ClassicGroup
 from kcli.broker.groups.journal import Journal
 from kcli.broker.groups.offsets.commits import Screened
-from kcli.broker.groups.owner import Owner
+from kcli.broker.groups.owner import GroupCoordinatorShard
 from kcli.broker.groups.shard import Shard
 from kcli.broker.refusals import refusal_for
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from kcli_storage.errors import DiskError, StorageError
@@ -34,12 +34,12 @@ LOAD_RETRY_MS = 1000
 
 
 class GroupCoordinator:
-    def __init__(self, config: NodeConfig, clock: Clock, image: Image) -> None:
+    def __init__(self, config: NodeConfig, clock: Clock, image: MetadataImage) -> None:
         self.config, self.clock, self._image = config, clock, image
         # Called with a partition that is asked for and not served, which it may `elect`.
         self.on_missing: Callable[[int], object] = lambda index: None
-        self._owners: dict[int, Owner] = {}
-        self._loading: dict[int, tuple[Owner, Iterator[None]]] = {}
+        self._owners: dict[int, GroupCoordinatorShard] = {}
+        self._loading: dict[int, tuple[GroupCoordinatorShard, Iterator[None]]] = {}
         self._markers_while_loading: dict[int, list[tuple[int, bool]]] = {}
         self._damaged: set[int] = set()
         self._unread: dict[int, Journal] = {}  # Those whose loading the disk cut short.
@@ -57,7 +57,7 @@ class GroupCoordinator:
             return
         self._damaged.discard(index)
         self._unread.pop(index, None)
-        owner = Owner(Shard(self._image), journal, self.config, self.clock)
+        owner = GroupCoordinatorShard(Shard(self._image), journal, self.config, self.clock)
         self._loading[index] = owner, owner.load()
         self._markers_while_loading[index] = []
         if not self._slice_is_due:
@@ -109,7 +109,7 @@ class GroupCoordinator:
         elif index in self._owners:
             self._owners[index].shard.replay_marker(producer_id, committed)
 
-    def owner_of(self, group_id: str) -> Owner | ErrorCode:
+    def owner_of(self, group_id: str) -> GroupCoordinatorShard | ErrorCode:
         """Return who serves a group here, or why nobody does."""
         topic = self._image.topics.get(OFFSETS_TOPIC)
         if topic is None or not topic.partitions:
@@ -124,7 +124,7 @@ class GroupCoordinator:
             return ErrorCode.COORDINATOR_NOT_AVAILABLE
         return self._owners.get(index, ErrorCode.NOT_COORDINATOR)
 
-    def all_groups(self) -> "list[Group | ConsumerGroup] | ErrorCode":
+    def all_groups(self) -> "list[ClassicGroup | ConsumerGroup] | ErrorCode":
         if self._loading or self._unread:
             return ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
         if self._damaged:  # A list without their groups would pass for the whole.

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 from kcli.broker.groups import store
 from kcli.broker.groups.classic import joining, membership, rebalance
-from kcli.broker.groups.classic.group import Committer, Group, Offsets, State, TopicPartition
+from kcli.broker.groups.classic.group import (
+    ClassicGroup,
+    ClassicGroupState,
+    Committer,
+    Offsets,
+    TopicPartition,
+)
 from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.classic.step import Step
 from kcli.broker.groups.journal import Journal
@@ -31,7 +37,7 @@ T = TypeVar("T")
 SUSPENDED_MS = 1000
 
 
-class Owner:
+class GroupCoordinatorShard:
     """Serves the groups of one loaded shard until it is closed."""
 
     def __init__(self, shard: Shard, journal: Journal, config: NodeConfig, clock: Clock) -> None:
@@ -48,7 +54,7 @@ class Owner:
     def load(self) -> Iterator[None]:
         """Replay the journal, as `store.load` does, and import all that its groups need."""
         yield from store.load(self.ledger.journal, self.shard)
-        if not all(isinstance(group, Group) for group in self.shard.groups.values()):
+        if not all(isinstance(group, ClassicGroup) for group in self.shard.groups.values()):
             _ = self.consumers
 
     def open(self) -> None:
@@ -62,12 +68,12 @@ class Owner:
             timer.cancel()
         self._timers.clear()
         self.ledger.close()
-        classic = [group for group in self.shard.groups.values() if isinstance(group, Group)]
+        classic = [group for group in self.shard.groups.values() if isinstance(group, ClassicGroup)]
         self.turn_away(classic, ErrorCode.NOT_COORDINATOR)
         # It refers back, and would keep the whole shard until a full collection.
         vars(self).pop("consumers", None)
 
-    def turn_away(self, groups: list[Group], error: ErrorCode) -> None:
+    def turn_away(self, groups: list[ClassicGroup], error: ErrorCode) -> None:
         """Answer all that the members of these groups have parked."""
         step = self._new_step()
         for group in groups:
@@ -77,7 +83,7 @@ class Owner:
             caller(response)
 
     def join(self, group_id: str, call: Join) -> Pending[JoinGroupResponse]:
-        if not isinstance(group := self.shard.groups.get(group_id), Group):
+        if not isinstance(group := self.shard.groups.get(group_id), ClassicGroup):
             if group and group.members:
                 return self.consumers.classic_join(group_id, call)
             error = ErrorCode.UNKNOWN_MEMBER_ID if call.member_id else self._create(group_id)
@@ -91,7 +97,7 @@ class Owner:
     def sync(self, request: SyncGroupRequest) -> Pending[SyncGroupResponse]:
         if (group := self.shard.groups.get(request.group_id)) is None:
             return Pending.of(SyncGroupResponse(error_code=ErrorCode.UNKNOWN_MEMBER_ID))
-        if not isinstance(group, Group):
+        if not isinstance(group, ClassicGroup):
             return self.consumers.classic_sync(request)
         reply: Pending[SyncGroupResponse] = Pending()
         self.decide(group, partial(membership.sync, group, request, reply.resolve))
@@ -100,7 +106,7 @@ class Owner:
     def heartbeat(self, request: HeartbeatRequest) -> ErrorCode:
         if (group := self.shard.groups.get(request.group_id)) is None:
             return ErrorCode.UNKNOWN_MEMBER_ID
-        if not isinstance(group, Group):
+        if not isinstance(group, ClassicGroup):
             return self.consumers.classic_heartbeat(request)
         return membership.heartbeat(group, request, self.clock.now_ms())
 
@@ -110,7 +116,7 @@ class Owner:
         """Returns the request's error, and each leaver's."""
         if (group := self.shard.groups.get(group_id)) is None:
             return Pending.of((ErrorCode.NONE, [ErrorCode.UNKNOWN_MEMBER_ID] * len(leavers)))
-        if not isinstance(group, Group):
+        if not isinstance(group, ClassicGroup):
             return self.consumers.classic_leave(group_id, leavers)
         errors = self.decide(group, partial(membership.leave, group, leavers))
         return self.ledger.committed().map(lambda error: (error, errors))
@@ -147,14 +153,14 @@ class Owner:
         retention_ms, wall_ms = self.config.offsets_retention_minutes * 60_000, self.clock.wall_ms()
         for group_id, group in list(self.shard.groups.items()):
             self.ledger.erase(self.shard.delete_expired(group_id, retention_ms, wall_ms))
-            is_idle = group.state is State.EMPTY and group.next_deadline_ms() is None
+            is_idle = group.state is ClassicGroupState.EMPTY and group.next_deadline_ms() is None
             if is_idle and not self.shard.partitions(group_id):
                 self._forget(group_id, [])
 
     def _forget(self, group_id: str, tombstones: list[Entry]) -> ErrorCode:
         """Write `tombstones`, and then the group's own."""
         group = self.shard.groups[group_id]
-        if isinstance(group, Group):
+        if isinstance(group, ClassicGroup):
             error = self.ledger.erase([*tombstones, Entry(GroupMetadataKey(group=group_id), None)])
         else:
             error = self.ledger.erase(tombstones) or self.consumers.delete(group)
@@ -164,7 +170,7 @@ class Owner:
 
     def _create(self, group_id: str) -> ErrorCode:
         """Make a classic group. It takes the place of an empty consumer group, and its offsets."""
-        group = Group(group_id)
+        group = ClassicGroup(group_id)
         group.state_since_wall_ms = self.clock.wall_ms()
         if group_id in self.shard.groups:
             return self.consumers.give_way_to(group)
@@ -174,7 +180,7 @@ class Owner:
     def _new_step(self) -> Step:
         return Step(self.clock.now_ms(), self.clock.wall_ms())
 
-    def decide(self, group: Group, event: Callable[[Step], T]) -> T:
+    def decide(self, group: ClassicGroup, event: Callable[[Step], T]) -> T:
         step = self._new_step()
         result = event(step)
         self.set_timer(group.id, group.next_deadline_ms())
@@ -189,7 +195,7 @@ class Owner:
         return result
 
     def _after_save(
-        self, group: Group, event: Callable[[ErrorCode, Step], None], error: ErrorCode
+        self, group: ClassicGroup, event: Callable[[ErrorCode, Step], None], error: ErrorCode
     ) -> None:
         if not self.ledger.closed and self.shard.groups.get(group.id) is group:
             self.decide(group, partial(event, error))
@@ -212,7 +218,7 @@ class Owner:
     def _wake(self, group_id: str, *, resume: bool) -> None:
         """Act on a group's deadlines, or else start them afresh."""
         group = self.shard.groups[group_id]
-        if isinstance(group, Group):
+        if isinstance(group, ClassicGroup):
             event = rebalance.resume if resume else rebalance.expire
             self.decide(group, partial(event, group, self.config))
         elif resume:

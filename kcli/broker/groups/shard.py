@@ -7,9 +7,15 @@ group's membership is live state, of which its record is a snapshot.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcli.broker.groups.classic.group import Committer, Group, Offsets, State, TopicPartition
+from kcli.broker.groups.classic.group import (
+    ClassicGroup,
+    ClassicGroupState,
+    Committer,
+    Offsets,
+    TopicPartition,
+)
 from kcli.broker.groups.offsets.uncommitted import Uncommitted
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import (
@@ -34,8 +40,8 @@ class Entry(NamedTuple):
 
 
 class Shard:
-    def __init__(self, image: Image) -> None:
-        self.groups: dict[str, Group | ConsumerGroup] = {}
+    def __init__(self, image: MetadataImage) -> None:
+        self.groups: dict[str, ClassicGroup | ConsumerGroup] = {}
         self._offsets: dict[str, Offsets] = {}
         self._uncommitted: dict[str, Uncommitted[TopicPartition, OffsetCommitValue]] = {}
         self.image = image
@@ -43,7 +49,7 @@ class Shard:
     def replay(self, entry: Entry) -> None:
         key, value = entry
         if isinstance(value, GroupMetadataValue):
-            self.groups[key.group] = Group.from_record(key.group, value)
+            self.groups[key.group] = ClassicGroup.from_record(key.group, value)
         elif isinstance(key, GroupMetadataKey):
             self.groups.pop(key.group, None)
         elif value is None:
@@ -74,7 +80,7 @@ class Shard:
 
     def _offsets_of(self, group_id: str) -> Offsets:
         if group_id not in self.groups:
-            self.groups[group_id] = Group(group_id)
+            self.groups[group_id] = ClassicGroup(group_id)
         return self._offsets.setdefault(group_id, {})
 
     def unstable(self, group_id: str) -> list[TopicPartition]:
@@ -102,7 +108,7 @@ class Shard:
         self, group_id: str, committer: Committer, offsets: Offsets, now_ms: int
     ) -> ErrorCode:
         group = self.groups.get(group_id)
-        if committer.generation < 0 and (group is None or group.state is State.EMPTY):
+        if committer.generation < 0 and (group is None or group.state is ClassicGroupState.EMPTY):
             return ErrorCode.NONE
         if group is None:
             return ErrorCode.GROUP_ID_NOT_FOUND
@@ -118,7 +124,10 @@ class Shard:
         group = self.groups.get(group_id)
         if group is None:
             return ErrorCode.GROUP_ID_NOT_FOUND, [], set()
-        if group.state is not State.EMPTY and group.protocol_type != consumer.PROTOCOL_TYPE:
+        if (
+            group.state is not ClassicGroupState.EMPTY
+            and group.protocol_type != consumer.PROTOCOL_TYPE
+        ):
             return ErrorCode.NON_EMPTY_GROUP, [], set()
         in_use = group.subscribed_topics()
         if in_use is None:
@@ -134,7 +143,7 @@ class Shard:
         group = self.groups.get(group_id)
         if group is None:
             return ErrorCode.GROUP_ID_NOT_FOUND, []
-        if group.state is not State.EMPTY:
+        if group.state is not ClassicGroupState.EMPTY:
             return ErrorCode.NON_EMPTY_GROUP, []
         return ErrorCode.NONE, [offset_entry(group_id, k, None) for k in self.partitions(group_id)]
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kcli.broker.logs import Logs
+from kcli.broker.logs import LogManager
 from kcli.broker.replication.partition import Key, Partition
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -30,7 +30,7 @@ class _Stopped:
 class DamagedReplicas:
     """A damaged log is refilled if another replica leads, and salvaged if it is elected itself."""
 
-    def __init__(self, logs: Logs) -> None:
+    def __init__(self, logs: LogManager) -> None:
         self._logs = logs
         self._stopped: dict[Key, _Stopped] = {}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.throttle import RECHECK_MS, Throttle
+from kcli.broker.replication.throttle import RECHECK_MS, ReplicationQuota
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -20,8 +20,10 @@ from kcli_storage.errors import StorageError
 FindLed = Callable[[bytes, int, int], Partition]
 
 
-class Supplier:
-    def __init__(self, follower: int, clock: Clock, led: FindLed, throttle: Throttle) -> None:
+class ReplicaFetchSession:
+    def __init__(
+        self, follower: int, clock: Clock, led: FindLed, throttle: ReplicationQuota
+    ) -> None:
         self._follower, self._led, self._throttle = follower, led, throttle
         self._clock = clock
         self._newest = (-1, -1)

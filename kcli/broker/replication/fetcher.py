@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Iterator
 
-from kcli.broker.lifecycle import Membership
+from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.broker.network import Link
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.throttle import RECHECK_MS, Throttle
+from kcli.broker.replication.throttle import RECHECK_MS, ReplicationQuota
 from kcli.common.clock import Alarm, Clock
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
@@ -26,7 +26,7 @@ REPLY_TIMEOUT_MS = 5000
 FIRST_BACKOFF_MS = 5
 
 
-class Fetcher:
+class ReplicaFetcher:
     """A broker's fetchers share `sequence`, which outlives each of them."""
 
     def __init__(
@@ -34,8 +34,8 @@ class Fetcher:
         config: NodeConfig,
         clock: Clock,
         link: Link,
-        throttle: Throttle,
-        membership: Membership,
+        throttle: ReplicationQuota,
+        membership: BrokerLifecycle,
         sequence: Iterator[int],
     ) -> None:
         self.partitions: dict[Key, Partition] = {}

@@ -2,24 +2,24 @@
 
 from itertools import count
 
-from kcli.broker.lifecycle import Membership
+from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.broker.network import Connect
-from kcli.broker.replication.fetcher import Fetcher
+from kcli.broker.replication.fetcher import ReplicaFetcher
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.throttle import Throttle
+from kcli.broker.replication.throttle import ReplicationQuota
 from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
 
 
-class Fetchers:
+class ReplicaFetcherManager:
     def __init__(
-        self, config: NodeConfig, clock: Clock, connect: Connect, membership: Membership
+        self, config: NodeConfig, clock: Clock, connect: Connect, membership: BrokerLifecycle
     ) -> None:
-        self.throttle = Throttle(clock)
+        self.throttle = ReplicationQuota(clock)
         self._config, self._clock, self._connect = config, clock, connect
         self._membership = membership
         self._sequence = count()
-        self._by_leader: dict[int, Fetcher] = {}
+        self._by_leader: dict[int, ReplicaFetcher] = {}
         self._leader_epochs: dict[int, int] = {}
         self._leaders: dict[Key, int] = {}
 
@@ -56,6 +56,6 @@ class Fetchers:
         endpoint = broker.endpoint(self._config.inter_broker_listener) or broker.endpoints[0]
         link = self._connect((endpoint.host, endpoint.port))
         self._leader_epochs[leader] = broker.epoch
-        self._by_leader[leader] = Fetcher(
+        self._by_leader[leader] = ReplicaFetcher(
             self._config, self._clock, link, self.throttle, self._membership, self._sequence
         )

@@ -1,7 +1,7 @@
 """Sends leaders' ISR proposals to the controller, again and again until the metadata answers."""
 
 from kcli.broker.controllers import Purpose
-from kcli.broker.lifecycle import REPLY_TIMEOUT_MS, Membership
+from kcli.broker.lifecycle import REPLY_TIMEOUT_MS, BrokerLifecycle
 from kcli.broker.replication.partition import Key, Partition
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import start
@@ -10,8 +10,8 @@ from kcli.protocol.messages.control import AlterIsrRequest
 REPEAT_MS = 500
 
 
-class IsrSender:
-    def __init__(self, clock: Clock, membership: Membership) -> None:
+class AlterPartitionManager:
+    def __init__(self, clock: Clock, membership: BrokerLifecycle) -> None:
         self._membership = membership
         self._proposing: dict[Key, Partition] = {}
         self._is_sending = self._has_news = False

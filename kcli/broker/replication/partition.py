@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
-from kcli.broker.logs import Logs
+from kcli.broker.logs import LogManager
 from kcli.broker.replication.leadership import Leadership
 from kcli.common.clock import Clock
 from kcli.common.pending import Pending
@@ -23,7 +23,7 @@ class Host(Protocol):
     """What a partition needs of the broker that holds it."""
 
     clock: Clock
-    logs: Logs
+    logs: LogManager
     max_lag_ms: int
 
     @property

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from kcli.broker.lifecycle import Membership
-from kcli.broker.logs import Logs
+from kcli.broker.lifecycle import BrokerLifecycle
+from kcli.broker.logs import LogManager
 from kcli.broker.network import Connect
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.damage import DamagedReplicas
-from kcli.broker.replication.fetch_session import Supplier
-from kcli.broker.replication.fetchers import Fetchers
-from kcli.broker.replication.isr_sender import IsrSender
+from kcli.broker.replication.fetch_session import ReplicaFetchSession
+from kcli.broker.replication.fetchers import ReplicaFetcherManager
+from kcli.broker.replication.isr_sender import AlterPartitionManager
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.throttle import Throttle
+from kcli.broker.replication.throttle import ReplicationQuota
 from kcli.broker.topic_settings import TopicSettings
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig
-from kcli.metadata.image import Changes, Topic
+from kcli.metadata.image import MetadataDelta, TopicImage
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.control import LogEnd
@@ -29,7 +29,7 @@ from kcli_storage.log.config import LogConfig
 OPEN_RETRY_MS = 1000
 
 
-class Replicas:
+class ReplicaManager:
     """Calls `on_epoch` with a partition that it has begun or ceased to lead, or leads anew."""
 
     def __init__(
@@ -37,8 +37,8 @@ class Replicas:
         config: NodeConfig,
         clock: Clock,
         connect: Connect,
-        logs: Logs,
-        membership: Membership,
+        logs: LogManager,
+        membership: BrokerLifecycle,
         on_epoch: Callable[[Partition], None],
     ) -> None:
         self.clock, self.logs = clock, logs
@@ -50,13 +50,13 @@ class Replicas:
         self._unopened: dict[bytes, KafkaError] = {}  # Topics with a log that could not be made.
         self._damaged = DamagedReplicas(logs)
         self._has_started = False
-        self._suppliers: dict[int, Supplier] = {}
-        self._supply_throttle = Throttle(clock)
-        self._fetchers = Fetchers(config, clock, connect, membership)
-        self._isr_sender = IsrSender(clock, membership)
+        self._suppliers: dict[int, ReplicaFetchSession] = {}
+        self._supply_throttle = ReplicationQuota(clock)
+        self._fetchers = ReplicaFetcherManager(config, clock, connect, membership)
+        self._isr_sender = AlterPartitionManager(clock, membership)
         self._report_ends = Alarm(clock, membership.beat_now)
         self._lag_check = Alarm(clock, self._check_lag)
-        self._open_retry = Alarm(clock, lambda: self.reconcile(Changes()))
+        self._open_retry = Alarm(clock, lambda: self.reconcile(MetadataDelta()))
         logs.high_watermarks = lambda: {
             (each.topic, each.state.index): each.high_watermark for each in self
         }
@@ -108,7 +108,7 @@ class Replicas:
                 return Pending.of(
                     ReplicaFetchResponse(error_code=ErrorCode.BROKER_ID_NOT_REGISTERED)
                 )
-            self._suppliers[follower] = Supplier(
+            self._suppliers[follower] = ReplicaFetchSession(
                 follower, self.clock, self.led, self._supply_throttle
             )
         return self._suppliers[follower].fetch(request, self._membership.epoch)
@@ -127,7 +127,7 @@ class Replicas:
         ]
         return [*sound, *self._damaged.log_ends(self.broker_id)]
 
-    def reconcile(self, changes: Changes) -> None:
+    def reconcile(self, changes: MetadataDelta) -> None:
         image = self._image
         if not self._has_started:
             self._has_started = True
@@ -180,7 +180,7 @@ class Replicas:
             return cause
         return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
-    def _reconcile_topic(self, topic: Topic) -> None:
+    def _reconcile_topic(self, topic: TopicImage) -> None:
         config, log_config = self.settings.of(topic.name)
         partitions = self._topics.setdefault(topic.id, {})
         for state in topic.partitions:
@@ -198,7 +198,7 @@ class Replicas:
 
     def _open(
         self,
-        topic: Topic,
+        topic: TopicImage,
         state: PartitionRecord,
         config: TopicConfig,
         log_config: LogConfig,

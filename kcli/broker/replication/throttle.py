@@ -7,7 +7,7 @@ from kcli.metadata.records import PartitionRecord
 RECHECK_MS = 200
 
 
-class Throttle:
+class ReplicationQuota:
     """A bucket that holds a second's bytes. A batch is never split, so it can go into debt."""
 
     def __init__(self, clock: Clock) -> None:

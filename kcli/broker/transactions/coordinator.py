@@ -7,13 +7,13 @@ from functools import partial
 from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.refusals import refusal_for
 from kcli.broker.transactions import rules, store
-from kcli.broker.transactions.owner import Owner, Rule, SendMarkers
+from kcli.broker.transactions.owner import Rule, SendMarkers, TransactionCoordinatorShard
 from kcli.broker.transactions.rules import Decision, NewId
-from kcli.broker.transactions.state import NO_PRODUCER, Producer, TopicPartition, Txn
+from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, TopicPartition, Txn
 from kcli.common.clock import Clock, sleep
 from kcli.common.pending import start
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import PartitionRecord
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.group_records import offsets_partition
@@ -29,7 +29,7 @@ MAX_NAME_BYTES = 2**15 - 1  # What a record's key can hold.
 Errors = dict[TopicPartition, ErrorCode]
 
 
-def home_of(image: Image, name: str) -> PartitionRecord | None:
+def home_of(image: MetadataImage, name: str) -> PartitionRecord | None:
     """The partition whose leader coordinates a transactional id."""
     topic = image.topics.get(TRANSACTIONS_TOPIC)
     return topic.partitions[offsets_partition(name, len(topic.partitions))] if topic else None
@@ -42,7 +42,7 @@ class TransactionCoordinator:
         self,
         config: NodeConfig,
         clock: Clock,
-        image: Image,
+        image: MetadataImage,
         new_id: NewId,
         send_markers: SendMarkers,
     ) -> None:
@@ -50,7 +50,7 @@ class TransactionCoordinator:
         self._new_id, self._send_markers = new_id, send_markers
         # Called with a partition that is asked for and not served, which it may `elect`.
         self.on_missing: Callable[[int], object] = lambda index: None
-        self._owners: dict[int, Owner] = {}
+        self._owners: dict[int, TransactionCoordinatorShard] = {}
         self._unready: dict[int, ErrorCode] = {}
 
     def elect(self, index: int, journal: PartitionJournal) -> None:
@@ -59,7 +59,9 @@ class TransactionCoordinator:
             self._owners[index].journal = journal
             return
         expiration_ms = self._config.transactional_id_expiration_ms
-        owner = Owner(journal, self._clock, expiration_ms, self._new_id, self._send_markers)
+        owner = TransactionCoordinatorShard(
+            journal, self._clock, expiration_ms, self._new_id, self._send_markers
+        )
         self._owners[index] = owner
         self._unready[index] = ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
         start(self._load(index, owner))
@@ -71,11 +73,14 @@ class TransactionCoordinator:
 
     async def init(
         self, name: str, claimed: tuple[int, int], timeout_ms: int
-    ) -> tuple[ErrorCode, Producer]:
+    ) -> tuple[ErrorCode, ProducerIdAndEpoch]:
         if name and not 0 < timeout_ms <= self._config.transaction_max_timeout_ms:
             return ErrorCode.INVALID_TRANSACTION_TIMEOUT, NO_PRODUCER
         rule = partial(
-            rules.init, claimed=Producer(*claimed), timeout_ms=timeout_ms, new_id=self._new_id
+            rules.init,
+            claimed=ProducerIdAndEpoch(*claimed),
+            timeout_ms=timeout_ms,
+            new_id=self._new_id,
         )
         decision = await self._decide(name, rule)
         if decision.error is ErrorCode.CONCURRENT_TRANSACTIONS:
@@ -88,7 +93,7 @@ class TransactionCoordinator:
     ) -> Errors:
         if refusals := self._refuse_unknown(partitions):
             return refusals
-        rule = partial(rules.add, producer=Producer(*producer), partitions=partitions)
+        rule = partial(rules.add, producer=ProducerIdAndEpoch(*producer), partitions=partitions)
         return dict.fromkeys(partitions, (await self._decide(name, rule)).error)
 
     async def verify(
@@ -97,7 +102,9 @@ class TransactionCoordinator:
         """Say which partitions are in the producer's ongoing transaction."""
         if refusals := self._refuse_unknown(partitions):
             return refusals
-        error, txn = await self._decide(name, partial(rules.check, producer=Producer(*producer)))
+        error, txn = await self._decide(
+            name, partial(rules.check, producer=ProducerIdAndEpoch(*producer))
+        )
         if error or txn is None:
             return dict.fromkeys(partitions, error)
         enlisted = frozenset(txn.partitions)
@@ -108,14 +115,14 @@ class TransactionCoordinator:
 
     async def end(
         self, name: str, producer: tuple[int, int], *, commit: bool, bump: bool
-    ) -> tuple[ErrorCode, Producer]:
+    ) -> tuple[ErrorCode, ProducerIdAndEpoch]:
         """Returns who may begin the next transaction."""
         owner = self._owner_of(name)
         if isinstance(owner, ErrorCode):
             return owner, NO_PRODUCER
         ending = partial(rules.end_and_bump, new_id=self._new_id) if bump else partial(rules.end)
         decision = await owner.decide(
-            name, partial(ending, producer=Producer(*producer), commit=commit)
+            name, partial(ending, producer=ProducerIdAndEpoch(*producer), commit=commit)
         )
         if not decision.error:
             await owner.ended(name)  # So that whoever commits and then reads sees the records.
@@ -132,7 +139,7 @@ class TransactionCoordinator:
             return error
         return {name: txn for owner in self._owners.values() for name, txn in owner.txns.items()}
 
-    def _owner_of(self, name: str) -> Owner | ErrorCode:
+    def _owner_of(self, name: str) -> TransactionCoordinatorShard | ErrorCode:
         if not 0 < len(name.encode(errors="replace")) <= MAX_NAME_BYTES:
             return ErrorCode.INVALID_REQUEST
         home = home_of(self._image, name)
@@ -153,7 +160,7 @@ class TransactionCoordinator:
         untried = dict.fromkeys(partitions if unknown else (), ErrorCode.OPERATION_NOT_ATTEMPTED)
         return untried | dict.fromkeys(unknown, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
-    async def _load(self, index: int, owner: Owner) -> None:
+    async def _load(self, index: int, owner: TransactionCoordinatorShard) -> None:
         progress = store.load(owner.journal, owner.txns)
         is_loading = True
         while is_loading:
@@ -179,6 +186,6 @@ class TransactionCoordinator:
         owner.open()
 
 
-def _granted(decision: Decision) -> tuple[ErrorCode, Producer]:
+def _granted(decision: Decision) -> tuple[ErrorCode, ProducerIdAndEpoch]:
     error, txn = decision
     return error, NO_PRODUCER if error or txn is None else txn.successor

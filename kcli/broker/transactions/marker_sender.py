@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from kcli.broker.transactions.marker_writer import MarkerWriter
 from kcli.broker.transactions.peers import Peers
-from kcli.broker.transactions.state import State, TopicPartition, Txn, by_topic
+from kcli.broker.transactions.state import TopicPartition, Txn, TxnState, by_topic
 from kcli.common.pending import Pending, start
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.write_txn_markers import (
     WritableTxnMarker,
@@ -19,7 +19,9 @@ _MARKED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
 
 
 class MarkerSender:
-    def __init__(self, own_id: int, image: Image, peers: Peers, local: MarkerWriter) -> None:
+    def __init__(
+        self, own_id: int, image: MetadataImage, peers: Peers, local: MarkerWriter
+    ) -> None:
         self._own_id, self._image, self._peers, self._local = own_id, image, peers, local
 
     async def send(
@@ -57,7 +59,7 @@ def _request(
     marker = WritableTxnMarker(
         producer_id=txn.producer.id,
         producer_epoch=txn.producer.epoch,
-        transaction_result=txn.state is State.PREPARE_COMMIT,
+        transaction_result=txn.state is TxnState.PREPARE_COMMIT,
         coordinator_epoch=coordinator_epoch,
         transaction_version=txn.version,
         topics=[

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.replication.replicas import Replicas
+from kcli.broker.replication.replicas import ReplicaManager
 from kcli.broker.transactions.rules import LAST_EPOCH
 from kcli.common.clock import Clock, sleep, with_deadline
 from kcli.common.pending import Pending
@@ -28,7 +28,7 @@ class MarkerWriter:
     def __init__(
         self,
         clock: Clock,
-        replicas: Replicas,
+        replicas: ReplicaManager,
         on_marker: Callable[[Partition, WritableTxnMarker], None],
     ) -> None:
         self._clock, self._replicas, self._on_marker = clock, replicas, on_marker

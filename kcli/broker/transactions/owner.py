@@ -8,7 +8,7 @@ from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.groups.store import client_error
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.rules import Decision, NewId
-from kcli.broker.transactions.state import State, TopicPartition, Txn
+from kcli.broker.transactions.state import TopicPartition, Txn, TxnState
 from kcli.common.clock import Alarm, Clock, sleep, with_deadline
 from kcli.common.pending import Pending, start
 from kcli.protocol.errors import ErrorCode
@@ -27,7 +27,7 @@ SendMarkers = Callable[
 ]
 
 
-class Owner:
+class TransactionCoordinatorShard:
     """Serves the ids of one loaded partition until it is closed.
 
     A state takes effect once it is appended. Neither a client nor a partition hears of it
@@ -102,7 +102,7 @@ class Owner:
         """A transaction is timed by the wall clock only once, as that may jump either way."""
         due_ms = rules.deadline_ms(txn, self._expiration_ms)
         left_ms = None if due_ms is None else due_ms - self._clock.wall_ms()
-        if left_ms is None or txn.state is not State.ONGOING:
+        if left_ms is None or txn.state is not TxnState.ONGOING:
             self._abort_at_ms.pop(name, None)
             return left_ms
         now_ms = self._clock.now_ms()
@@ -143,5 +143,5 @@ class Owner:
                 self._alarm.set(left_ms)
             elif self._write(name, rules.expire(txn, now_ms, self._new_id)):
                 self._alarm.set(LONGEST_PAUSE_MS)
-            elif txn.state is State.ONGOING:
+            elif txn.state is TxnState.ONGOING:
                 logger.info("Aborted the transaction of %r after %d ms", name, txn.timeout_ms)

@@ -2,7 +2,7 @@
 
 from kcli.broker.network import Address, Connect, Link
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.schema import Request, S
 
 # Replies come in order, so with one link a slow partition would hold up every transaction.
@@ -11,7 +11,7 @@ CALL_TIMEOUT_MS = 6000
 
 
 class Peers:
-    def __init__(self, config: NodeConfig, image: Image, connect: Connect) -> None:
+    def __init__(self, config: NodeConfig, image: MetadataImage, connect: Connect) -> None:
         self._config, self._image, self._connect = config, image, connect
         self._calls: dict[Address, dict[Link, int]] = {}  # How many each link has under way.
 

@@ -3,7 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kcli.broker.transactions.state import NO_PRODUCER, Producer, State, TopicPartition, Txn
+from kcli.broker.transactions.state import (
+    NO_PRODUCER,
+    ProducerIdAndEpoch,
+    TopicPartition,
+    Txn,
+    TxnState,
+)
 from kcli.protocol.errors import ErrorCode
 
 # No producer is given this epoch, so that there is always one left to fence it with.
@@ -11,8 +17,8 @@ LAST_EPOCH = 2**15 - 1
 
 NewId = Callable[[], int]
 
-_PREPARED = {True: State.PREPARE_COMMIT, False: State.PREPARE_ABORT}
-_COMPLETED = {True: State.COMPLETE_COMMIT, False: State.COMPLETE_ABORT}
+_PREPARED = {True: TxnState.PREPARE_COMMIT, False: TxnState.PREPARE_ABORT}
+_COMPLETED = {True: TxnState.COMPLETE_COMMIT, False: TxnState.COMPLETE_ABORT}
 
 
 class Decision(NamedTuple):
@@ -23,27 +29,27 @@ class Decision(NamedTuple):
 
 
 def init(
-    txn: Txn | None, now_ms: int, *, claimed: Producer, timeout_ms: int, new_id: NewId
+    txn: Txn | None, now_ms: int, *, claimed: ProducerIdAndEpoch, timeout_ms: int, new_id: NewId
 ) -> Decision:
     """Start a producer, and fence all before it. One that is only recovering says who it was."""
     if txn is None:
-        return Decision(ErrorCode.NONE, Txn(Producer(new_id(), 0), timeout_ms, now_ms))
+        return Decision(ErrorCode.NONE, Txn(ProducerIdAndEpoch(new_id(), 0), timeout_ms, now_ms))
     if claimed not in (NO_PRODUCER, txn.producer, txn.successor, txn.before_bump):
         return Decision(ErrorCode.PRODUCER_FENCED, txn)
-    if txn.state is State.ONGOING:
+    if txn.state is TxnState.ONGOING:
         return Decision(ErrorCode.CONCURRENT_TRANSACTIONS, fence(txn, now_ms, new_id))
     if txn.state.is_ending:
         return Decision(ErrorCode.CONCURRENT_TRANSACTIONS, txn)
     if claimed != NO_PRODUCER and claimed == txn.before_bump:
         producer = txn.producer
     elif txn.producer.epoch + 1 < LAST_EPOCH:
-        producer = Producer(txn.producer.id, txn.producer.epoch + 1)
+        producer = ProducerIdAndEpoch(txn.producer.id, txn.producer.epoch + 1)
     else:
-        producer = Producer(new_id(), 0)
+        producer = ProducerIdAndEpoch(new_id(), 0)
     return Decision(ErrorCode.NONE, Txn(producer, timeout_ms, now_ms, before_bump=claimed))
 
 
-def check(txn: Txn | None, now_ms: int, *, producer: Producer) -> Decision:
+def check(txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch) -> Decision:
     """Decide whether a producer may write now."""
     if txn is None or producer.id not in (txn.producer.id, txn.successor.id):
         return Decision(ErrorCode.INVALID_PRODUCER_ID_MAPPING, txn)
@@ -55,42 +61,46 @@ def check(txn: Txn | None, now_ms: int, *, producer: Producer) -> Decision:
 
 
 def add(
-    txn: Txn | None, now_ms: int, *, producer: Producer, partitions: Sequence[TopicPartition]
+    txn: Txn | None,
+    now_ms: int,
+    *,
+    producer: ProducerIdAndEpoch,
+    partitions: Sequence[TopicPartition],
 ) -> Decision:
     """Enlist partitions. The first to be enlisted begins a transaction."""
     checked = check(txn, now_ms, producer=producer)
     if checked.error or txn is None:
         return checked
     enlisted = tuple(dict.fromkeys((*txn.partitions, *partitions)))
-    if txn.state is not State.ONGOING:
-        begun = Txn(producer, txn.timeout_ms, now_ms, State.ONGOING, enlisted, started_ms=now_ms)
+    if txn.state is not TxnState.ONGOING:
+        begun = Txn(producer, txn.timeout_ms, now_ms, TxnState.ONGOING, enlisted, started_ms=now_ms)
         return Decision(ErrorCode.NONE, begun)
     if enlisted == txn.partitions:
         return checked
     return Decision(ErrorCode.NONE, txn._replace(partitions=enlisted, updated_ms=now_ms))
 
 
-def end(txn: Txn | None, now_ms: int, *, producer: Producer, commit: bool) -> Decision:
+def end(txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch, commit: bool) -> Decision:
     """End a transaction of the old protocol, in which a producer keeps its epoch."""
     if txn is None or producer.id != txn.producer.id:
         return Decision(ErrorCode.INVALID_PRODUCER_ID_MAPPING, txn)
     if producer != txn.producer:
         return Decision(ErrorCode.PRODUCER_FENCED, txn)
-    if txn.state is State.ONGOING:
+    if txn.state is TxnState.ONGOING:
         return Decision(ErrorCode.NONE, txn._replace(state=_PREPARED[commit], updated_ms=now_ms))
     return _repeat(txn, commit)
 
 
 def end_and_bump(
-    txn: Txn | None, now_ms: int, *, producer: Producer, commit: bool, new_id: NewId
+    txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch, commit: bool, new_id: NewId
 ) -> Decision:
     """End a transaction of version 2, in which each has an epoch of its own."""
-    if txn and txn.state is not State.EMPTY and NO_PRODUCER != producer == txn.before_bump:
+    if txn and txn.state is not TxnState.EMPTY and NO_PRODUCER != producer == txn.before_bump:
         return _repeat(txn, commit)
     checked = check(txn, now_ms, producer=producer)
     if checked.error or txn is None:
         return checked
-    if txn.state is not State.ONGOING:
+    if txn.state is not TxnState.ONGOING:
         if commit:
             return Decision(ErrorCode.INVALID_TXN_STATE, txn)
         # The producer cannot know whether a write that failed began a transaction.
@@ -106,7 +116,7 @@ def fence(txn: Txn, now_ms: int, new_id: NewId) -> Txn:
 def complete(txn: Txn, now_ms: int) -> Txn:
     """Note that every partition has its marker."""
     return txn._replace(
-        state=_COMPLETED[txn.state is State.PREPARE_COMMIT],
+        state=_COMPLETED[txn.state is TxnState.PREPARE_COMMIT],
         producer=txn.successor,
         next_producer_id=-1,
         partitions=(),
@@ -116,18 +126,18 @@ def complete(txn: Txn, now_ms: int) -> Txn:
 
 def deadline_ms(txn: Txn, expiration_ms: int) -> int | None:
     """When an ongoing transaction times out, or an idle id is forgotten."""
-    if txn.state is State.ONGOING:
+    if txn.state is TxnState.ONGOING:
         return txn.started_ms + txn.timeout_ms
     return None if txn.state.is_ending else txn.updated_ms + expiration_ms
 
 
 def expire(txn: Txn, now_ms: int, new_id: NewId) -> Txn | None:
     """Return what becomes of an id at its deadline."""
-    return fence(txn, now_ms, new_id) if txn.state is State.ONGOING else None
+    return fence(txn, now_ms, new_id) if txn.state is TxnState.ONGOING else None
 
 
 def _prepare_with_bump(txn: Txn, now_ms: int, commit: bool, new_id: NewId) -> Txn:
-    bumped = Producer(txn.producer.id, txn.producer.epoch + 1)
+    bumped = ProducerIdAndEpoch(txn.producer.id, txn.producer.epoch + 1)
     return txn._replace(
         state=_PREPARED[commit],
         producer=bumped,

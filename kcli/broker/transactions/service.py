@@ -9,7 +9,7 @@ from kcli.broker.transactions.coordinator import TransactionCoordinator
 from kcli.broker.transactions.marker_sender import MarkerSender
 from kcli.broker.transactions.marker_writer import MarkerWriter
 from kcli.broker.transactions.peers import Peers
-from kcli.broker.transactions.verifier import Gate
+from kcli.broker.transactions.verifier import TransactionVerifier
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.messages.write_txn_markers import WritableTxnMarker
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kcli.broker.broker import Broker
 
 
-class Transactions:
+class TransactionService:
     def __init__(self, broker: "Broker", connect: Connect) -> None:
         config, clock, image = broker.config, broker.clock, broker.image
         self._groups = broker.groups
@@ -29,7 +29,9 @@ class Transactions:
             config, clock, image, broker.new_producer_id, sender.send
         )
         self.coordinator.on_missing = partial(broker.replicas.open_now, TRANSACTIONS_TOPIC)
-        self.gate = Gate(broker.id, clock, image, Peers(config, image, connect), self.coordinator)
+        self.gate = TransactionVerifier(
+            broker.id, clock, image, Peers(config, image, connect), self.coordinator
+        )
 
     def _on_marker(self, partition: Partition, marker: WritableTxnMarker) -> None:
         self.gate.marker_written(marker.producer_id)

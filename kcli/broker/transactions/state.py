@@ -7,7 +7,7 @@ from typing import NamedTuple
 TopicPartition = tuple[str, int]
 
 
-class State(IntEnum):
+class TxnState(IntEnum):
     """The numbers are Kafka's, and are on disk."""
 
     EMPTY = 0
@@ -24,37 +24,41 @@ class State(IntEnum):
     @property
     def is_ending(self) -> bool:
         """Whether the outcome is decided, and some partitions may not have heard of it."""
-        return self in (State.PREPARE_COMMIT, State.PREPARE_ABORT)
+        return self in (TxnState.PREPARE_COMMIT, TxnState.PREPARE_ABORT)
 
 
-class Producer(NamedTuple):
+class ProducerIdAndEpoch(NamedTuple):
     id: int
     epoch: int
 
 
-NO_PRODUCER = Producer(-1, -1)
+NO_PRODUCER = ProducerIdAndEpoch(-1, -1)
 
 
 class Txn(NamedTuple):
     """Times are since the epoch, as they must outlive the coordinator."""
 
-    producer: Producer
+    producer: ProducerIdAndEpoch
     timeout_ms: int
     updated_ms: int
-    state: State = State.EMPTY
+    state: TxnState = TxnState.EMPTY
     partitions: tuple[TopicPartition, ...] = ()
     started_ms: int = -1
     # Who the producer was before its last bump, for as long as it may not have heard of that.
-    before_bump: Producer = NO_PRODUCER
+    before_bump: ProducerIdAndEpoch = NO_PRODUCER
     # The id that takes over once the markers are written, if they use up the last epoch.
     next_producer_id: int = -1
     # 2 if the markers carry a later epoch than the records that they end.
     version: int = 0
 
     @property
-    def successor(self) -> Producer:
+    def successor(self) -> ProducerIdAndEpoch:
         """Who may begin the next transaction."""
-        return self.producer if self.next_producer_id < 0 else Producer(self.next_producer_id, 0)
+        return (
+            self.producer
+            if self.next_producer_id < 0
+            else ProducerIdAndEpoch(self.next_producer_id, 0)
+        )
 
 
 def by_topic(partitions: Iterable[TopicPartition]) -> dict[str, list[int]]:

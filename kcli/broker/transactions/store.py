@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kcli.broker.coordinator.partition_writer import PartitionJournal
-from kcli.broker.transactions.state import NO_PRODUCER, Producer, State, Txn, by_topic
+from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState, by_topic
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import (
     TopicPartitions,
@@ -46,7 +46,7 @@ def to_record(txn: Txn) -> TransactionLogValue:
         producer_epoch=txn.producer.epoch,
         timeout_ms=txn.timeout_ms,
         status=txn.state,
-        partitions=None if txn.state is State.EMPTY else topics,
+        partitions=None if txn.state is TxnState.EMPTY else topics,
         last_update_timestamp_ms=txn.updated_ms,
         start_timestamp_ms=txn.started_ms,
         previous_producer_id=txn.before_bump.id,
@@ -57,14 +57,14 @@ def to_record(txn: Txn) -> TransactionLogValue:
 
 
 def from_record(value: TransactionLogValue) -> Txn:
-    if not min(State) <= value.status <= max(State):
+    if not min(TxnState) <= value.status <= max(TxnState):
         raise ProtocolError(f"Unknown transaction state {value.status}")
-    before_bump = Producer(value.previous_producer_id, value.last_producer_epoch)
+    before_bump = ProducerIdAndEpoch(value.previous_producer_id, value.last_producer_epoch)
     return Txn(
-        producer=Producer(value.producer_id, value.producer_epoch),
+        producer=ProducerIdAndEpoch(value.producer_id, value.producer_epoch),
         timeout_ms=value.timeout_ms,
         updated_ms=value.last_update_timestamp_ms,
-        state=State(value.status),
+        state=TxnState(value.status),
         partitions=tuple(
             (each.topic, index) for each in value.partitions or () for index in each.partition_ids
         ),

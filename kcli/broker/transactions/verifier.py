@@ -11,7 +11,7 @@ from kcli.broker.transactions.coordinator import Errors, TransactionCoordinator,
 from kcli.broker.transactions.peers import Peers
 from kcli.broker.transactions.state import TopicPartition, by_topic
 from kcli.common.clock import Clock, sleep
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnRequest,
@@ -55,9 +55,14 @@ class _Check:
         self.producer_id, self.is_overtaken = producer_id, False
 
 
-class Gate:
+class TransactionVerifier:
     def __init__(
-        self, own_id: int, clock: Clock, image: Image, peers: Peers, local: TransactionCoordinator
+        self,
+        own_id: int,
+        clock: Clock,
+        image: MetadataImage,
+        peers: Peers,
+        local: TransactionCoordinator,
     ) -> None:
         self._own_id, self._clock, self._image = own_id, clock, image
         self._peers, self._local = peers, local

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from kcli.client.admin.session import AdminSettings, Session
+from kcli.client.admin.session import AdminSession, AdminSettings
 
 if TYPE_CHECKING:
     from kcli.client.admin.cluster import Cluster
@@ -33,7 +33,7 @@ class Admin:
     """
 
     def __init__(self, properties: Mapping[str, object] | None = None) -> None:
-        self._session = Session(AdminSettings(properties))
+        self._session = AdminSession(AdminSettings(properties))
 
     def __enter__(self) -> Self:
         return self

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kcli.client.admin.session import Session, check
+from kcli.client.admin.session import AdminSession, check
 from kcli.client.errors import UnsupportedError
 from kcli.client.network.connection import CONTROLLER_ENDPOINTS, Versions, connect
 from kcli.client.types import Address, Node
@@ -40,7 +40,7 @@ class Quorum(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session, self._brokers = session, session.brokers
 
     def describe(self, *, include_fenced: bool = False) -> ClusterDescription:

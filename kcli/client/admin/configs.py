@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from kcli.client.admin.session import Session, check, spell_configs
+from kcli.client.admin.session import AdminSession, check, spell_configs
 from kcli.client.network.connection import ANY_VERSION, connect
 from kcli.client.types import listed
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -77,7 +77,7 @@ class Config(NamedTuple):
 
 
 class Configs:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session = session
 
     def describe(

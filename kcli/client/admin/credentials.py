@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection
 
-from kcli.client.admin.session import Session, check
+from kcli.client.admin.session import AdminSession, check
 from kcli.client.types import listed
 from kcli.common.errors import ConfigError
 from kcli.protocol.errors import ErrorCode
@@ -16,7 +16,7 @@ DEFAULT_ITERATIONS = MIN_ITERATIONS
 
 
 class Credentials:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session = session
 
     def find(self, users: Collection[str] | None = None) -> dict[str, dict[str, int]]:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from kcli.client.admin.session import Session, check, refusal
+from kcli.client.admin.session import AdminSession, check, refusal
 from kcli.client.types import Node, TopicPartition, listed
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.protocol import consumer
@@ -82,7 +82,7 @@ class GroupDescription(NamedTuple):
 
 
 class Groups:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session, self._brokers = session, session.brokers
 
     def find(self) -> list[GroupListing]:

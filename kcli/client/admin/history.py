@@ -19,7 +19,7 @@ from typing import NamedTuple
 import mmh3  # hashlib takes far longer to import.
 
 from kcli.client.admin import Admin
-from kcli.client.admin.session import Session
+from kcli.client.admin.session import AdminSession
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 
@@ -60,7 +60,7 @@ class SavedReset(NamedTuple):
         return {TopicPartition(o.topic, o.partition): o.new_offset for o in self.offsets}
 
 
-class History:
+class ResetHistory:
     """One cluster's resets. `reset_runs` adds to it, and `undo` chooses what to go back to."""
 
     def __init__(self, admin: Admin) -> None:
@@ -163,7 +163,7 @@ class History:
         return os.path.join(self._folder, _file_name(group))
 
 
-def end_history(session: Session, group: str) -> None:
+def end_history(session: AdminSession, group: str) -> None:
     """Forget a deleted group's resets, which would mean nothing to a new group of its name."""
     if not _names_in(_root()):
         return
@@ -183,7 +183,7 @@ def _root() -> str:
     return os.path.join(state, "kcli", "resets")
 
 
-def _cluster_folder(session: Session) -> str:
+def _cluster_folder(session: AdminSession) -> str:
     if (cluster_id := session.cluster_id()) is None:
         raise KcliError("The cluster has no id yet, so its resets cannot be told apart.")
     return os.path.join(_root(), _file_name(cluster_id))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from kcli.client.admin import Admin
-from kcli.client.admin.session import Session, is_transient, refusal
+from kcli.client.admin.session import AdminSession, is_transient, refusal
 from kcli.client.network.brokers import Brokers
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
@@ -33,7 +33,7 @@ def reusing_leaders(admin: Admin) -> Iterator[Brokers]:
 
 
 def ask_leaders(
-    session: Session, partitions: Collection[TopicPartition], ask: Ask[T], action: str
+    session: AdminSession, partitions: Collection[TopicPartition], ask: Ask[T], action: str
 ) -> tuple[dict[TopicPartition, T], dict[TopicPartition, KafkaError]]:
     """Return the answers and the failures. `action` completes "Cannot ... PARTITION".
 
@@ -61,7 +61,9 @@ def ask_leaders(
 
 
 def by_leader(
-    session: Session, partitions: list[TopicPartition], failures: dict[TopicPartition, KafkaError]
+    session: AdminSession,
+    partitions: list[TopicPartition],
+    failures: dict[TopicPartition, KafkaError],
 ) -> dict[int, list[TopicPartition]]:
     """Group partitions by their leaders of now. Those that have none are added to `failures`."""
     batches: dict[int, list[TopicPartition]] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin.session import Session, check, refusal
+from kcli.client.admin.session import AdminSession, check, refusal
 from kcli.client.types import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import alter_replica_log_dirs as alter
@@ -48,7 +48,7 @@ class LogDir(NamedTuple):
 
 
 class LogDirs:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session = session
 
     def describe(self, broker_id: int, partitions: Collection[TopicPartition]) -> BrokerDirs:

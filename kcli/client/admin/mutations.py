@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
-from kcli.client.admin.session import Session
+from kcli.client.admin.session import AdminSession
 from kcli.client.network.retry import Backoff
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.schema import Request, S
@@ -29,7 +29,7 @@ R = TypeVar("R", bound=TopicResult)
 
 
 def mutate(
-    session: Session,
+    session: AdminSession,
     names: list[str],
     request_for: Callable[[list[str]], Request[S]],
     results_of: Callable[[S], Sequence[R]],

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from kcli.client.admin.leaders import by_leader
-from kcli.client.admin.session import Session, is_transient, refusal
+from kcli.client.admin.session import AdminSession, is_transient, refusal
 from kcli.client.network.connection import ANY_VERSION
 from kcli.client.types import TopicPartition, by_topic, name_some
 from kcli.common.errors import KcliError
@@ -43,7 +43,7 @@ class Lookup(NamedTuple):
 
 
 class Offsets:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session, self._brokers = session, session.brokers
 
     def at(self, partitions: Collection[TopicPartition], time: Time) -> Lookup:

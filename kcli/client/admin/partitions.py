@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from kcli.client.admin.session import Session, check, refusal
+from kcli.client.admin.session import AdminSession, check, refusal
 from kcli.client.admin.topics import Topics
 from kcli.client.types import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -37,7 +37,7 @@ class Election(NamedTuple):
 
 
 class Partitions:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session = session
 
     def reassignments(self, timeout_s: float | None = None) -> dict[TopicPartition, Reassignment]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kcli.client.admin.session import Session, check
+from kcli.client.admin.session import AdminSession, check
 from kcli.protocol.messages import alter_client_quotas as alter
 from kcli.protocol.messages import describe_client_quotas as describe
 
@@ -18,7 +18,7 @@ class Quota(NamedTuple):
 
 
 class Quotas:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session = session
 
     def find(self, entity: Mapping[str, str | None]) -> list[Quota]:

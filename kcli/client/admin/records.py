@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kcli.client.admin.leaders import ask_leaders
 from kcli.client.admin.offsets import EARLIEST, LATEST, Lookup, Offsets
-from kcli.client.admin.session import Session
+from kcli.client.admin.session import AdminSession
 from kcli.client.types import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import delete_records as api
@@ -17,7 +17,7 @@ class Deletion(NamedTuple):
 
 
 class Records:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session = session
 
     def plan_deletion(self, before: Mapping[TopicPartition, int]) -> dict[TopicPartition, Deletion]:

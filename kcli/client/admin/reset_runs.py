@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kcli.client.admin import Admin
-from kcli.client.admin.history import History, SavedOffset, SavedReset, digest
+from kcli.client.admin.history import ResetHistory, SavedOffset, SavedReset, digest
 from kcli.client.admin.resets import NOT_BACKWARD, GroupReset
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
@@ -25,7 +25,7 @@ class ResetRun:
     def __init__(
         self, admin: Admin, *, whom: str, request: str = "", reset_id: str | None = None
     ) -> None:
-        self._admin, self._history = admin, History(admin)
+        self._admin, self._history = admin, ResetHistory(admin)
         self._whom, self._request, self._reset_id = digest(whom), digest(request), reset_id
         self.made: dict[str, SavedReset] = {}
         self._never_made: dict[str, SavedReset] = {}

@@ -9,7 +9,7 @@ from kcli.client.network.brokers import Brokers
 from kcli.client.network.connection import (
     ANY_VERSION,
     CONTROLLER_ENDPOINTS,
-    Connection,
+    BrokerConnection,
     Versions,
     connect,
 )
@@ -43,7 +43,7 @@ class AdminSettings(ClientSettings):
             self.bootstrap = [Address.parse(text) for text in self.bootstrap_controllers]
 
 
-class Session:
+class AdminSession:
     def __init__(self, settings: AdminSettings) -> None:
         self.settings = settings
         self.brokers = Brokers(settings)
@@ -147,7 +147,7 @@ class Session:
         except KcliError:
             pass  # The change is made, whoever fails to show it.
 
-    def connect_to_controller(self) -> Connection | None:
+    def connect_to_controller(self) -> BrokerConnection | None:
         """With `bootstrap.controllers`, connect to the active one."""
         if not self.settings.bootstrap_controllers:
             return None

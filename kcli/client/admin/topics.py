@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcli.client.admin.mutations import mutate
-from kcli.client.admin.session import Session, check, refusal, spell_configs
+from kcli.client.admin.session import AdminSession, check, refusal, spell_configs
 from kcli.client.network.brokers import topic_error
 from kcli.client.types import listed
 from kcli.protocol.apis import ApiKey
@@ -44,7 +44,7 @@ class TopicDescription(NamedTuple):
 class Topics:
     """A listing is the commonest use, so the other requests are imported where they are sent."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session = session
 
     def find(self, names: Collection[str] | None = None) -> dict[str, TopicDescription]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from kcli.client.admin.leaders import ask_leaders
-from kcli.client.admin.session import Session, check
+from kcli.client.admin.session import AdminSession, check
 from kcli.client.network.brokers import TRANSACTION
 from kcli.client.network.connection import ANY_VERSION
 from kcli.client.types import TopicPartition, by_topic, checked_partition
@@ -61,7 +61,7 @@ _Answer = tuple[TopicPartition, int, list[ProducerState]]
 
 
 class Transactions:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AdminSession) -> None:
         self._session, self._brokers = session, session.brokers
 
     def find(

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from kcli.client.admin import Admin
-from kcli.client.admin.history import History, SavedReset
+from kcli.client.admin.history import ResetHistory, SavedReset
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError, did_you_mean
 
@@ -23,7 +23,7 @@ def choose(
 
     `own_id` is the undo's own, so that a retry of it chooses as its first attempt did.
     """
-    history = History(admin)
+    history = ResetHistory(admin)
     saved = {group: _find(history, group, which, own_id) for group in groups}
     return _with_other_parts(admin, history, saved, own_id)
 
@@ -32,7 +32,7 @@ def choose_among(
     admin: Admin, groups: Collection[str], reset_id: str | None, own_id: str | None = None
 ) -> UndoChoice:
     """The resets of any of these groups that have this id, or else the one latest reset."""
-    history = History(admin)
+    history = ResetHistory(admin)
     if reset_id is not None:
         found = [saved for group in groups if (saved := history.named(group, reset_id))]
         if not found:
@@ -53,7 +53,7 @@ def choose_among(
 
 def choose_exactly(admin: Admin, groups: Collection[str], number: int) -> dict[str, SavedReset]:
     """For a caller that can move no group but these."""
-    history = History(admin)
+    history = ResetHistory(admin)
     saved = {group: history.get(group, number) for group in groups}
     if others := _other_parts(history, saved):
         raise KcliError(
@@ -63,7 +63,7 @@ def choose_exactly(admin: Admin, groups: Collection[str], number: int) -> dict[s
     return saved
 
 
-def _latest(history: History, group: str, own_id: str | None) -> SavedReset | None:
+def _latest(history: ResetHistory, group: str, own_id: str | None) -> SavedReset | None:
     return next((s for s in history.latest_first(group) if not _is_own(s, own_id)), None)
 
 
@@ -71,7 +71,9 @@ def _is_own(saved: SavedReset, own_id: str | None) -> bool:
     return own_id is not None and saved.reset_id == own_id
 
 
-def _find(history: History, group: str, which: int | str | None, own_id: str | None) -> SavedReset:
+def _find(
+    history: ResetHistory, group: str, which: int | str | None, own_id: str | None
+) -> SavedReset:
     if isinstance(which, str):
         if saved := history.named(group, which):
             return saved
@@ -89,13 +91,15 @@ def _find(history: History, group: str, which: int | str | None, own_id: str | N
     return saved
 
 
-def _no_such_id(history: History, groups: Collection[str], reset_id: str, whose: str) -> KcliError:
+def _no_such_id(
+    history: ResetHistory, groups: Collection[str], reset_id: str, whose: str
+) -> KcliError:
     known = {saved.reset_id for group in groups for saved in history.of(group) if saved.reset_id}
     hint = did_you_mean(reset_id, known) or "--history lists the resets made from this machine."
     return KcliError(f"The history has no reset{whose} with the id {reset_id!r}.", hint=hint)
 
 
-def _other_parts(history: History, saved: dict[str, SavedReset]) -> dict[str, SavedReset]:
+def _other_parts(history: ResetHistory, saved: dict[str, SavedReset]) -> dict[str, SavedReset]:
     parts = dict(saved)
     for stamp in {part.stamp for part in saved.values()}:
         for part in history.parts(stamp):
@@ -108,7 +112,7 @@ def _other_parts(history: History, saved: dict[str, SavedReset]) -> dict[str, Sa
 
 
 def _with_other_parts(
-    admin: Admin, history: History, saved: dict[str, SavedReset], own_id: str | None
+    admin: Admin, history: ResetHistory, saved: dict[str, SavedReset], own_id: str | None
 ) -> UndoChoice:
     """A group that was not asked for is moved only if that throws none of its progress away."""
     others = _other_parts(history, saved)

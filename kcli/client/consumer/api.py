@@ -12,8 +12,8 @@ from kcli.client.consumer.commits import Commits, OnCommit
 from kcli.client.consumer.cursor import EARLIEST, LATEST, Cursor
 from kcli.client.consumer.fetcher import Fetcher
 from kcli.client.consumer.group.classic import ClassicMembership
-from kcli.client.consumer.group.membership import Membership
-from kcli.client.consumer.group.rebalance import Hooks, RebalanceHook, Sharing
+from kcli.client.consumer.group.membership import GroupMembership
+from kcli.client.consumer.group.rebalance import Hooks, RebalanceHook, Rebalancer
 from kcli.client.consumer.group.subscription import Subscription
 from kcli.client.consumer.positions import Positions
 from kcli.client.consumer.settings import ConsumerSettings
@@ -21,7 +21,7 @@ from kcli.client.errors import DeserializationError
 from kcli.client.metrics import Metrics
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.routing import partition_count
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.wakeup import Wakeup
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord, GroupMetadata, K, V
 from kcli.client.types import (
     TopicPartition,
@@ -59,7 +59,7 @@ class Consumer(Generic[K, V]):
             from kcli.client.consumer import plugins
 
             self._plugins = plugins.Plugins(key_deserializer, value_deserializer, interceptors)
-        self._brokers, self._bell = Brokers(settings), Bell()
+        self._brokers, self._bell = Brokers(settings), Wakeup()
         counted = ("records-consumed", "bytes-consumed", "fetch", "commit", "rebalance")
         self._metrics = Metrics(counted, ("commit-latency",))
         self._positions = Positions(settings, self._brokers)
@@ -67,7 +67,7 @@ class Consumer(Generic[K, V]):
         if self._plugins is not None:
             self._commits.on_commit = self._plugins.on_commit
         self._fetcher: Fetcher | None = None
-        self._sharing: Sharing | None = None
+        self._sharing: Rebalancer | None = None
         self._woken = self._closed = False
 
     def __enter__(self) -> Self:
@@ -103,7 +103,7 @@ class Consumer(Generic[K, V]):
         self.unsubscribe()
         self._commits.membership = membership = self._join(Subscription(names, matches))
         hooks = Hooks(on_assign, on_revoke, on_lost)
-        self._sharing = Sharing(membership, hooks, self._positions, self._commits, self._metrics)
+        self._sharing = Rebalancer(membership, hooks, self._positions, self._commits, self._metrics)
 
     def assign(self, partitions: Iterable[TopicPartition]) -> None:
         """Read these partitions, with no group to share them."""
@@ -314,8 +314,8 @@ class Consumer(Generic[K, V]):
             )
         return self._fetcher
 
-    def _join(self, subscription: Subscription) -> Membership:
-        kind: type[Membership] = ClassicMembership
+    def _join(self, subscription: Subscription) -> GroupMembership:
+        kind: type[GroupMembership] = ClassicMembership
         if self._settings.server_assigns:
             from kcli.client.consumer.group.server_assigned import ServerAssignedMembership
 

@@ -18,7 +18,7 @@ from kcli.protocol.errors import ErrorCode, KafkaError
 
 if TYPE_CHECKING:
     from kcli.client.consumer.background import BackgroundCommits
-    from kcli.client.consumer.group.membership import Membership
+    from kcli.client.consumer.group.membership import GroupMembership
 
 Offsets = dict[TopicPartition, int]
 OnCommit = Callable[[Offsets, KcliError | None], object]
@@ -39,7 +39,7 @@ class Commits:
         metrics: Metrics,
         wake_poll: Callable[[], None],
     ) -> None:
-        self.membership: Membership | None = None
+        self.membership: GroupMembership | None = None
         # Told of each commit that succeeded, on the consumer's thread.
         self.on_commit: Callable[[Offsets], None] = lambda offsets: None
         self._settings, self._brokers = settings, brokers

@@ -12,10 +12,10 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.metrics import Metrics
 from kcli.client.network.brokers import Brokers
-from kcli.client.network.network_client import Pipelines
-from kcli.client.network.retry import Backoff, Trouble
+from kcli.client.network.network_client import NetworkClient
+from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.routing import route
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.wakeup import Wakeup
 from kcli.client.records.reported import ConsumerBatch
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
@@ -42,15 +42,15 @@ class Fetcher:
         settings: ConsumerSettings,
         positions: Positions,
         brokers: Brokers,
-        bell: Bell,
+        bell: Wakeup,
         metrics: Metrics,
     ) -> None:
         self._settings, self._brokers, self._metrics = settings, brokers, metrics
         self._cursors, self._paused = positions.cursors, positions.paused
-        self._pipelines: Pipelines[list[Cursor]] = Pipelines(brokers, bell)
+        self._pipelines: NetworkClient[list[Cursor]] = NetworkClient(brokers, bell)
         self._fetching: dict[int, list[Cursor]] = {}
         self._readable: deque[Cursor] = deque()
-        self._backoff, self._trouble = Backoff(settings), Trouble()
+        self._backoff, self._trouble = Backoff(settings), RetryWarning()
         self._failing: set[TopicPartition] = set()
         self._turn = 0
 

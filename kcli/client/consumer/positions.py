@@ -11,7 +11,7 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.epochs import UNKNOWN, OffsetsWithEpochs, epoch_in
 from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.network.brokers import Brokers
-from kcli.client.network.retry import Backoff, Trouble
+from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.routing import no_such_partition, partition_count
 from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
@@ -25,7 +25,7 @@ class Positions:
         # Where we were before a rebalance. A group that never commits would otherwise start over.
         self._left_at: dict[TopicPartition, Cursor] = {}
         self._retry_at = 0.0
-        self._backoff, self._trouble = Backoff(settings), Trouble()
+        self._backoff, self._trouble = Backoff(settings), RetryWarning()
 
     def known(self) -> dict[TopicPartition, int]:
         offsets = {p: c.position for p, c in self.cursors.items() if c.position is not None}

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from kcli.client.admin.retention import Retention, oldest_of, read_settings
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying import topics
-from kcli.client.copying.ledger import Ledger
+from kcli.client.copying.ledger import CopyProgress
 from kcli.client.copying.run import CopyRun, Route
 from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side, partitions_of
 from kcli.client.copying.writer import OrderedWriter
@@ -103,7 +103,7 @@ class Copy:
         if (made := existing or target.topic(to_topic)) is None:
             raise KcliError(f"Topic {to_topic!r} was created, but the target does not show it yet.")
         with (
-            closing(Ledger(to_topic, (*origin, model.id, *destination, made.id))) as ledger,
+            closing(CopyProgress(to_topic, (*origin, model.id, *destination, made.id))) as ledger,
             closing(OrderedWriter(target.shares.producer, restamp=restamp)) as writer,
         ):
             if existing is None:

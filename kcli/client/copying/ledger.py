@@ -50,7 +50,7 @@ class Doubt(NamedTuple):
     numbering: Numbering | None
 
 
-class Ledger:
+class CopyProgress:
     """Holds a lock until it is closed, so that two copies to one topic cannot run at once."""
 
     def __init__(self, target_name: str, identity: Sequence[str | None]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kcli.client.admin.retention import Retention, oldest_of
 from kcli.client.copying.doubts import Mark, digest, not_arrived, settled_ends
-from kcli.client.copying.ledger import Doubt, Ledger, Pass
+from kcli.client.copying.ledger import CopyProgress, Doubt, Pass
 from kcli.client.copying.sides import Side, partitions_of
 from kcli.client.copying.topics import keep_timestamps, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError, SequenceError
@@ -28,7 +28,7 @@ class Route(NamedTuple):
 
 class CopyRun:
     def __init__(
-        self, route: Route, writer: OrderedWriter, ledger: Ledger, retention: Retention
+        self, route: Route, writer: OrderedWriter, ledger: CopyProgress, retention: Retention
     ) -> None:
         self._source, self._topic, self._target, self._to_topic = route
         self._writer, self._ledger, self._retention = writer, ledger, retention

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.network.brokers import Brokers
-from kcli.client.network.retry import Trouble
+from kcli.client.network.retry import RetryWarning
 from kcli.client.network.routing import route
 from kcli.client.producer.batches import next_sequence
 from kcli.client.producer.settings import ProducerSettings
@@ -133,7 +133,7 @@ class OrderedWriter:
 
     def _advance(self, backlogs: list[_Backlog]) -> None:
         """Try until no partition fails. A lack of disk or replicas has a timeout of its own."""
-        settings, trouble, failures, scarce_since = self._settings, Trouble(), 0, math.inf
+        settings, trouble, failures, scarce_since = self._settings, RetryWarning(), 0, math.inf
 
         def may_pass(error: KcliError) -> bool:
             nonlocal failures, scarce_since

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple, Self, TypeVar
 
 from kcli.client.errors import NetworkError, UnreachableError, WrongClusterError, is_retriable
-from kcli.client.network.connection import ANY_VERSION, Connection, Versions, connect
+from kcli.client.network.connection import ANY_VERSION, BrokerConnection, Versions, connect
 from kcli.client.network.retry import retry
 from kcli.client.network.throttling import over_quota
 from kcli.client.settings import ClientSettings
@@ -29,7 +29,7 @@ GROUP, TRANSACTION = 0, 1
 SUSPICION_S = 1.0
 
 
-class Topic(NamedTuple):
+class TopicMetadata(NamedTuple):
     """`leaders` and `leader_epochs` are indexed by partition."""
 
     name: str
@@ -62,12 +62,12 @@ class Brokers:
     def __init__(self, settings: ClientSettings) -> None:
         self.settings = settings
         self.nodes: dict[int, Node] = {}
-        self.topics: dict[str, Topic] = {}
+        self.topics: dict[str, TopicMetadata] = {}
         self.cluster_id: str | None = None
         self.controller_id = -1
-        self._connections: dict[int, Connection] = {}
+        self._connections: dict[int, BrokerConnection] = {}
         # The connection to a bootstrap address, or one that carries no pipelined requests.
-        self._spare: Connection | None = None
+        self._spare: BrokerConnection | None = None
         self._coordinators: dict[tuple[int, str], Node] = {}
         self._has_answered = False
         # The addresses of brokers that were in the cluster, and now are not.
@@ -105,7 +105,7 @@ class Brokers:
 
     # Connections
 
-    def connection(self, node_id: int) -> Connection:
+    def connection(self, node_id: int) -> BrokerConnection:
         """The open connection to a broker. One that broke is replaced."""
         if existing := self._connections.get(node_id):
             if existing.is_usable():
@@ -127,7 +127,7 @@ class Brokers:
             raise UnreachableError(str(error)) from error
         return self._connections[node_id]
 
-    def any_connection(self) -> Connection:
+    def any_connection(self) -> BrokerConnection:
         """An idle connection to whichever broker answers, starting over from the bootstrap list."""
         for connection in filter(None, (self._spare, *self._connections.values())):
             # A quota on requests holds for a new connection too, but never for this long.
@@ -168,7 +168,7 @@ class Brokers:
     def call_any(self, request: Request[S], versions: Versions = ANY_VERSION) -> S:
         return self._call_watching(self.any_connection(), request, versions, None)
 
-    def is_dropped(self, connection: Connection) -> bool:
+    def is_dropped(self, connection: BrokerConnection) -> bool:
         """Ask the other brokers whether the one behind a silent connection has been fenced."""
         others = [node.address for node in self.nodes.values()] + self.settings.bootstrap
         others = [address for address in dict.fromkeys(others) if not connection.reaches(address)]
@@ -208,7 +208,7 @@ class Brokers:
             self._learn_topic(topic)
         return response
 
-    def topic(self, name: str, *, create: bool = False) -> Topic:
+    def topic(self, name: str, *, create: bool = False) -> TopicMetadata:
         """A topic's leaders, from the cache if they are fresh. Raises the topic's KafkaError."""
         known = self.topics.get(name)
         if known and time.monotonic() - known.fetched_at < self.settings.metadata_max_age_ms / 1000:
@@ -261,7 +261,7 @@ class Brokers:
     def forget_coordinator(self, key: str, kind: int = GROUP) -> None:
         self._coordinators.pop((kind, key), None)
 
-    def _open(self, node: Node) -> Connection:
+    def _open(self, node: Node) -> BrokerConnection:
         spare = self._spare
         if spare and spare.reaches(node.address) and spare.is_usable():
             self._spare = None
@@ -275,7 +275,7 @@ class Brokers:
                 error.hint = f"It answers at {spare.address}: correct its advertised.listeners."
             raise
 
-    def _broker_behind(self, controller: Connection) -> Connection:
+    def _broker_behind(self, controller: BrokerConnection) -> BrokerConnection:
         """Go from a controller's address, as `--zookeeper` gives, to one of its brokers."""
         with controller:
             if not controller.serves(MetadataRequest):
@@ -289,7 +289,7 @@ class Brokers:
 
     def _call_watching(
         self,
-        connection: Connection,
+        connection: BrokerConnection,
         request: Request[S],
         versions: Versions,
         timeout_s: float | None,
@@ -342,12 +342,12 @@ class Brokers:
             if p.offline_replicas
         }
         now = time.monotonic()
-        self.topics[name] = Topic(
+        self.topics[name] = TopicMetadata(
             name, topic.topic_id, topic.is_internal, leaders, epochs, now, damaged
         )
 
 
-def leaderless(partition: TopicPartition, topic: Topic) -> KafkaError:
+def leaderless(partition: TopicPartition, topic: TopicMetadata) -> KafkaError:
     message = f"Partition {partition} {topic.no_leader(partition.partition)}"
     return KafkaError(ErrorCode.LEADER_NOT_AVAILABLE, message)
 

@@ -46,7 +46,7 @@ ANY_VERSION: Versions = (0, 32_767)
 
 def connect(
     addresses: Sequence[Address], settings: ClientSettings, *, any_cluster: bool = False
-) -> "Connection":
+) -> "BrokerConnection":
     """Connect to the first of `addresses` that answers for our cluster, and log in if need be.
 
     Raises UnreachableError, SecurityError or WrongClusterError.
@@ -61,7 +61,7 @@ def connect(
     try:
         for address, sock in dialer.answers():
             try:
-                connection = Connection(address, sock, settings)
+                connection = BrokerConnection(address, sock, settings)
                 if any_cluster or not settings.cluster.is_due:
                     return connection
                 if found := _cluster_behind(connection, settings.setup_timeout_ms / 1000):
@@ -85,7 +85,7 @@ def connect(
     raise other_cluster or dialer.refusal or _unreachable(addresses, reasons, settings.cluster.name)
 
 
-def _cluster_behind(connection: "Connection", timeout_s: float) -> str | None:
+def _cluster_behind(connection: "BrokerConnection", timeout_s: float) -> str | None:
     """Raises SecurityError."""
     try:
         if ApiKey.PRODUCE in connection.served:
@@ -115,7 +115,7 @@ def _unreachable(
     return UnreachableError(f"Cannot reach a Kafka broker{whose} at {causes}.", hint=hint)
 
 
-class Connection:
+class BrokerConnection:
     """Sends requests, and receives their responses in the same order. Made by `connect`.
 
     For one thread at a time. After a `NetworkError` it is closed, and what was in flight is lost,

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 
 from kcli.client.errors import NetworkError
 from kcli.client.network.brokers import SUSPICION_S, Brokers
-from kcli.client.network.connection import Connection, Versions
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.connection import BrokerConnection, Versions
+from kcli.client.network.wakeup import Wakeup
 from kcli.common.errors import KcliError
 from kcli.protocol.schema import Request
 
@@ -18,7 +18,7 @@ C = TypeVar("C")
 
 
 class _Link(Generic[C]):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: BrokerConnection) -> None:
         self.connection = connection
         self.contexts: deque[C] = deque()
         # The requests that wait for a throttle to end.
@@ -33,10 +33,10 @@ class _Link(Generic[C]):
         self.checked_at = time.monotonic()
 
 
-class Pipelines(Generic[C]):
+class NetworkClient(Generic[C]):
     """Each request has a context, which comes back with its response or with an error."""
 
-    def __init__(self, brokers: Brokers, bell: Bell) -> None:
+    def __init__(self, brokers: Brokers, bell: Wakeup) -> None:
         self._brokers, self._bell = brokers, bell
         self._links: dict[int, _Link[C]] = {}
 
@@ -48,7 +48,7 @@ class Pipelines(Generic[C]):
             return True
         return count < most_in_flight and self._links[node_id].connection.may_overlap
 
-    def connect(self, node_id: int) -> Connection:
+    def connect(self, node_id: int) -> BrokerConnection:
         """Raises NetworkError, also once for a connection that was lost: leaders may have moved."""
         if (link := self._links.get(node_id)) is None:
             link = self._links[node_id] = _Link(self._brokers.connection(node_id))
@@ -58,7 +58,7 @@ class Pipelines(Generic[C]):
             raise _lost(link.connection)
         return link.connection
 
-    def connections(self) -> list[Connection]:
+    def connections(self) -> list[BrokerConnection]:
         return [link.connection for link in self._links.values()]
 
     def send(
@@ -164,5 +164,5 @@ class Pipelines(Generic[C]):
                 raise link.connection.give_up(link.silent_s)
 
 
-def _lost(connection: Connection) -> NetworkError:
+def _lost(connection: BrokerConnection) -> NetworkError:
     return NetworkError(f"Lost the connection to the broker at {connection.address}.")

@@ -52,7 +52,7 @@ def retry(
 _PATIENCE_S = 3.0
 
 
-class Trouble:
+class RetryWarning:
     """A failure that is being retried. It gets one ClientWarning, once it has lasted a while."""
 
     __slots__ = ("_since", "_warned", "error")

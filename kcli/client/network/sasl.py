@@ -10,7 +10,7 @@ from kcli.protocol.messages.sasl_authenticate import SaslAuthenticateRequest
 from kcli.protocol.messages.sasl_handshake import SaslHandshakeRequest
 
 if TYPE_CHECKING:
-    from kcli.client.network.connection import Connection
+    from kcli.client.network.connection import BrokerConnection
 
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _FRAMED = (1, 1)  # After version 0, the exchange would go on outside Kafka's protocol.
@@ -36,7 +36,7 @@ class Login:
         self._user, self._password = options["username"], options["password"]
         self._is_token = options.get("tokenauth", "").lower() == "true"
 
-    def authenticate(self, connection: "Connection") -> int:
+    def authenticate(self, connection: "BrokerConnection") -> int:
         """Return the milliseconds that the session lasts, or 0 for no end. Raises SecurityError."""
         self._shake_hands(connection)
         lifetime_ms = 0
@@ -64,7 +64,7 @@ class Login:
             ) from None
         return lifetime_ms
 
-    def _shake_hands(self, connection: "Connection") -> None:
+    def _shake_hands(self, connection: "BrokerConnection") -> None:
         offered = []
         if connection.serves(SaslHandshakeRequest, since=_FRAMED[0]):
             response = connection.call(SaslHandshakeRequest(mechanism=self._mechanism), _FRAMED)
@@ -80,7 +80,7 @@ class Login:
         )
 
 
-def mechanisms_required(connection: "Connection") -> list[str]:
+def mechanisms_required(connection: "BrokerConnection") -> list[str]:
     """Ask a new connection which mechanisms it takes. It names none if it needs no login."""
     response = connection.call(SaslHandshakeRequest(mechanism=""), _FRAMED)
     return (

@@ -4,7 +4,7 @@ import contextlib
 import socket
 
 
-class Bell:
+class Wakeup:
     """Ends a thread's wait on sockets. Ring it from any thread, or from a signal handler."""
 
     def __init__(self) -> None:

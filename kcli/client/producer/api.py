@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, cast
 from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.routing import no_such_partition, partition_count
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.wakeup import Wakeup
 from kcli.client.producer.accumulator import Accumulator
 from kcli.client.producer.batches import Run, record_size
 from kcli.client.producer.deliveries import BulkDelivery, Delivery, Outcome
@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # What few use is imported when it is asked for.
     from kcli.client.hooks import Serializer
     from kcli.client.producer.callbacks import Callbacks
     from kcli.client.producer.plugins import Plugins
-    from kcli.client.producer.transactions import Transactions
+    from kcli.client.producer.transactions import TransactionManager
 
 OnDelivery = Callable[[RecordMetadata | None, KcliError | None], object]
 # A record that is ready for its batch: topic, partition, (timestamp, key, value, headers), size.
@@ -70,18 +70,18 @@ class Producer(Generic[K, V]):
 
             self._partitioner = choose_partitioner(partitioner, settings.partitioner)
         self._listeners = tuple(self._plugins.on_acknowledgement) if self._plugins else ()
-        self._bell, self._metrics = Bell(), producer_metrics()
+        self._bell, self._metrics = Wakeup(), producer_metrics()
         self._accumulator = Accumulator(settings, self._bell.ring)
         self._largest_record = min(settings.max_request_bytes, settings.buffer_bytes) - HEADER_BYTES
         self._brokers = Brokers(settings)
         self._brokers_lock = threading.Lock()
         self._sender: Sender | None = None
         self._callbacks: Callbacks | None = None
-        self._transactions: Transactions | None = None
+        self._transactions: TransactionManager | None = None
         if settings.transactional_id is not None:
             from kcli.client.producer import transactions
 
-            self._transactions = transactions.Transactions(settings, self._accumulator)
+            self._transactions = transactions.TransactionManager(settings, self._accumulator)
 
     def __enter__(self) -> Self:
         return self
@@ -254,7 +254,7 @@ class Producer(Generic[K, V]):
         """Undo the transaction. Its records that are still on their way fail."""
         self._transactional().abort(timeout_s)
 
-    def _transactional(self) -> "Transactions":
+    def _transactional(self) -> "TransactionManager":
         if self._transactions is None:
             raise ConfigError("Transactions need a transactional.id.")
         return self._transactions

@@ -62,7 +62,7 @@ class Run:
             count = int(_AIM * room * len(piece.values) / piece.size)
 
 
-class Batch:
+class ProducerBatch:
     """Encoded records, who waits for them, and how far they have come."""
 
     def __init__(self, created_at: float, timestamp: int) -> None:
@@ -128,13 +128,13 @@ class Batch:
             transactional=transactional,
         )
 
-    def split(self, limit: int) -> list["Batch"]:
+    def split(self, limit: int) -> list["ProducerBatch"]:
         """Share the records out, in order, among batches of about `limit` bytes at most."""
-        pieces: list[Batch] = []
+        pieces: list[ProducerBatch] = []
         outcomes: Iterator[Outcome] = chain.from_iterable(repeat(*claim) for claim in self._claims)
         for index, timestamp, key, value, headers in decode_records(self.encode()):
             if not pieces or pieces[-1].size + record_size(key, value, headers) > limit:
-                pieces.append(Batch(self.created_at, timestamp))
+                pieces.append(ProducerBatch(self.created_at, timestamp))
                 pieces[-1].sealed = True
                 if self.sequence != NO_SEQUENCE:
                     pieces[-1].sequence = next_sequence(self.sequence, index)

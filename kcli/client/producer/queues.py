@@ -10,8 +10,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from kcli.client.errors import DeadlineError, NetworkError, is_retriable
-from kcli.client.network.retry import Backoff, Trouble
-from kcli.client.producer.batches import NO_SEQUENCE, Batch, next_sequence
+from kcli.client.network.retry import Backoff, RetryWarning
+from kcli.client.producer.batches import NO_SEQUENCE, ProducerBatch, next_sequence
 from kcli.client.producer.deliveries import Unheard
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.types import TopicPartition
@@ -60,7 +60,7 @@ class Budget:
 class PartitionQueue:
     def __init__(self, partition: TopicPartition, settings: ProducerSettings, budget: Budget):
         self.partition = partition
-        self.batches: deque[Batch] = deque()
+        self.batches: deque[ProducerBatch] = deque()
         self.batch_bytes = min(settings.batch_bytes, settings.max_request_bytes)
         self.identity = Identity()
         self.in_flight = 0
@@ -73,15 +73,15 @@ class PartitionQueue:
         self._retry_at = 0.0
         self._scarce_since = math.inf
         self._excused_until = -math.inf
-        self._backoff, self._trouble = Backoff(settings), Trouble()
+        self._backoff, self._trouble = Backoff(settings), RetryWarning()
 
-    def batch_with_room(self, size: int, timestamp: int, now: float) -> Batch:
+    def batch_with_room(self, size: int, timestamp: int, now: float) -> ProducerBatch:
         """The batch to add a record to. An empty one takes a record of any size."""
         if self.batches and not (last := self.batches[-1]).sealed:
             if last.size + size <= self.batch_bytes:
                 return last
             last.sealed = True
-        self.batches.append(Batch(now, timestamp))
+        self.batches.append(ProducerBatch(now, timestamp))
         self._budget.used += HEADER_BYTES
         return self.batches[-1]
 
@@ -127,7 +127,7 @@ class PartitionQueue:
     def adopt(self, identity: Identity) -> None:
         self.identity, self._next_sequence, self._gap = identity, 0, False
 
-    def take(self, node_id: int, room: float) -> Batch | None:
+    def take(self, node_id: int, room: float) -> ProducerBatch | None:
         """Mark the next batch as in flight to a broker, if it fits in `room` bytes."""
         batch = self._next()
         if batch and batch.size > 2 * self.batch_bytes and batch.count > 1 and not batch.uncertain:
@@ -145,12 +145,12 @@ class PartitionQueue:
         self.node_id = node_id
         return batch
 
-    def _next(self) -> Batch | None:
+    def _next(self) -> ProducerBatch | None:
         return next((b for b in self.batches if not (b.in_flight or b.passed_over)), None)
 
     # Outcomes
 
-    def acknowledged(self, batch: Batch, base_offset: int, append_time_ms: int) -> None:
+    def acknowledged(self, batch: ProducerBatch, base_offset: int, append_time_ms: int) -> None:
         if not self._land(batch):
             return
         if batch.sequence != NO_SEQUENCE:
@@ -166,7 +166,7 @@ class PartitionQueue:
             unsent = bool(self.batches) and self.batches[0].sequence == NO_SEQUENCE
             self._pipelining = self._settings.idempotent and unsent and not self._gap
 
-    def refused(self, batch: Batch, error: KcliError, now: float) -> None:
+    def refused(self, batch: ProducerBatch, error: KcliError, now: float) -> None:
         """Take an error in a response, or the loss of a response."""
         if not self._land(batch):
             return
@@ -212,11 +212,11 @@ class PartitionQueue:
         while self.batches:
             self._fail(self.batches[0], error)
 
-    def _may_retry(self, batch: Batch, now: float) -> bool:
+    def _may_retry(self, batch: ProducerBatch, now: float) -> bool:
         is_patient = now - self._scarce_since < self._settings.refusal_timeout_ms / 1000
         return is_patient and batch.failures <= self._settings.retries
 
-    def _out_of_sequence(self, batch: Batch, error: KcliError, now: float) -> None:
+    def _out_of_sequence(self, batch: ProducerBatch, error: KcliError, now: float) -> None:
         if batch.sequence == NO_SEQUENCE or not all(b.passed_over for b in self._before(batch)):
             return  # It was refused only because one before it was.
         if batch.uncertain and any(b.uncertain for b in self._after(batch)):
@@ -230,7 +230,7 @@ class PartitionQueue:
         self._renumber(list(self.batches))
         self._wait_for(error, now)
 
-    def _fail(self, batch: Batch, error: KcliError) -> None:
+    def _fail(self, batch: ProducerBatch, error: KcliError) -> None:
         if batch.sequence != NO_SEQUENCE:
             later = self._after(batch)
             if batch.uncertain or batch.in_flight:
@@ -243,7 +243,7 @@ class PartitionQueue:
         self._budget.note_failure(batch.count, error)
         self._remove(batch).fail(error, self._budget.unheard)
 
-    def _renumber(self, batches: list[Batch]) -> None:
+    def _renumber(self, batches: list[ProducerBatch]) -> None:
         """Have these batches, which are not in the log, sent anew in the next epoch."""
         self._gap, self._pipelining = True, False
         for batch in batches:
@@ -256,13 +256,13 @@ class PartitionQueue:
         if self._retry_at <= now:
             self._retry_at = now + self._backoff.next_s()
 
-    def _land(self, batch: Batch) -> bool:
+    def _land(self, batch: ProducerBatch) -> bool:
         """Count a response. False if its batch has had its outcome meanwhile."""
         self.in_flight -= 1
         batch.in_flight = False
         return not batch.done
 
-    def _split(self, batch: Batch) -> None:
+    def _split(self, batch: ProducerBatch) -> None:
         index = self.batches.index(batch)
         pieces = batch.split(self.batch_bytes)
         self._remove(batch)
@@ -270,16 +270,16 @@ class PartitionQueue:
             self.batches.insert(index, piece)
             self._budget.used += piece.size
 
-    def _remove(self, batch: Batch) -> Batch:
+    def _remove(self, batch: ProducerBatch) -> ProducerBatch:
         self.batches.remove(batch)
         self._budget.used -= batch.size
         batch.done = True
         return batch
 
-    def _before(self, batch: Batch) -> list[Batch]:
+    def _before(self, batch: ProducerBatch) -> list[ProducerBatch]:
         return list(takewhile(lambda other: other is not batch, self.batches))
 
-    def _after(self, batch: Batch) -> list[Batch]:
+    def _after(self, batch: ProducerBatch) -> list[ProducerBatch]:
         """The later batches that have a sequence number."""
         later = list(self.batches)[self.batches.index(batch) + 1 :]
         return list(takewhile(lambda other: other.sequence != NO_SEQUENCE, later))

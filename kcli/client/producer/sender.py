@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from kcli.client.errors import ClientWarning, NetworkError
 from kcli.client.metrics import Metrics
 from kcli.client.network.brokers import SUSPICION_S, Brokers
-from kcli.client.network.network_client import Pipelines
+from kcli.client.network.network_client import NetworkClient
 from kcli.client.network.routing import route
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.wakeup import Wakeup
 from kcli.client.producer.accumulator import Accumulator
-from kcli.client.producer.batches import Batch
+from kcli.client.producer.batches import ProducerBatch
 from kcli.client.producer.queues import Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.types import TopicPartition
@@ -31,7 +31,7 @@ from kcli.protocol.messages.produce import (
 )
 
 if TYPE_CHECKING:
-    from kcli.client.producer.transactions import Transactions
+    from kcli.client.producer.transactions import TransactionManager
 
 # Later versions name topics by id. From 12 on, a write would enlist its own partition.
 _PRODUCE_VERSIONS, _TRANSACTIONAL_VERSIONS = (3, 12), (3, 11)
@@ -40,7 +40,7 @@ _LAST_WORD_S = 2.0
 
 class _Sent(NamedTuple):
     queue: PartitionQueue
-    batch: Batch
+    batch: ProducerBatch
     at: float
 
 
@@ -65,14 +65,14 @@ class Sender(threading.Thread):
         settings: ProducerSettings,
         accumulator: Accumulator,
         brokers: Brokers,
-        bell: Bell,
+        bell: Wakeup,
         metrics: Metrics,
-        transactions: "Transactions | None",
+        transactions: "TransactionManager | None",
     ) -> None:
         super().__init__(name="kcli-sender", daemon=True)
         self._settings, self._accumulator = settings, accumulator
         self._brokers, self._bell = brokers, bell
-        self._pipelines: Pipelines[list[_Sent]] = Pipelines(brokers, bell)
+        self._pipelines: NetworkClient[list[_Sent]] = NetworkClient(brokers, bell)
         self._identity: Identity | None = None
         self._metrics, self._transactions = metrics, transactions
         # When to look again at a leader that is throttling us.
@@ -221,7 +221,7 @@ class Sender(threading.Thread):
             topic_data=[TopicProduceData(name=n, partition_data=d) for n, d in topics.items()],
         )
 
-    def _measure(self, batch: Batch, size: int, sent_at: float) -> None:
+    def _measure(self, batch: ProducerBatch, size: int, sent_at: float) -> None:
         metrics = self._metrics
         metrics.totals["record-retry" if batch.failures else "record-send"] += batch.count
         metrics.totals["byte"] += size
@@ -259,7 +259,7 @@ class Sender(threading.Thread):
             self._accumulator.changed.notify_all()
 
     def _take_answer(
-        self, queue: PartitionQueue, batch: Batch, answer: PartitionProduceResponse
+        self, queue: PartitionQueue, batch: ProducerBatch, answer: PartitionProduceResponse
     ) -> None:
         if answer.error_code in (ErrorCode.NONE, ErrorCode.DUPLICATE_SEQUENCE_NUMBER):
             offset = -1 if answer.error_code else answer.base_offset

@@ -41,7 +41,7 @@ class State(Enum):
     ABORTING = "abort_transaction() must be repeated until it succeeds"
 
 
-class Transactions:
+class TransactionManager:
     """The user's calls come from one thread at a time, and `enlist` from the sender."""
 
     def __init__(self, settings: ProducerSettings, accumulator: Accumulator) -> None:

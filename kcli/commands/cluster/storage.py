@@ -18,7 +18,7 @@ from kcli.commands.framework.parsing import flag, toolbox
 from kcli.commands.output.render import Renderer, warn
 from kcli.common.errors import KcliError
 from kcli.protocol.ids import format_id, id_from
-from kcli_storage.directory.identity import Identity, read_identity
+from kcli_storage.directory.identity import MetaProperties, read_identity
 from kcli_storage.errors import StorageError
 
 config_option = flag(
@@ -131,7 +131,7 @@ def info(file: Path, out: Renderer) -> None:
     exit_if_any(problems)
 
 
-def _identity(directory: Path) -> Identity:
+def _identity(directory: Path) -> MetaProperties:
     if identity := read_identity(directory):
         return identity
     raise KcliError(

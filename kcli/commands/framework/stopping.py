@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.wakeup import Wakeup
 
 # What a tool may spend on its last work with the cluster. It is interrupted at twice that.
 WRAP_UP_S = 4
@@ -21,7 +21,7 @@ class Stop:
 
     def __init__(self, wake: Callable[[], None] = lambda: None) -> None:
         self.requested = False
-        self._wake, self._bell = wake, Bell()
+        self._wake, self._bell = wake, Wakeup()
         self._status, self._requested_at = 0, 0.0
         self._previous: dict[int, Any] = {}
 

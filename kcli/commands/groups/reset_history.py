@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from kcli.client.admin import Admin
-from kcli.client.admin.history import History, SavedReset
+from kcli.client.admin.history import ResetHistory, SavedReset
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.render import Renderer, Table, note
@@ -14,7 +14,7 @@ _HEADINGS = ("GROUP", "NUMBER", "TIME", "TOPIC", "PARTITION", "OLD-OFFSET", "NEW
 
 
 def show_history(admin: Admin, out: Renderer, choice: GroupChoice) -> None:
-    history = History(admin)
+    history = ResetHistory(admin)
     groups = choice.named or choice.among(history.groups())
     numbered = [pair for group in groups for pair in enumerate(history.of(group), 1)]
     columns = [*(Column(name, len(name), grows=True) for name in _HEADINGS), Column("HOW")]
@@ -41,7 +41,7 @@ def _how(saved: SavedReset) -> str:
     return saved.how if saved.reset_id is None else f"{saved.how} (id {saved.reset_id})"
 
 
-def _document(number: int, saved: SavedReset, history: History) -> dict[str, object]:
+def _document(number: int, saved: SavedReset, history: ResetHistory) -> dict[str, object]:
     fields = ("group", "time_ms", "how", "reset_id", "offsets")
     facts = {"number": number, "group_count": history.group_count(saved.stamp)}
     return facts | {name: getattr(saved, name) for name in fields}
@@ -52,7 +52,7 @@ def _rows(number: int, saved: SavedReset) -> Iterator[tuple[object, ...]]:
         yield saved.group, number, _time(saved), topic, partition, old, new, _how(saved)
 
 
-def _table(number: int, saved: SavedReset, history: History) -> Table:
+def _table(number: int, saved: SavedReset, history: ResetHistory) -> Table:
     others = history.group_count(saved.stamp) - 1
     whom = f"group {saved.group}" + (f" and {others} more" if others > 0 else "")
     return Table(

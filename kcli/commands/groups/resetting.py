@@ -7,7 +7,7 @@ import click
 
 from kcli.client.admin import Admin, resets
 from kcli.client.admin.groups import GroupDescription
-from kcli.client.admin.history import History
+from kcli.client.admin.history import ResetHistory
 from kcli.client.admin.reset_runs import ResetRun
 from kcli.client.admin.resets import GroupReset, Strategy
 from kcli.client.types import name_some
@@ -98,7 +98,7 @@ def _undo(
         saved, carried = undo.choose(admin, choice.named, which, own_id)
     else:
         assert not isinstance(which, int)
-        groups = choice.among(History(admin).groups())
+        groups = choice.among(ResetHistory(admin).groups())
         saved, carried = undo.choose_among(admin, groups, which, own_id)
     if carried:
         note(f"That reset also covered {name_some(carried)}, and is undone as one.")

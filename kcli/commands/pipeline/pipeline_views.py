@@ -12,7 +12,7 @@ from kcli.commands.pipeline import query_views
 from kcli.pipeline.runtime.progress import Rate, Totals, as_text, now_ms
 
 if TYPE_CHECKING:
-    from kcli.pipeline.runtime.dead_letters import Letter
+    from kcli.pipeline.runtime.dead_letters import DeadLetter
     from kcli.pipeline.runtime.status import PipelineStatus
 
 _BUSY_S, _QUIET_S = 10, 60
@@ -91,7 +91,7 @@ def show_status(out: Renderer, status: "PipelineStatus") -> None:
         warn(f"The lag is not known: {status.cluster_error}")
 
 
-def show_letters(out: Renderer, letters: Sequence["Letter"]) -> None:
+def show_letters(out: Renderer, letters: Sequence["DeadLetter"]) -> None:
     """Piped, they are lines of JSON, as in their files."""
     from kcli.pipeline.runtime.dead_letters import as_fields
 

@@ -13,7 +13,7 @@ from kcli.pipeline.event_time.lateness import TimeBounds
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime import spark_logs
 from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.sources import reading
 
 
@@ -40,7 +40,7 @@ class Intake:
         offsets = sum(map(len, self.spans.values()))  # Some may be markers, or compacted away.
         self.records = min(offsets, self._observed.records) if self._observed else offsets
 
-    def left_out(self) -> Iterator[Letter]:
+    def left_out(self) -> Iterator[DeadLetter]:
         spans = self.spans
         if self._observed:
             if not (bad := self._observed.bad):

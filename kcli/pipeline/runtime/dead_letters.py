@@ -14,7 +14,7 @@ from kcli.client.types import TopicPartition
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime.checkpoint import DEAD_LETTERS, RECEIPTS, Checkpoint, State
-from kcli.pipeline.sinks.topic_transactions import Ledger, Outgoing
+from kcli.pipeline.sinks.topic_transactions import Outgoing, TopicTransactions
 
 LATE = "the row is late: the watermark has passed its time"
 _LETTERS_PER_FILE = 10_000
@@ -22,7 +22,7 @@ _LONGEST_REASON = 1000
 _PARTICULARS = re.compile(r"('[^']*')|\"(?:[^\"\\]|\\.)*\"|(?<![\w-])\d[\d.]*\b")
 
 
-class Letter(NamedTuple):
+class DeadLetter(NamedTuple):
     """A row made from several records has no place, and its value is the row as JSON.
 
     One that `is_final` has been through the query's state, which would take it twice.
@@ -52,7 +52,7 @@ class Filed(NamedTuple):
     """A letter of a batch. If it is `kept_in` a topic, its key and value are there."""
 
     batch: int
-    letter: Letter
+    letter: DeadLetter
     kept_in: str
 
 
@@ -63,7 +63,7 @@ class Pile:
         self._file: Any = None
         self.count = self.late = 0
 
-    def extend(self, letters: Iterable[Letter]) -> None:
+    def extend(self, letters: Iterable[DeadLetter]) -> None:
         for letter in letters:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             self._file.seek(0, 2)
@@ -71,7 +71,7 @@ class Pile:
             self.count += 1
             self.late += letter.reason == LATE
 
-    def __iter__(self) -> Iterator[Letter]:
+    def __iter__(self) -> Iterator[DeadLetter]:
         if self._file:
             self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self.count))
@@ -81,7 +81,7 @@ class Pile:
             self._file.close()
 
 
-def by_reason(letters: Iterable[Letter]) -> Counter[str]:
+def by_reason(letters: Iterable[DeadLetter]) -> Counter[str]:
     """Reasons that differ only in numbers and quoted values are one, and show those as dots."""
     counts: Counter[str] = Counter()
     names: dict[str, str] = {}
@@ -93,7 +93,7 @@ def by_reason(letters: Iterable[Letter]) -> Counter[str]:
     return Counter({names[kind]: count for kind, count in counts.items()})
 
 
-def with_original_bytes(rejected: Sequence[Letter], kafka: Kafka) -> Iterator[Letter]:
+def with_original_bytes(rejected: Sequence[DeadLetter], kafka: Kafka) -> Iterator[DeadLetter]:
     """Put each rejected row's record in its place, where there is one."""
     wanted = [letter.place for letter in rejected if letter.place]
     records = kafka.records_at(wanted) if wanted else ()
@@ -109,7 +109,7 @@ class DeadLetters:
     """Writes to a topic if there is one, and else to files. A batch run again adds nothing."""
 
     def __init__(
-        self, checkpoint: Checkpoint, kafka: Kafka, topic: str, ledger: Ledger | None
+        self, checkpoint: Checkpoint, kafka: Kafka, topic: str, ledger: TopicTransactions | None
     ) -> None:
         self._checkpoint, self._topic, self._ledger = checkpoint, topic, ledger
         self._largest = 0
@@ -131,7 +131,7 @@ class DeadLetters:
         if not letters.count:
             return
         if self._topic and self._ledger:
-            too_large: list[Letter] = []
+            too_large: list[DeadLetter] = []
             records = self._as_records(letters, too_large)
             self._ledger.write("dead-letters", batch, self._topic, records)
             self._to_files(DEAD_LETTERS, batch, map(as_fields, too_large))
@@ -141,7 +141,9 @@ class DeadLetters:
         else:
             self._to_files(DEAD_LETTERS, batch, map(as_fields, letters))
 
-    def _as_records(self, letters: Iterable[Letter], too_large: list[Letter]) -> Iterator[Outgoing]:
+    def _as_records(
+        self, letters: Iterable[DeadLetter], too_large: list[DeadLetter]
+    ) -> Iterator[Outgoing]:
         for letter in letters:
             facts = _facts(letter).items()
             headers = [
@@ -211,7 +213,7 @@ def opened(letters: Sequence[Filed], kafka: Kafka) -> list[Filed]:
     ]
 
 
-def as_fields(letter: Letter) -> dict[str, object]:
+def as_fields(letter: DeadLetter) -> dict[str, object]:
     """A letter as its line of JSON has it."""
     fields = _facts(letter)
     for name, data in (("key", letter.key), ("value", letter.value)):
@@ -223,12 +225,12 @@ def as_fields(letter: Letter) -> dict[str, object]:
     return fields | {"timestamp": letter.timestamp} | mark
 
 
-def _facts(letter: Letter) -> dict[str, object]:
+def _facts(letter: DeadLetter) -> dict[str, object]:
     place = {"topic": letter.topic, "partition": letter.partition, "offset": letter.offset}
     return {**place, "reason": letter.reason[:_LONGEST_REASON]}
 
 
-def _receipt(letter: Letter, topic: str) -> dict[str, object]:
+def _receipt(letter: DeadLetter, topic: str) -> dict[str, object]:
     if letter.place is None:
         return as_fields(letter)  # There would be nothing to find it by.
     return as_fields(letter._replace(key=None, value=None)) | {"kept_in": topic}
@@ -244,11 +246,11 @@ def _filed(batch: int, fields: Any) -> Filed:
     place = fields["topic"], fields["partition"], fields["offset"]
     is_held = bool(fields.get("held"))
     is_final = is_held or bool(fields.get("final")) or fields["topic"] is None
-    letter = Letter(*place, key, value, fields["reason"], fields.get("timestamp"), is_final)
+    letter = DeadLetter(*place, key, value, fields["reason"], fields.get("timestamp"), is_final)
     return Filed(batch, letter._replace(is_held=is_held), fields.get("kept_in", ""))
 
 
-def _in_topic(kafka: Kafka, topic: str) -> Iterator[Letter]:
+def _in_topic(kafka: Kafka, topic: str) -> Iterator[DeadLetter]:
     described = kafka.admin.topics.find([topic]).values()
     partitions = [TopicPartition(topic, p.partition) for each in described for p in each.partitions]
     for record in kafka.read(kafka.spans(partitions), to_the_end=True):
@@ -256,7 +258,7 @@ def _in_topic(kafka: Kafka, topic: str) -> Iterator[Letter]:
         partition, offset = facts.get("kcli.partition", ""), facts.get("kcli.offset", "")
         if partition.isdecimal() and offset.isdecimal() and "kcli.kept.in" not in facts:
             place = facts.get("kcli.topic"), int(partition), int(offset)
-            yield Letter(*place, record.key, record.value, facts.get("kcli.reason", ""))
+            yield DeadLetter(*place, record.key, record.value, facts.get("kcli.reason", ""))
 
 
 def _unreceipted(checkpoint: Checkpoint, kafka: Kafka, topic: str) -> Iterator[dict[str, object]]:

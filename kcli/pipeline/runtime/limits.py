@@ -10,7 +10,7 @@ from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, from_spark, spark_cause
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import LATE, Letter, by_reason
+from kcli.pipeline.runtime.dead_letters import LATE, DeadLetter, by_reason
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.decoding import OUTGROWN
 
@@ -40,7 +40,7 @@ class Limit:
         self._needs_a_row = once and most is None and checkpoint.is_at_its_start()
 
     def count(
-        self, letters: Iterable[Letter], spans: Spans, records: int, rows_out: int | None = None
+        self, letters: Iterable[DeadLetter], spans: Spans, records: int, rows_out: int | None = None
     ) -> None:
         self._letters, self._spans, self._records = letters, spans, records
         self._dead, ages, has_groups = 0, [], False
@@ -76,7 +76,7 @@ class Limit:
         self._ages = self._next_ages
         self._needs_a_row &= self._is_all_dead
 
-    def _counted(self) -> Iterator[Letter]:
+    def _counted(self) -> Iterator[DeadLetter]:
         """Neither late rows nor letters that are being retried."""
         for letter in self._letters:
             place = letter.place

@@ -25,7 +25,7 @@ from kcli.pipeline.runtime.dead_letters import Filed
 from kcli.pipeline.runtime.guards import check_topic_ids
 from kcli.pipeline.runtime.progress import now_ms
 from kcli.pipeline.sinks.keyed import Keyed
-from kcli.pipeline.sinks.topic_transactions import Ledger, Outgoing
+from kcli.pipeline.sinks.topic_transactions import Outgoing, TopicTransactions
 from kcli.pipeline.tables.journal import Journal
 
 _LARGEST = 64 << 20
@@ -50,7 +50,7 @@ def resend(plan: Plan, checkpoint: Checkpoint, kafka: Kafka) -> int:
     letters, sent = dead_letters.opened(letters, kafka), 0
     state.has_ledger = True
     checkpoint.save()
-    with contextlib.closing(Ledger(kafka, state.id, _LARGEST)) as ledger:
+    with contextlib.closing(TopicTransactions(kafka, state.id, _LARGEST)) as ledger:
         for source in plan.sources:
             if own := [filed for filed in letters if source.reads(filed.letter.topic or "")]:
                 topic = _topic_for(source, checkpoint, kafka)

@@ -38,7 +38,7 @@ from kcli.pipeline.runtime.lineage import is_one_row_per_record
 from kcli.pipeline.runtime.progress import Totals
 from kcli.pipeline.runtime.tracking import Tracker
 from kcli.pipeline.sinks.base import Context, Sink
-from kcli.pipeline.sinks.topic_transactions import Ledger
+from kcli.pipeline.sinks.topic_transactions import TopicTransactions
 from kcli.pipeline.sources.decoding import OUTGROWN
 
 _TICK_S = 0.2
@@ -123,7 +123,9 @@ class Run:
         self._checkpoint.save()
         ledger = None
         if needs_ledger:
-            ledger = stack.enter_context(contextlib.closing(Ledger(self._kafka, state.id)))
+            ledger = stack.enter_context(
+                contextlib.closing(TopicTransactions(self._kafka, state.id))
+            )
         show, checkpoint = self._watcher.show, self._checkpoint
         self._sink.open(Context(self._kafka, state.id, mode, ledger, show, checkpoint))
         self._dead_letters = DeadLetters(self._checkpoint, self._kafka, topic, ledger)

@@ -13,9 +13,9 @@ from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.runtime.lineage import ORIGIN
-from kcli.pipeline.sinks.topic_transactions import Ledger
+from kcli.pipeline.sinks.topic_transactions import TopicTransactions
 
 # Where this column of a batch is true, the sink removes the row's key.
 DELETED = "_kcli_deleted"
@@ -32,14 +32,14 @@ class Context(NamedTuple):
     kafka: Kafka
     run_id: str
     mode: str
-    ledger: Ledger | None
+    ledger: TopicTransactions | None
     show: Callable[[str], None]
     checkpoint: Checkpoint | None = None
 
 
 class Written(NamedTuple):
     rows: int
-    rejected: Sequence[Letter] = ()
+    rejected: Sequence[DeadLetter] = ()
 
 
 class Sink:
@@ -144,6 +144,6 @@ def place_columns(rows: DataFrame) -> list[Column]:
     return [F.col(ORIGIN)[n] if known else F.lit(None) for n in ("_topic", "_partition", "_offset")]
 
 
-def rejection(place: Sequence[Any], row: bytes | None, reason: str) -> Letter:
+def rejection(place: Sequence[Any], row: bytes | None, reason: str) -> DeadLetter:
     topic, partition, offset = place
-    return Letter(topic, partition, offset, None, row, reason)
+    return DeadLetter(topic, partition, offset, None, row, reason)

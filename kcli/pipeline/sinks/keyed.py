@@ -13,7 +13,7 @@ from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.event_time.lateness import has_state
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.runtime.lineage import (
     ORIGIN,
     ORIGIN_COLUMNS,
@@ -51,7 +51,7 @@ class Item(NamedTuple):
     is_deleted: bool = False
     has_null_key: bool = False
 
-    def rejected(self, reason: str) -> Letter:
+    def rejected(self, reason: str) -> DeadLetter:
         return rejection(self.place, self.row.encode(), reason)
 
 
@@ -63,7 +63,7 @@ class Outcome(NamedTuple):
 
 
 # Runs on an executor. It stores chunks in order, and yields the rows that are refused.
-Upserter = Callable[[Iterable[list[Item]]], Iterable[Letter]]
+Upserter = Callable[[Iterable[list[Item]]], Iterable[DeadLetter]]
 
 
 class Keyed(Sink):
@@ -229,7 +229,7 @@ def _store_part(
     """Each item comes with its fault. Unless `watched` is None, refused rows are to be held."""
     last: dict[str, tuple[int | None, bool]] = {}  # A hash, since rows can be many and large.
     count = 0
-    rejected: list[Letter] = []
+    rejected: list[DeadLetter] = []
 
     def chunks() -> Iterator[list[Item]]:
         nonlocal count

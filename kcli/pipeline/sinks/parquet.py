@@ -15,7 +15,7 @@ from pyspark.sql.types import StructType
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section, is_uri
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.runtime.lineage import ORIGIN, with_origin
 from kcli.pipeline.sinks.base import (
     Context,
@@ -127,7 +127,7 @@ class Parquet(Sink):
         for name in sorted((name for alike in unlike for name in alike), key=last.__contains__):
             files.rewrite(name, schema)
 
-    def _draft(self, files: Files, batch: DataFrame) -> tuple[dict[str, str], list[Letter]]:
+    def _draft(self, files: Files, batch: DataFrame) -> tuple[dict[str, str], list[DeadLetter]]:
         """Write aside. Return the folder that each file belongs in, and the rows that have none."""
         if not self._by:
             return dict.fromkeys(files.draft(batch), ""), []

@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.sinks.keyed import Item, attempts
 from kcli.pipeline.sinks.postgres_sql import Statements, named
 from kcli.pipeline.sinks.postgres_tables import Connection, allow_null_keys, run
@@ -33,7 +33,7 @@ def cause_of(error: psycopg.Error) -> str:
 
 def store_all(
     settings: dict[str, Any], statements: Statements, chunks: Iterable[list[Item]]
-) -> Iterator[Letter]:
+) -> Iterator[DeadLetter]:
     connection: Connection | None = None
     try:
         for chunk in chunks:
@@ -54,7 +54,9 @@ def store_all(
             connection.close()
 
 
-def _store(connection: Connection, statements: Statements, items: list[Item]) -> Iterator[Letter]:
+def _store(
+    connection: Connection, statements: Statements, items: list[Item]
+) -> Iterator[DeadLetter]:
     """One bad row fails a statement, so halve the rows until it stands alone."""
     try:
         fault = _apply(connection, statements, items)

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.sinks.keyed import Item, attempts
 
 TRY_AGAIN = (429, 502, 503, 504)
@@ -72,7 +72,7 @@ class Index:
 
 def index_all(
     index: Index, chunks: Iterable[list[Item]], *, keeps_groups: bool = False
-) -> Iterator[Letter]:
+) -> Iterator[DeadLetter]:
     for chunk in chunks:
         items = []
         for item in chunk:  # One bad id would fail the whole request.
@@ -86,7 +86,7 @@ def index_all(
         yield from _index(index, items)
 
 
-def _index(index: Index, items: list[Item]) -> Iterator[Letter]:
+def _index(index: Index, items: list[Item]) -> Iterator[DeadLetter]:
     cause = ""
     for _ in attempts():
         if not items:
@@ -116,7 +116,7 @@ def _action(item: Item) -> str:
     return f'{{"delete":{target}}}\n' if item.is_deleted else f'{{"index":{target}}}\n{item.row}\n'
 
 
-def _in_halves(index: Index, items: list[Item]) -> Iterator[Letter]:
+def _in_halves(index: Index, items: list[Item]) -> Iterator[DeadLetter]:
     if len(items) == 1:
         yield items[0].rejected("the document is larger than the search server takes")
     else:
@@ -126,7 +126,7 @@ def _in_halves(index: Index, items: list[Item]) -> Iterator[Letter]:
 
 def _sort_out(
     index: Index, items: list[Item], results: list[Any]
-) -> tuple[list[Item], list[Letter], str]:
+) -> tuple[list[Item], list[DeadLetter], str]:
     """Return the items to try again, the rejected ones, and why the former were put off."""
     again: dict[str, list[Item]] = {}
     rejected, cause = [], ""

@@ -11,7 +11,7 @@ from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.definition.source import FORMATS, avro_schema, delimiter, topic_name
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.runtime.lineage import ORIGIN, grouping_columns, with_origin
 from kcli.pipeline.sinks.base import (
     JSON_OPTIONS,
@@ -90,7 +90,7 @@ class Topic(Sink):
             if not self.needs_ledger:
                 return self._from_executors(batch, count)
             assert self.context.ledger is not None
-            rejected: list[Letter] = []
+            rejected: list[DeadLetter] = []
             records = self._records(batch, count, rejected)
             is_new = self.context.ledger.write("sink", number, self.topic, records)
             return Written(count - len(rejected) if is_new else 0, rejected)
@@ -102,7 +102,9 @@ class Topic(Sink):
         changes_key = set(changed_columns(before, after)) & set(self._key or ())
         return self._format == "json" and not changes_key
 
-    def _records(self, batch: DataFrame, count: int, rejected: list[Letter]) -> Iterator[Outgoing]:
+    def _records(
+        self, batch: DataFrame, count: int, rejected: list[DeadLetter]
+    ) -> Iterator[Outgoing]:
         for key, value, *place in batch.toLocalIterator():
             count -= 1
             if len(key or b"") + len(value or b"") > self._largest:
@@ -122,7 +124,7 @@ class Topic(Sink):
         ]
         return Written(count - len(rejected), rejected)
 
-    def _too_large(self, place: list[object], value: bytes | None) -> Letter:
+    def _too_large(self, place: list[object], value: bytes | None) -> DeadLetter:
         reason = f"the row is over the {self._largest:,} bytes that '{self.topic}' takes"
         return rejection(place, _as_bytes(value), reason)
 

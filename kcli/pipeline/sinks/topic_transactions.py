@@ -32,7 +32,7 @@ def ledger_topic(run_id: str) -> str:
     return f"__kcli_pipeline_{run_id}"
 
 
-class Ledger:
+class TopicTransactions:
     def __init__(self, kafka: Kafka, run_id: str, largest: int | None = None) -> None:
         """Ends any transaction that an earlier driver left open, and fences that driver."""
         self._kafka, self._topic = kafka, ledger_topic(run_id)

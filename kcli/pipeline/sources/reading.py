@@ -17,7 +17,7 @@ from kcli.pipeline.event_time.lateness import TimeBounds
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime import retrying
 from kcli.pipeline.runtime.checkpoint import RETRY_PREFIX
-from kcli.pipeline.runtime.dead_letters import LATE, Letter
+from kcli.pipeline.runtime.dead_letters import LATE, DeadLetter
 from kcli.pipeline.sources.decoding import PARSED, decoder
 from kcli.pipeline.sources.reasons import why_undecodable
 
@@ -90,7 +90,7 @@ def undecodable(
     source: Source,
     spans: Mapping[TopicPartition, range],
     bounds: TimeBounds | None = None,
-) -> Iterator[Letter]:
+) -> Iterator[DeadLetter]:
     """Read `spans` again, and yield the records that `stream` left out."""
     if not any(spans.values()):
         return
@@ -102,7 +102,7 @@ def undecodable(
     for topic, partition, offset, key, value, reason, stamp in found.toLocalIterator(True):
         key, value = (None if data is None else bytes(data) for data in (key, value))
         reason = reason or why_undecodable(source, value)
-        yield Letter(topic, partition, offset, key, value, reason, stamp)
+        yield DeadLetter(topic, partition, offset, key, value, reason, stamp)
 
 
 def has_a_row(

@@ -12,7 +12,7 @@ from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime.checkpoint import Offsets
-from kcli.pipeline.runtime.dead_letters import Letter
+from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.sources import reading
 from kcli.pipeline.tables import changes, debezium
 from kcli.pipeline.tables.changes import IS_LIVE, IS_NEW
@@ -117,7 +117,7 @@ class Table:
         store.state.batch = number
         return touched, Hashes(touched.select(HASH)) if is_truncated else hashes
 
-    def incomplete(self, number: int) -> Iterator[Letter]:
+    def incomplete(self, number: int) -> Iterator[DeadLetter]:
         """A batch's events that leave out a value which no earlier one had."""
         if self.source.format != "debezium" or self.store.state.batch != number:
             return
@@ -128,7 +128,7 @@ class Table:
             *place, F.col(CHANGE)["unchanged"]
         ).collect():
             reason = f"the event leaves out the unchanged '{names[0]}', and no earlier one had it"
-            yield Letter(topic, partition, offset, None, None, reason)
+            yield DeadLetter(topic, partition, offset, None, None, reason)
 
     @property
     def _offsets(self) -> dict[TopicPartition, int]:

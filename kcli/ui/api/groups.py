@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from kcli.client.admin import Admin, resets
 from kcli.client.admin.groups import GroupDescription, Member
-from kcli.client.admin.history import History
+from kcli.client.admin.history import ResetHistory
 from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.client.network.brokers import NO_LEADER
 from kcli.client.types import TopicPartition, by_topic
@@ -138,7 +138,7 @@ def _lacks_a_coordinator(client: Client) -> bool:
 
 def _last_reset(admin: Admin, group: str) -> Json | None:
     try:
-        saved = History(admin).get(group)
+        saved = ResetHistory(admin).get(group)
     except KcliError:
         return None
     return {"how": saved.how, "time_ms": saved.time_ms}

@@ -8,7 +8,7 @@ from kcli.client.admin.selection import resolve
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name, Offset
-from kcli.ui.lanes import Lane
+from kcli.ui.lanes import PartitionCursor
 from kcli.ui.scan import Excerpt, Match, Place, RecordSearch, scan
 from kcli.ui.target import Client
 
@@ -77,7 +77,9 @@ def read_record(client: Client, asked: OneRecord) -> Json:
     partition = TopicPartition(asked.topic, asked.partition)
     start = client.admin.offsets.all_at([partition], EARLIEST)[partition] or 0
     end = client.admin.offsets.all_at([partition], LATEST)[partition] or 0
-    lane = Lane(partition, max(start, asked.offset), min(end, asked.offset + 1), backwards=False)
+    lane = PartitionCursor(
+        partition, max(start, asked.offset), min(end, asked.offset + 1), backwards=False
+    )
     for match in scan(client.brokers, [lane], RecordSearch("", "anywhere"), 1):
         return _record(match)
     raise KcliError(f"Partition {partition} has no record at offset {asked.offset}.")
@@ -98,7 +100,7 @@ def _lane(
     start: int,
     end: int,
     firsts: dict[TopicPartition, int | None] | None,
-) -> Lane:
+) -> PartitionCursor:
     position = (asked.cursor or {}).get(partition.partition)
     low = max(start, (asked.after or {}).get(partition.partition, 0))
     if firsts is None and position is None:
@@ -108,8 +110,8 @@ def _lane(
         position = firsts[partition]
     position = end if position is None else position
     if firsts is None or asked.earlier:
-        return Lane(partition, low, min(end, position), backwards=True)
-    return Lane(partition, max(low, position), end, backwards=False)
+        return PartitionCursor(partition, low, min(end, position), backwards=True)
+    return PartitionCursor(partition, max(low, position), end, backwards=False)
 
 
 def _record(match: Match) -> Json:

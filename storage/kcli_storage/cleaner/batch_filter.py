@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import compress as select
 
-from kcli_storage.cleaner.offset_map import KeyMap
+from kcli_storage.cleaner.offset_map import OffsetMap
 from kcli_storage.log.log import Log
 from kcli_storage.log.steps import Steps, elsewhere
 from kcli_storage.records.batch import CODEC_MASK, DELETE_HORIZON, BatchHeader, assemble
@@ -16,7 +16,7 @@ _SLOW_CODEC_BYTES = 64 * 1024  # More than this is worth a trip to another threa
 _NEVER_MS = 2**62
 
 
-class Sieve:
+class BatchFilter:
     """Learns the latest offsets of keys up to `end_offset`, then sifts the log from its start.
 
     As in Kafka, a batch's first timestamp becomes its delete horizon, the time after which its
@@ -32,7 +32,7 @@ class Sieve:
         self._log, self._now_ms = log, now_ms
         self._new_horizon_ms = min(now_ms + keep_ms, _NEVER_MS)
         self._cleaned_offset = log.bounds.cleaned_offset
-        self._keys = KeyMap(log.dirty_offset, end_offset, max_slots)
+        self._keys = OffsetMap(log.dirty_offset, end_offset, max_slots)
         self._landmarks = log.landmarks(all_epochs=not is_in_sync)
         self._with_data: set[int] = set()  # Producers whose present transaction keeps a batch.
 

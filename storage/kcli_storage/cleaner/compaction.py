@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from kcli_storage.cleaner.batch_filter import Sieve
+from kcli_storage.cleaner.batch_filter import BatchFilter
 from kcli_storage.cleaner.offset_map import MAX_SLOTS
 from kcli_storage.disk import prefetch, sync
 from kcli_storage.errors import StorageError
@@ -16,7 +16,7 @@ from kcli_storage.log.segment import MAX_SPAN, Segment
 from kcli_storage.log.steps import Discard, Job, Steps, as_long_as
 from kcli_storage.records.batch import BatchHeader, read_header
 from kcli_storage.state import bounds
-from kcli_storage.state.log_state import History
+from kcli_storage.state.log_state import LogState
 
 _MAX_MERGED = 32  # Segments are swapped in one step, which must be short.
 _PREFETCH_BYTES = 4 * 1024 * 1024
@@ -86,7 +86,7 @@ def compact(
     def passes() -> Steps[None]:
         yield log.flush_job()  # A record may replace another only once it is as safe.
         while log.dirty_offset <= below:  # Meanwhile the start may have moved past it all.
-            sieve = Sieve(log, below, now_ms, keep_ms, max_slots, is_in_sync)
+            sieve = BatchFilter(log, below, now_ms, keep_ms, max_slots, is_in_sync)
             reached = yield from _pass(log, sieve, discard)
             if reached >= below:
                 return
@@ -107,7 +107,7 @@ def _is_overdue(log: Log, segment: Segment, offset: int, now_ms: int) -> bool:
     return now_ms - written_ms > log.config.max_compaction_lag_ms
 
 
-def _pass(log: Log, sieve: Sieve, discard: Discard) -> Steps[int]:
+def _pass(log: Log, sieve: BatchFilter, discard: Discard) -> Steps[int]:
     """Returns the offset that it reached."""
     sealed, dirty_offset = log.segments[:-1], log.dirty_offset
     for header, batch, job in _batches([each for each in sealed if each.end_offset > dirty_offset]):
@@ -155,7 +155,7 @@ def _groups(segments: Sequence[Segment], max_bytes: int) -> Iterator[list[Segmen
         yield group
 
 
-def _clean(log: Log, group: list[Segment], sieve: Sieve, discard: Discard) -> Steps[None]:
+def _clean(log: Log, group: list[Segment], sieve: BatchFilter, discard: Discard) -> Steps[None]:
     cleaned = Segment(log.path, group[0].base_offset, log.open_files)
     file, final = cleaned.file, cleaned.file.path
     file.path = draft = swap.draft_path(log.path, cleaned.base_offset, group[-1].end_offset)
@@ -164,7 +164,7 @@ def _clean(log: Log, group: list[Segment], sieve: Sieve, discard: Discard) -> St
         yield from _write(log, group, sieve, cleaned)
         cleaned.flushed_size = cleaned.summarised_size = file.size
         if summary := group[-1].summary():
-            yield partial(cleaned.snapshot(History(summary.history)).save, draft)
+            yield partial(cleaned.snapshot(LogState(summary.history)).save, draft)
         cleaned.unload_index()
         log.pending_swap = draft.rename(decided)
         yield partial(sync, log.path)
@@ -184,7 +184,7 @@ def _clean(log: Log, group: list[Segment], sieve: Sieve, discard: Discard) -> St
     yield partial(sync, log.path)
 
 
-def _write(log: Log, group: list[Segment], sieve: Sieve, cleaned: Segment) -> Steps[None]:
+def _write(log: Log, group: list[Segment], sieve: BatchFilter, cleaned: Segment) -> Steps[None]:
     file, unwritten, flushed = cleaned.file, bytearray(), 0
     file.path.write_bytes(b"")
     for header, batch, job in _batches(group):

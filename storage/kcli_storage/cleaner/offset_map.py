@@ -11,7 +11,7 @@ _LOAD = 0.7
 _OFFSET_MASK = 2**32 - 1
 
 
-class KeyMap:
+class OffsetMap:
     """An open-addressed table of the keys' 128-bit murmur3 hashes.
 
     A slot has 96 bits of a hash and 32 of an offset; the other bits choose the slot. A dict

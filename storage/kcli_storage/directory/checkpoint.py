@@ -10,13 +10,13 @@ from kcli_storage.directory.folder import parse_name
 from kcli_storage.disk import read_if_present, write_durably
 from kcli_storage.errors import DiskError
 from kcli_storage.sealed import is_sealed, seal, unseal
-from kcli_storage.state.bounds import Bounds
+from kcli_storage.state.bounds import LogBounds
 
 Key = tuple[str, int]
 UNKNOWN = -1
 
 
-class Offsets(NamedTuple):
+class CheckpointedOffsets(NamedTuple):
     """One log's line. The topic id keeps a recreated topic from inheriting it."""
 
     topic_id: bytes
@@ -24,17 +24,17 @@ class Offsets(NamedTuple):
     flushed_offset: int = 0
     end_offset: int = UNKNOWN
     last_epoch: int = UNKNOWN
-    bounds: Bounds = Bounds()
+    bounds: LogBounds = LogBounds()
 
 
-class Checkpoint:
+class DirectoryCheckpoint:
     """A text file with a line for each log."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
         self._planned = self._written = 0
-        self.saved: Mapping[Key, Offsets] = {}
+        self.saved: Mapping[Key, CheckpointedOffsets] = {}
         self.is_sealed = self.is_damaged = False
         data = read_if_present(path)
         try:
@@ -44,12 +44,12 @@ class Checkpoint:
         except ValueError:
             self.is_damaged = True
 
-    def job(self, offsets: Mapping[Key, Offsets]) -> Callable[[], None]:
+    def job(self, offsets: Mapping[Key, CheckpointedOffsets]) -> Callable[[], None]:
         """Return work for any thread that saves `offsets`, unless a later job has run."""
         self._planned += 1
         return partial(self._write, offsets, self._planned)
 
-    def _write(self, offsets: Mapping[Key, Offsets], number: int) -> None:
+    def _write(self, offsets: Mapping[Key, CheckpointedOffsets], number: int) -> None:
         with self._lock:
             if number < self._written:
                 return
@@ -67,22 +67,24 @@ class Checkpoint:
             self._written = self._planned + 1
 
 
-def _format(key: Key, offsets: Offsets) -> str:
+def _format(key: Key, offsets: CheckpointedOffsets) -> str:
     numbers = " ".join(map(str, (*offsets[1:-1], *offsets.bounds)))
     return f"{key[0]}-{key[1]} {offsets.topic_id.hex()} {numbers}\n"
 
 
-def _parse(line: str) -> tuple[Key, Offsets]:
+def _parse(line: str) -> tuple[Key, CheckpointedOffsets]:
     name, topic_id, *numbers = line.rsplit(" ", 9)
     high_watermark, flushed, end, epoch, *bounds = map(int, numbers)
-    offsets = Offsets(bytes.fromhex(topic_id), high_watermark, flushed, end, epoch, Bounds(*bounds))
+    offsets = CheckpointedOffsets(
+        bytes.fromhex(topic_id), high_watermark, flushed, end, epoch, LogBounds(*bounds)
+    )
     return _key(name), offsets
 
 
-def _parse_version_1(line: str) -> tuple[Key, Offsets]:
+def _parse_version_1(line: str) -> tuple[Key, CheckpointedOffsets]:
     name, topic_id, high_watermark, flushed = line.rsplit(" ", 3)
     offsets = int(high_watermark), int(flushed)
-    return _key(name), Offsets(bytes.fromhex(topic_id), *offsets, max(offsets))
+    return _key(name), CheckpointedOffsets(bytes.fromhex(topic_id), *offsets, max(offsets))
 
 
 def _key(name: str) -> Key:

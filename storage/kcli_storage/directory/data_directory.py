@@ -13,7 +13,7 @@ from kcli_storage.directory.identity import (
     BOOT_FILE,
     CLEAN_STOP_FILE,
     DirectoryLock,
-    Identity,
+    MetaProperties,
     boot_id,
     claim,
     read_identity,
@@ -60,7 +60,7 @@ class DataDirectory(Inventory):
 
     def identify(self, cluster_id: str, node_id: int) -> None:
         """Format the directory, or raise DirectoryError if it is another cluster's or node's."""
-        claim(self.path, Identity(cluster_id, node_id, self.directory_id))
+        claim(self.path, MetaProperties(cluster_id, node_id, self.directory_id))
         self.cluster_id, self.node_id = cluster_id, node_id
 
     def load(self) -> None:

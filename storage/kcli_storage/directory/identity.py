@@ -28,7 +28,7 @@ _VERSION_KEY = "kcli.format.version"
 _FORMER_KEY = "kcli.former.cluster.id."
 
 
-class Identity(NamedTuple):
+class MetaProperties(NamedTuple):
     """What a formatted directory's `meta.properties` says."""
 
     cluster_id: str
@@ -51,7 +51,7 @@ def id_from_text(text: str) -> bytes:
     return raw
 
 
-def read_identity(path: str | os.PathLike[str]) -> Identity | None:
+def read_identity(path: str | os.PathLike[str]) -> MetaProperties | None:
     """Return a directory's identity, or None if it is missing or not yet formatted."""
     file = Path(path, META_FILE)
     try:
@@ -80,7 +80,9 @@ def read_identity(path: str | os.PathLike[str]) -> Identity | None:
             raise ValueError("it lacks its checksum")
         directory_id = id_from_text(fields["directory.id"])
         former = tuple(value for key, value in fields.items() if key.startswith(_FORMER_KEY))
-        return Identity(fields["cluster.id"], int(fields["node.id"]), directory_id, former, version)
+        return MetaProperties(
+            fields["cluster.id"], int(fields["node.id"]), directory_id, former, version
+        )
     except KeyError as error:
         raise _damaged(file, f"it lacks {error}") from None
     except ValueError as error:
@@ -100,7 +102,7 @@ def mark_migrated(path: Path) -> None:
         _write_identity(path, found._replace(version=FORMAT_VERSION))
 
 
-def claim(path: Path, wanted: Identity) -> Identity:
+def claim(path: Path, wanted: MetaProperties) -> MetaProperties:
     """Format a locked directory, or check that it has the wanted cluster and node already."""
     found = read_identity(path)
     if found is None:
@@ -119,11 +121,11 @@ def claim(path: Path, wanted: Identity) -> Identity:
     return found
 
 
-def format_directory(path: str | os.PathLike[str], cluster_id: str, node_id: int) -> Identity:
+def format_directory(path: str | os.PathLike[str], cluster_id: str, node_id: int) -> MetaProperties:
     """Create and format a directory. One that has this cluster and node is left as it is."""
     lock = DirectoryLock(Path(path))
     try:
-        return claim(Path(path), Identity(cluster_id, node_id, os.urandom(16)))
+        return claim(Path(path), MetaProperties(cluster_id, node_id, os.urandom(16)))
     finally:
         lock.release()
 
@@ -163,7 +165,7 @@ def stamp_of(path: Path) -> str | None:
         return None
 
 
-def _write_identity(path: Path, identity: Identity) -> None:
+def _write_identity(path: Path, identity: MetaProperties) -> None:
     cluster_id = identity.cluster_id
     if not cluster_id or not cluster_id.isprintable() or cluster_id != cluster_id.strip():
         raise DirectoryError(f"{cluster_id!r} cannot be a cluster id")

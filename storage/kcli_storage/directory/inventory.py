@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcli_storage.directory import folder, opening
-from kcli_storage.directory.checkpoint import UNKNOWN, Checkpoint, Key, Offsets
+from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets, DirectoryCheckpoint, Key
 from kcli_storage.directory.identity import (
     BOOT_FILE,
     CHECKPOINT_FILE,
     CLEAN_STOP_FILE,
     FORMAT_VERSION,
-    Identity,
+    MetaProperties,
     boot_id,
     mark_migrated,
 )
@@ -25,7 +25,7 @@ from kcli_storage.log.config import LogConfig
 from kcli_storage.log.files import OpenFiles
 from kcli_storage.log.log import Log
 from kcli_storage.log.recovery import LastRun
-from kcli_storage.state.bounds import Bounds
+from kcli_storage.state.bounds import LogBounds
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Damage(NamedTuple):
     """Why a log is not open, and what it should hold. Its files stay as they were found."""
 
     reason: str
-    expected: Offsets
+    expected: CheckpointedOffsets
     size_bytes: int
 
 
@@ -44,7 +44,7 @@ class Inventory:
     def __init__(
         self,
         path: Path,
-        identity: Identity | None,
+        identity: MetaProperties | None,
         open_files: OpenFiles,
         on_roll: Callable[[Log], None] | None,
     ) -> None:
@@ -54,9 +54,9 @@ class Inventory:
         self.damaged: dict[Key, Damage] = {}
         # Folders whose topic id is unreadable, and lines of the checkpoint that match no folder.
         self.nameless: set[Key] = set()
-        self._unmatched: dict[Key, Offsets] = {}
+        self._unmatched: dict[Key, CheckpointedOffsets] = {}
         self._open_files, self._on_roll = open_files, on_roll
-        self._checkpoint = checkpoint = Checkpoint(path / CHECKPOINT_FILE)
+        self._checkpoint = checkpoint = DirectoryCheckpoint(path / CHECKPOINT_FILE)
         self.high_watermarks = {key: line.high_watermark for key, line in checkpoint.saved.items()}
         last_boot = read_if_present(path / BOOT_FILE)
         self.same_boot = bool(last_boot) and last_boot == boot_id()
@@ -99,9 +99,9 @@ class Inventory:
                 raise DiskError("load", error.filename or path, error) from error
         else:
             reason = f"{path / folder.TOPIC_ID_FILE} does not have the topic's id"
-            self.note_damage(key, reason, Offsets(topic_id))
+            self.note_damage(key, reason, CheckpointedOffsets(topic_id))
 
-    def note_damage(self, key: Key, reason: str, expected: Offsets) -> Damage:
+    def note_damage(self, key: Key, reason: str, expected: CheckpointedOffsets) -> Damage:
         size_bytes = 0
         with suppress(OSError):
             size_bytes = folder.size_of(self._path_of(key))
@@ -162,7 +162,7 @@ class Inventory:
         with os.scandir(self.path) as entries:
             return sorted(entry.name for entry in entries if entry.is_dir())
 
-    def _saved(self, key: Key, topic_id: bytes) -> Offsets | None:
+    def _saved(self, key: Key, topic_id: bytes) -> CheckpointedOffsets | None:
         saved = self._checkpoint.saved.get(key)
         return saved if saved and saved.topic_id == topic_id else None
 
@@ -175,16 +175,18 @@ class Inventory:
             raise StorageError(f"{log.path} is closed or deleted")
         return key
 
-    def _offsets_of(self, key: Key, log: Log) -> Offsets:
+    def _offsets_of(self, key: Key, log: Log) -> CheckpointedOffsets:
         if log.closed:  # In the middle of a change, so its end is not known.
-            return Offsets(log.topic_id, self.high_watermarks.get(key, 0), bounds=log.bounds)
-        return Offsets(
+            return CheckpointedOffsets(
+                log.topic_id, self.high_watermarks.get(key, 0), bounds=log.bounds
+            )
+        return CheckpointedOffsets(
             log.topic_id,
             self.high_watermarks.get(key, 0),
             log.flushed_offset,
             log.end_offset,
             log.latest_epoch,
-            Bounds(log.start_offset, *log.bounds[1:]),
+            LogBounds(log.start_offset, *log.bounds[1:]),
         )
 
     def _open_logs(self) -> None:
@@ -238,7 +240,7 @@ class Inventory:
             logger.warning("%s was missing or damaged, and is restored", file)
 
     def _open_log(self, key: Key, path: Path, topic_id: bytes, last_run: LastRun) -> None:
-        expected = Offsets(topic_id)
+        expected = CheckpointedOffsets(topic_id)
         if key in self._unmatched and self._unmatched[key].topic_id == topic_id:
             expected = self._unmatched.pop(key)
         listing = swap.settle(path)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, count, pairwise
 from pathlib import Path
 
-from kcli_storage.directory.checkpoint import Offsets
+from kcli_storage.directory.checkpoint import CheckpointedOffsets
 from kcli_storage.disk import sync
 from kcli_storage.log import swap
 from kcli_storage.log.scan import mapped, sound_batches
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 _EMPTY = BatchHeader(0, 0, 0, MAGIC, 0, 0, 0, -1, -1, -1, -1, -1, 0)
 
 
-def salvage(folder: Path, expected: Offsets, leader_epoch: int) -> None:
+def salvage(folder: Path, expected: CheckpointedOffsets, leader_epoch: int) -> None:
     """Rewrite each segment that is not whole, and keep the original. Raises OSError.
 
     No batch can have an epoch after `leader_epoch`.

@@ -20,8 +20,8 @@ from kcli_storage.log.files import OpenFiles
 from kcli_storage.log.flush import Flusher
 from kcli_storage.log.segment import Segment
 from kcli_storage.log.summary import start_marks
-from kcli_storage.state.bounds import Bounds, write_bounds
-from kcli_storage.state.log_state import History
+from kcli_storage.state.bounds import LogBounds, write_bounds
+from kcli_storage.state.log_state import LogState
 
 _BASE_OFFSET = attrgetter("base_offset")
 _LOADED_INDEXES = 4
@@ -42,7 +42,7 @@ class SegmentChain:
         open_files: OpenFiles,
         on_roll: Callable[[Self], None] | None = None,
         recovered: recovery.Recovered | None = None,
-        bounds: Bounds | None = None,
+        bounds: LogBounds | None = None,
     ) -> None:
         self.path = path
         self.topic_id = topic_id
@@ -52,13 +52,13 @@ class SegmentChain:
         self.on_fault: Callable[[StorageError], None] | None = None
         self.closed = False
         self.segments, self._history, flushed_offset = recovered or recovery.Recovered(
-            [Segment(path, 0, open_files)], History(), 0
+            [Segment(path, 0, open_files)], LogState(), 0
         )
         self._recently_read: list[Segment] = []
         self.start_offset = self.segments[0].base_offset
         self.end_offset = self.segments[-1].end_offset
         self._flusher = Flusher(path, flushed_offset, is_new=flushed_offset <= self.start_offset)
-        self.bounds = bounds or Bounds()
+        self.bounds = bounds or LogBounds()
         self.pending_swap: Path | None = None
         self.start_offset = max(self.start_offset, self.bounds.start_offset)
         self._history.epochs.forget_before(self.start_offset)  # A summary may be older than it.
@@ -187,7 +187,7 @@ class SegmentChain:
             for path in start_marks(self.path):
                 path.unlink()
             self.segments = [Segment(self.path, offset, self.open_files)]
-            self._history = History()
+            self._history = LogState()
             self.start_offset = self._flusher.flushed_offset = offset
 
     def flush_job(self) -> Callable[[], None]:
@@ -210,7 +210,7 @@ class SegmentChain:
             for segment in self.segments:
                 segment.file.close()
 
-    def _save_bounds(self, bounds: Bounds, *, flush: bool = False) -> None:
+    def _save_bounds(self, bounds: LogBounds, *, flush: bool = False) -> None:
         if bounds != self.bounds:
             try:
                 write_bounds(self.path, bounds, flush=flush)

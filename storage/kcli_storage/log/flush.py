@@ -12,8 +12,8 @@ from kcli_storage.directory.folder import TOPIC_ID_FILE
 from kcli_storage.disk import sync
 from kcli_storage.errors import DiskError
 from kcli_storage.log.segment import Segment
-from kcli_storage.log.summary import Snapshot
-from kcli_storage.state.log_state import History
+from kcli_storage.log.summary import StateSnapshot
+from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ MIN_SUMMARISED_BYTES = 4096
 class _Item(NamedTuple):
     segment: Segment
     size: int
-    snapshot: Snapshot | None
+    snapshot: StateSnapshot | None
 
 
 class Flusher:
@@ -54,7 +54,12 @@ class Flusher:
             yield
 
     def job(
-        self, segments: Sequence[Segment], history: History, *, final: bool, is_synced: bool = False
+        self,
+        segments: Sequence[Segment],
+        history: LogState,
+        *,
+        final: bool,
+        is_synced: bool = False,
     ) -> Callable[[], None] | None:
         """Return the work that flushes all there is now, or None if there is none.
 

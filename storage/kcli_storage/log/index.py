@@ -9,7 +9,7 @@ _OFFSET_ENTRY = struct.Struct(">ii")  # A batch's last offset, and its position.
 _TIME_ENTRY = struct.Struct(">qi")  # The latest timestamp so far, and its batch's last offset.
 
 
-class Index:
+class SegmentIndex:
     """Finds a position at or shortly before a wanted batch. Entries hold relative offsets."""
 
     def __init__(self, base_offset: int, offsets: bytes = b"", times: bytes = b"") -> None:

@@ -28,7 +28,7 @@ from kcli_storage.records.batch import (
 from kcli_storage.records.compression import Buffer
 from kcli_storage.records.markers import Marker, build_marker, read_marker
 from kcli_storage.records.validation import admit
-from kcli_storage.state.producers import Producer
+from kcli_storage.state.producers import ProducerStateEntry
 
 _STAMP = struct.Struct(">qii")  # Base offset, length and leader epoch.
 _ITERATION_BYTES = 256 * 1024
@@ -193,11 +193,11 @@ class Log(SegmentChain):
         """Return the latest epoch up to `epoch` (else `epoch`), and where any later one begins."""
         return self._history.epochs.end_of(epoch, self.end_offset)
 
-    def producer(self, producer_id: int) -> Producer | None:
+    def producer(self, producer_id: int) -> ProducerStateEntry | None:
         transaction_start = self._history.transactions.open.get(producer_id, -1)
         return self._history.producers.describe(producer_id, transaction_start)
 
-    def producers(self) -> list[Producer]:
+    def producers(self) -> list[ProducerStateEntry]:
         return list(filter(None, map(self.producer, self._history.producers.ids())))
 
     def expire_producers(self, now_ms: int) -> None:

@@ -7,17 +7,17 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from kcli_storage.directory.checkpoint import UNKNOWN, Offsets
+from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets
 from kcli_storage.disk import sync
 from kcli_storage.errors import CorruptBatchError, DamagedLogError
 from kcli_storage.log.config import LogConfig
 from kcli_storage.log.files import OpenFiles, SegmentFile
 from kcli_storage.log.scan import damage, mapped, scan, sound_batches
 from kcli_storage.log.segment import MAX_SPAN, Segment
-from kcli_storage.log.summary import START, Summary, read_extent, read_summary
+from kcli_storage.log.summary import START, SegmentSummary, read_extent, read_summary
 from kcli_storage.records.batch import CONTROL
 from kcli_storage.records.markers import read_marker
-from kcli_storage.state.log_state import History
+from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Recovered(NamedTuple):
     """A log's state. Everything under `flushed_offset` is known to be on disk."""
 
     segments: list[Segment]
-    history: History
+    history: LogState
     flushed_offset: int
 
 
@@ -52,7 +52,7 @@ def find_segments(paths: Sequence[Path], open_files: OpenFiles) -> list[Segment]
     return segments
 
 
-def recover(segments: list[Segment], expected: Offsets, last_run: LastRun) -> Recovered:
+def recover(segments: list[Segment], expected: CheckpointedOffsets, last_run: LastRun) -> Recovered:
     """Check every batch that no summary covers, and cut off what a crash left unfinished.
 
     Raises DamagedLogError for anything that the end of the last run does not explain.
@@ -82,13 +82,13 @@ def recover(segments: list[Segment], expected: Offsets, last_run: LastRun) -> Re
     return Recovered(segments, history, summary.end_offset if summary else segments[0].base_offset)
 
 
-def rewind(segments: list[Segment], config: LogConfig) -> History:
+def rewind(segments: list[Segment], config: LogConfig) -> LogState:
     """Return the history of a log whose end has just been cut off. Raises DamagedLogError."""
     start, summary = _last_summary(segments)
     return _replay(segments, start, summary, config, lambda *_: False, check=False)[0]
 
 
-def _last_summary(segments: Sequence[Segment]) -> tuple[int, Summary | None]:
+def _last_summary(segments: Sequence[Segment]) -> tuple[int, SegmentSummary | None]:
     """Return the last usable summary, after its segment's place in the log."""
     for place in reversed(range(len(segments))):
         file = segments[place].file
@@ -108,7 +108,7 @@ def _check_sealed(segment: Segment, following: Segment) -> None:
         segment.unchecked_size = file.size
     else:
         segment.rewind(None)
-        size, problem = _take_in(segment, 0, History(), _DEFAULTS, [following], check=True)
+        size, problem = _take_in(segment, 0, LogState(), _DEFAULTS, [following], check=True)
         if problem:
             raise DamagedLogError(problem)
         if size < file.size:
@@ -117,7 +117,7 @@ def _check_sealed(segment: Segment, following: Segment) -> None:
     segment.flushed_size = segment.summarised_size = file.size
 
 
-def _check_end(last: Segment, history: History, expected: Offsets) -> None:
+def _check_end(last: Segment, history: LogState, expected: CheckpointedOffsets) -> None:
     path, end_offset = last.file.path, last.end_offset
     if end_offset < expected.flushed_offset:
         raise DamagedLogError(
@@ -150,14 +150,14 @@ def _history_before(first: Segment) -> bytes:
 def _replay(
     segments: list[Segment],
     start: int,
-    summary: Summary | None,
+    summary: SegmentSummary | None,
     config: LogConfig,
     may_cut: _MayCut,
     *,
     check: bool,
-) -> tuple[History, int]:
+) -> tuple[LogState, int]:
     """Take in the batches after `summary`. Also returns where they end in the last segment."""
-    history = History(summary.history if summary else _history_before(segments[0]))
+    history = LogState(summary.history if summary else _history_before(segments[0]))
     position = 0
     for place in range(start, len(segments)):
         segment, later = segments[place], segments[place + 1 :]
@@ -181,7 +181,7 @@ def _replay(
 def _take_in(
     segment: Segment,
     position: int,
-    history: History,
+    history: LogState,
     config: LogConfig,
     later: Sequence[Segment],
     *,

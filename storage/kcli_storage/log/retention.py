@@ -8,7 +8,7 @@ from kcli_storage.log import swap
 from kcli_storage.log.log import Log
 from kcli_storage.log.segment import Segment
 from kcli_storage.log.steps import Discard, Steps, as_long_as
-from kcli_storage.log.summary import START, Snapshot, start_marks
+from kcli_storage.log.summary import START, StateSnapshot, start_marks
 
 
 def expired_below(log: Log, high_watermark: int, now_ms: int) -> int:
@@ -60,7 +60,7 @@ def _mark_start(dropped: Segment) -> None:
     path = dropped.file.path
     if dropped.unsaved:
         with suppress(OSError):
-            Snapshot(dropped.unsaved.summary, b"", b"").save(path)
+            StateSnapshot(dropped.unsaved.summary, b"", b"").save(path)
     mark = path.with_name(f"{dropped.end_offset:020}{START}")
     try:
         path.with_suffix(".summary").rename(mark)

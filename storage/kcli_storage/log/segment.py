@@ -8,19 +8,19 @@ from fastcrc.crc32 import iscsi as crc32c
 from kcli_storage.errors import CorruptBatchError, DiskError
 from kcli_storage.log.config import LogConfig
 from kcli_storage.log.files import OpenFiles, SegmentFile
-from kcli_storage.log.index import Index
+from kcli_storage.log.index import SegmentIndex
 from kcli_storage.log.scan import damage, scan
 from kcli_storage.log.slices import FileSlice
 from kcli_storage.log.summary import (
     SUFFIXES,
-    Snapshot,
-    Summary,
+    SegmentSummary,
+    StateSnapshot,
     index_crc,
     read_snapshot,
     read_summary,
 )
 from kcli_storage.records.batch import LENGTH_END, BatchHeader
-from kcli_storage.state.log_state import History
+from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)
 
@@ -48,14 +48,14 @@ class Segment:
         self.unchecked_size = 0
         self._checked = range(0)
         # Taken when the segment is sealed, and held until a flush saves it.
-        self.unsaved: Snapshot | None = None
-        self._index = None if size else Index(base_offset)
+        self.unsaved: StateSnapshot | None = None
+        self._index = None if size else SegmentIndex(base_offset)
         self._max_timestamp: int | None = None
         # Positions by offset where recent reads ended, which is where the next ones begin.
         self._bookmarks: dict[int, int] = {}
 
     @property
-    def index(self) -> Index:
+    def index(self) -> SegmentIndex:
         if self._index is None:
             self._index = self._load_index()
         return self._index
@@ -164,10 +164,10 @@ class Segment:
                 return position
         return self.file.size
 
-    def snapshot(self, history: History) -> Snapshot:
+    def snapshot(self, history: LogState) -> StateSnapshot:
         """Describe the segment as it is now. It must be the log's last."""
         offsets, times = self.index.encode()
-        summary = Summary(
+        summary = SegmentSummary(
             self.file.size,
             self.end_offset,
             self.first_timestamp,
@@ -175,9 +175,9 @@ class Segment:
             index_crc(offsets, times),
             history.encode(),
         )
-        return Snapshot(summary, offsets, times)
+        return StateSnapshot(summary, offsets, times)
 
-    def summary(self) -> Summary | None:
+    def summary(self) -> SegmentSummary | None:
         if unsaved := self.unsaved:
             return unsaved.summary
         try:
@@ -185,13 +185,13 @@ class Segment:
         except OSError as error:
             raise DiskError("read the summary of", self.file.path, error) from error
 
-    def rewind(self, summary: Summary | None) -> None:
+    def rewind(self, summary: SegmentSummary | None) -> None:
         """Forget all that `summary` does not cover, so that the rest can be taken in again."""
         self._bookmarks.clear()
         self._index = self._max_timestamp = None
         if summary is None:
             self.end_offset, self.first_timestamp = self.base_offset, -1
-            self._index = Index(self.base_offset)
+            self._index = SegmentIndex(self.base_offset)
             return
         self.end_offset, self.first_timestamp = summary.end_offset, summary.first_timestamp
         if summary.size < self.file.size:
@@ -229,21 +229,21 @@ class Segment:
             self._bookmarks.clear()
         self._bookmarks[offset] = position
 
-    def _load_index(self, size: int | None = None) -> Index:
+    def _load_index(self, size: int | None = None) -> SegmentIndex:
         """Return the index of the first `size` bytes, or of all."""
         size = self.file.size if size is None else size
         if not size:
-            return Index(self.base_offset)
+            return SegmentIndex(self.base_offset)
         try:
             snapshot = self.unsaved or read_snapshot(self.file.path)
         except OSError as error:
             raise DiskError("read the indexes of", self.file.path, error) from error
         if snapshot and snapshot.summary.size == size:
-            return Index(self.base_offset, snapshot.offsets, snapshot.times)
+            return SegmentIndex(self.base_offset, snapshot.offsets, snapshot.times)
         return self._rebuild_index(size)
 
-    def _rebuild_index(self, size: int) -> Index:
-        index = Index(self.base_offset)
+    def _rebuild_index(self, size: int) -> SegmentIndex:
+        index = SegmentIndex(self.base_offset)
         next_offset = self.base_offset
         try:
             for position, header in scan(self.file, 0):

@@ -20,7 +20,7 @@ class Descriptor:
         close(self.fd)
 
 
-class Source(Protocol):
+class SliceSource(Protocol):
     """A file that can be opened on demand."""
 
     path: Path
@@ -39,7 +39,7 @@ class FileSlice:
 
     __slots__ = ("__weakref__", "_length", "_pinned", "_source", "end_offset", "position")
 
-    def __init__(self, source: Source, position: int, length: int, end_offset: int) -> None:
+    def __init__(self, source: SliceSource, position: int, length: int, end_offset: int) -> None:
         self._source = source
         self._pinned: Descriptor | None = None
         self._length = length

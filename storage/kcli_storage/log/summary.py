@@ -18,7 +18,7 @@ _FIELDS = struct.Struct(">qqqqI")
 _SEED = 1  # Of the checksum. With another for each layout, a summary of another layout is ignored.
 
 
-class Summary(NamedTuple):
+class SegmentSummary(NamedTuple):
     """The first `size` bytes of a segment, and the whole log's history up to there."""
 
     size: int
@@ -29,10 +29,10 @@ class Summary(NamedTuple):
     history: bytes
 
 
-class Snapshot(NamedTuple):
+class StateSnapshot(NamedTuple):
     """A summary with its indexes. It may be saved once the bytes that it describes are flushed."""
 
-    summary: Summary
+    summary: SegmentSummary
     offsets: bytes
     times: bytes
 
@@ -51,13 +51,13 @@ def index_crc(offsets: bytes, times: bytes) -> int:
     return crc32c(times, crc32c(offsets))
 
 
-def read_summary(segment_path: Path, suffix: str = ".summary") -> Summary | None:
+def read_summary(segment_path: Path, suffix: str = ".summary") -> SegmentSummary | None:
     """Return a segment's summary, unless it is missing or damaged."""
     data = read_if_present(segment_path.with_suffix(suffix))
     content = data[4:]
     if len(content) < _FIELDS.size or crc32c(content, _SEED) != int.from_bytes(data[:4]):
         return None
-    return Summary._make((*_FIELDS.unpack_from(content), content[_FIELDS.size :]))
+    return SegmentSummary._make((*_FIELDS.unpack_from(content), content[_FIELDS.size :]))
 
 
 def read_extent(segment_path: Path) -> tuple[int, int] | None:
@@ -78,11 +78,11 @@ def start_marks(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]" * 20 + START))
 
 
-def read_snapshot(segment_path: Path) -> Snapshot | None:
+def read_snapshot(segment_path: Path) -> StateSnapshot | None:
     """Return a segment's summary and indexes, if all are there and belong together."""
     if (summary := read_summary(segment_path)) is None:
         return None
     offsets = read_if_present(segment_path.with_suffix(".index"))
     times = read_if_present(segment_path.with_suffix(".timeindex"))
     matches = index_crc(offsets, times) == summary.index_crc
-    return Snapshot(summary, offsets, times) if matches else None
+    return StateSnapshot(summary, offsets, times) if matches else None

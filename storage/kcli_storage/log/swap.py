@@ -23,7 +23,7 @@ _LOG_NAME = re.compile(r"[0-9]{20}\.(log|summary|start)")
 _LEFTOVER_NAME = re.compile(r"[0-9]{20}\.[0-9]+\.(cleaned|deleted|summary|index|timeindex)")
 
 
-class Listing(NamedTuple):
+class SegmentListing(NamedTuple):
     """What a log's folder holds."""
 
     segments: list[Path]
@@ -61,7 +61,7 @@ def complete(decided: Path, replaced: Iterable[Path]) -> list[Path]:
     return retired
 
 
-def settle(folder: Path) -> Listing:
+def settle(folder: Path) -> SegmentListing:
     """Complete a decided swap, delete what cleaning left behind, and list the rest."""
     names = sorted(os.listdir(folder))  # noqa: PTH208 - a start lists every folder.
     ours = dict.fromkeys(filter(_LOG_NAME.fullmatch, names))
@@ -76,4 +76,4 @@ def settle(folder: Path) -> Listing:
     starts = [int(name[:20]) for name in ours if name.endswith(START)]
     summarised = (name[:20] for name in ours if name.endswith(".summary"))
     orphans = [int(stem) for stem in summarised if f"{stem}.log" not in ours]
-    return Listing(segments, max(starts, default=0), orphans, bounds.FILE in names)
+    return SegmentListing(segments, max(starts, default=0), orphans, bounds.FILE in names)

@@ -10,7 +10,7 @@ FILE = "log.bounds"
 _OFFSETS = range(2**62)  # No log gets near the end of this, and one that did could not grow.
 
 
-class Bounds(NamedTuple):
+class LogBounds(NamedTuple):
     """Where a log starts, how far it is compacted, and when its last tombstone may go (or -1).
 
     `revision` rises before the log is made shorter, which voids what the checkpoint says of it.
@@ -22,19 +22,19 @@ class Bounds(NamedTuple):
     revision: int = 0
 
 
-def read_bounds(folder: Path) -> Bounds | None:
+def read_bounds(folder: Path) -> LogBounds | None:
     """Return None if the file is missing or damaged."""
     data = read_if_present(folder / FILE)
     try:
         numbers = [*map(int, unseal(data).split()), *(() if is_sealed(data) else (0,))]
     except ValueError:
         return None
-    if len(numbers) == len(Bounds._fields) and numbers[0] in _OFFSETS and numbers[1] in _OFFSETS:
-        return Bounds(*numbers)
+    if len(numbers) == len(LogBounds._fields) and numbers[0] in _OFFSETS and numbers[1] in _OFFSETS:
+        return LogBounds(*numbers)
     return None
 
 
-def write_bounds(folder: Path, bounds: Bounds, *, flush: bool = False) -> None:
+def write_bounds(folder: Path, bounds: LogBounds, *, flush: bool = False) -> None:
     """Replace the file in one step. Without `flush` it outlasts a kill, but not a loss of power."""
     content = seal(b"%d %d %d %d\n" % bounds)
     if flush:

@@ -11,7 +11,7 @@ _ENTRY = struct.Struct(">iq")
 RECENT = 32
 
 
-class Epochs:
+class LeaderEpochCache:
     """Pairs of epoch and first offset, both rising."""
 
     def __init__(self, encoded: bytes = b"") -> None:

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 from kcli_storage.records.batch import CONTROL, TRANSACTIONAL, BatchHeader
 from kcli_storage.records.markers import Marker
-from kcli_storage.state.epochs import Epochs
-from kcli_storage.state.producers import Producers
-from kcli_storage.state.transactions import Transactions
+from kcli_storage.state.epochs import LeaderEpochCache
+from kcli_storage.state.producers import ProducerStateManager
+from kcli_storage.state.transactions import TransactionIndex
 
 
-class History:
+class LogState:
     """A log's leader epochs, producers and transactions."""
 
     def __init__(self, encoded: bytes = b"") -> None:
         parts = list(_split(encoded))
-        self.epochs = Epochs(*parts[:1])
-        self.producers = Producers(*parts[1:3])
-        self.transactions = Transactions(*parts[3:])
+        self.epochs = LeaderEpochCache(*parts[:1])
+        self.producers = ProducerStateManager(*parts[1:3])
+        self.transactions = TransactionIndex(*parts[3:])
 
     def encode(self) -> bytes:
         parts = (self.epochs.encode(), *self.producers.encode(), *self.transactions.encode())

@@ -25,7 +25,7 @@ _Batch = tuple[int, int, int, int, int]
 _Marker = tuple[int, int, int, int]
 
 
-class Producer(NamedTuple):
+class ProducerStateEntry(NamedTuple):
     """An idempotent producer's last write to a log. -1 stands for none."""
 
     producer_id: int
@@ -36,7 +36,7 @@ class Producer(NamedTuple):
     transaction_start: int = -1
 
 
-class Producers:
+class ProducerStateManager:
     """Each producer's last marker, and the last few batches of its latest epoch, oldest first."""
 
     def __init__(self, encoded: bytes = _SWEEP.pack(0, 0), markers: bytes = b"") -> None:
@@ -56,14 +56,16 @@ class Producers:
     def ids(self) -> list[int]:
         return list({**self._batches, **self._markers})
 
-    def describe(self, id_: int, transaction_start: int) -> Producer | None:
+    def describe(self, id_: int, transaction_start: int) -> ProducerStateEntry | None:
         kept, marker = self._batches.get(id_), self._markers.get(id_)
         if not (kept or marker):
             return None
         epoch, _, timestamp = self._last_write(id_)
         sequence = (kept[-1][1] + kept[-1][2]) & _SEQUENCE_MASK if kept else -1
         coordinator_epoch = marker[1] if marker else -1
-        return Producer(id_, epoch, sequence, timestamp, coordinator_epoch, transaction_start)
+        return ProducerStateEntry(
+            id_, epoch, sequence, timestamp, coordinator_epoch, transaction_start
+        )
 
     def last_offsets(self) -> set[int]:
         """Return the base offsets of each producer's last batch and last marker."""

@@ -12,7 +12,7 @@ _PAIR = struct.Struct(">qq")
 _ABORTED = struct.Struct(">qqqq")
 
 
-class Transactions:
+class TransactionIndex:
     """`open` has the first offset of each producer's open transaction, in rising order."""
 
     def __init__(self, opened: bytes = b"", ending: bytes = b"", aborted: bytes = b"") -> None:

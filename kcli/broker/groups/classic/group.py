@@ -24,7 +24,7 @@ class Committer(NamedTuple):
     knows_epochs: bool = True
 
 
-class State(Enum):
+class ClassicGroupState(Enum):
     EMPTY = "Empty"
     PREPARING = "PreparingRebalance"
     COMPLETING = "CompletingRebalance"
@@ -35,14 +35,14 @@ class State(Enum):
 
 
 _NEXT_STATES = {
-    State.EMPTY: (State.PREPARING,),
-    State.PREPARING: (State.COMPLETING, State.EMPTY),
-    State.COMPLETING: (State.STABLE, State.PREPARING),
-    State.STABLE: (State.PREPARING,),
+    ClassicGroupState.EMPTY: (ClassicGroupState.PREPARING,),
+    ClassicGroupState.PREPARING: (ClassicGroupState.COMPLETING, ClassicGroupState.EMPTY),
+    ClassicGroupState.COMPLETING: (ClassicGroupState.STABLE, ClassicGroupState.PREPARING),
+    ClassicGroupState.STABLE: (ClassicGroupState.PREPARING,),
 }
 
 
-class Member:
+class ClassicMember:
     def __init__(self, id: str, instance_id: str | None, client_id: str, client_host: str) -> None:
         self.id, self.instance_id = id, instance_id
         self.client_id, self.client_host = client_id, client_host
@@ -60,19 +60,19 @@ class Member:
             self.expires_ms = now_ms + self.session_timeout_ms
 
 
-class Group:
+class ClassicGroup:
     type = "classic"
 
     def __init__(self, id: str) -> None:
         self.id = id
-        self.state = State.EMPTY
+        self.state = ClassicGroupState.EMPTY
         self.state_since_wall_ms = -1
         self.generation = 0
         self.protocol_type: str | None = None
         self.protocol: str | None = None
         self.leader: str | None = None
-        self.members: dict[str, Member] = {}
-        self.static_members: dict[str, Member] = {}
+        self.members: dict[str, ClassicMember] = {}
+        self.static_members: dict[str, ClassicMember] = {}
         self.invited: dict[str, int] = {}  # Ids given out and not yet used, and when they lapse.
         self.unsynced: set[str] = set()
         self.subscriptions: list[bytes] | None = []  # This generation's; None before the first.
@@ -85,13 +85,13 @@ class Group:
     @classmethod
     def from_record(cls, id: str, value: GroupMetadataValue) -> Self:
         group = cls(id)
-        group.state = State.STABLE if value.members else State.EMPTY
+        group.state = ClassicGroupState.STABLE if value.members else ClassicGroupState.EMPTY
         group.state_since_wall_ms = value.current_state_timestamp
         group.generation, group.leader = value.generation, value.leader
         group.protocol_type, group.protocol = value.protocol_type or None, value.protocol
         group.subscriptions = [saved.subscription for saved in value.members]
         for saved in value.members:
-            member = Member(
+            member = ClassicMember(
                 saved.member_id, saved.group_instance_id, saved.client_id, saved.client_host
             )
             member.session_timeout_ms = saved.session_timeout
@@ -127,17 +127,17 @@ class Group:
             members=members,
         )
 
-    def enter(self, state: State, wall_ms: int) -> None:
+    def enter(self, state: ClassicGroupState, wall_ms: int) -> None:
         assert state in _NEXT_STATES[self.state], (self.id, self.state, state)
         self.state, self.state_since_wall_ms = state, wall_ms
 
-    def add(self, member: Member) -> None:
+    def add(self, member: ClassicMember) -> None:
         self.members[member.id] = member
         if member.instance_id is not None:
             self.static_members[member.instance_id] = member
         self.leader = self.leader or member.id
 
-    def remove(self, member: Member) -> None:
+    def remove(self, member: ClassicMember) -> None:
         del self.members[member.id]
         if member.instance_id is not None:
             del self.static_members[member.instance_id]
@@ -145,7 +145,7 @@ class Group:
         if self.leader == member.id:
             self.leader = next(iter(self.members), None)
 
-    def rename(self, member: Member, new_id: str) -> None:
+    def rename(self, member: ClassicMember, new_id: str) -> None:
         """Give a static member's place to its next incarnation."""
         if self.leader == member.id:
             self.leader = new_id
@@ -172,7 +172,7 @@ class Group:
         error = self.check_member(committer.member_id, committer.instance_id, committer.generation)
         if error or committer.producer:
             return error
-        if self.state is State.COMPLETING:
+        if self.state is ClassicGroupState.COMPLETING:
             return ErrorCode.REBALANCE_IN_PROGRESS
         self.members[committer.member_id].keep_alive(now_ms)
         return ErrorCode.NONE
@@ -181,7 +181,7 @@ class Group:
         return ErrorCode.NONE
 
     def accepts(self, protocol_type: str, protocols: Mapping[str, bytes]) -> bool:
-        if self.state is State.EMPTY:
+        if self.state is ClassicGroupState.EMPTY:
             return bool(protocol_type and protocols)
         return protocol_type == self.protocol_type and any(map(self._all_support, protocols))
 
@@ -195,7 +195,7 @@ class Group:
     def _all_support(self, protocol: str) -> bool:
         return all(protocol in member.protocols for member in self.members.values())
 
-    def subscription_of(self, member: Member) -> bytes:
+    def subscription_of(self, member: ClassicMember) -> bytes:
         return member.protocols.get(self.protocol or "", b"")
 
     def subscribed_topics(self) -> set[str] | None:
@@ -210,9 +210,11 @@ class Group:
 
     def expiry_base_ms(self) -> int | None:
         """When it emptied, or -1 if only an offset's own age counts. None keeps all offsets."""
-        if self.state is State.EMPTY:
+        if self.state is ClassicGroupState.EMPTY:
             return self.state_since_wall_ms
-        is_readable = self.state is State.STABLE and self.protocol_type == consumer.PROTOCOL_TYPE
+        is_readable = (
+            self.state is ClassicGroupState.STABLE and self.protocol_type == consumer.PROTOCOL_TYPE
+        )
         return -1 if is_readable else None
 
     def rebalance_timeout_ms(self) -> int:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kcli.broker.groups.classic.group import Group, Member, State
+from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState, ClassicMember
 from kcli.broker.groups.classic.rebalance import (
     answer_join,
     current_generation,
@@ -36,7 +36,11 @@ class Join(NamedTuple):
 
 
 def join(
-    group: Group, call: Join, caller: Caller[JoinGroupResponse], config: NodeConfig, step: Step
+    group: ClassicGroup,
+    call: Join,
+    caller: Caller[JoinGroupResponse],
+    config: NodeConfig,
+    step: Step,
 ) -> None:
     def refuse(error: ErrorCode, member_id: str = call.member_id) -> None:
         step.reply(caller, JoinGroupResponse(error_code=error, member_id=member_id))
@@ -63,18 +67,18 @@ def join(
         _rejoin(group, group.members[call.member_id], call, caller, step)
 
 
-def _has_room(group: Group, call: Join, max_size: int) -> bool:
+def _has_room(group: ClassicGroup, call: Join, max_size: int) -> bool:
     if len(group.members) < max_size:
         return True
     member = group.members.get(call.member_id)
-    if group.state is not State.PREPARING:
+    if group.state is not ClassicGroupState.PREPARING:
         return member is not None
     # Places go to whoever joins first, because those who are not back yet may never be.
     joined = [member for member in group.members.values() if member.joining]
     return member in joined or len(joined) < max_size
 
 
-def _drop(group: Group, member_id: str, step: Step) -> None:
+def _drop(group: ClassicGroup, member_id: str, step: Step) -> None:
     group.invited.pop(member_id, None)
     if member_id in group.members:
         evict(group, group.members[member_id], step)
@@ -82,21 +86,21 @@ def _drop(group: Group, member_id: str, step: Step) -> None:
 
 
 def _admit(
-    group: Group,
+    group: ClassicGroup,
     member_id: str,
     call: Join,
     caller: Caller[JoinGroupResponse],
     config: NodeConfig,
     step: Step,
 ) -> None:
-    member = Member(member_id, call.instance_id, call.client_id, call.client_host)
+    member = ClassicMember(member_id, call.instance_id, call.client_id, call.client_host)
     member.is_new, member.expires_ms = True, step.now_ms + NEW_MEMBER_TIMEOUT_MS
     _park(member, call, caller, step)
     if group.protocol_type is None:
         group.subscriptions = None
     group.protocol_type = call.protocol_type
     group.add(member)
-    if group.state is State.EMPTY:
+    if group.state is ClassicGroupState.EMPTY:
         gather(group, config, step)
     else:
         group.grew_while_gathering = True
@@ -104,19 +108,23 @@ def _admit(
 
 
 def _rejoin(
-    group: Group, member: Member, call: Join, caller: Caller[JoinGroupResponse], step: Step
+    group: ClassicGroup,
+    member: ClassicMember,
+    call: Join,
+    caller: Caller[JoinGroupResponse],
+    step: Step,
 ) -> None:
     unchanged = list(member.protocols.items()) == list(call.protocols.items())
     # A stable group's leader joins to ask for a new assignment, as when a topic has grown.
-    follows = group.state is State.STABLE and member.id != group.leader
-    if unchanged and (follows or group.state is State.COMPLETING):
+    follows = group.state is ClassicGroupState.STABLE and member.id != group.leader
+    if unchanged and (follows or group.state is ClassicGroupState.COMPLETING):
         step.reply(caller, current_generation(group, member))
     else:
         _park(member, call, caller, step)
         rebalance(group, step)
 
 
-def _park(member: Member, call: Join, caller: Caller[JoinGroupResponse], step: Step) -> None:
+def _park(member: ClassicMember, call: Join, caller: Caller[JoinGroupResponse], step: Step) -> None:
     # An earlier join that is still parked would hold its connection for ever.
     retry = JoinGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS, member_id=member.id)
     answer_join(member, retry, step)
@@ -126,7 +134,11 @@ def _park(member: Member, call: Join, caller: Caller[JoinGroupResponse], step: S
 
 
 def _restart_static(
-    group: Group, member: Member, call: Join, caller: Caller[JoinGroupResponse], step: Step
+    group: ClassicGroup,
+    member: ClassicMember,
+    call: Join,
+    caller: Caller[JoinGroupResponse],
+    step: Step,
 ) -> None:
     """A static member is back with no id. It fences its old self, and keeps its partitions."""
     old_id, old_leader = member.id, group.leader or ""
@@ -134,7 +146,7 @@ def _restart_static(
     group.rename(member, call.fresh_id)
     _park(member, call, caller, step)
     member.keep_alive(step.now_ms)
-    if group.state is not State.STABLE or group.elect_protocol() != group.protocol:
+    if group.state is not ClassicGroupState.STABLE or group.elect_protocol() != group.protocol:
         rebalance(group, step)
         return
     if not group.unsynced:

@@ -1,6 +1,6 @@
 """How a group moves from one generation to the next, and what its deadlines do."""
 
-from kcli.broker.groups.classic.group import Group, Member, State
+from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState, ClassicMember
 from kcli.broker.groups.classic.step import Save, Step
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
@@ -8,33 +8,33 @@ from kcli.protocol.messages.join_group import JoinGroupResponse, JoinGroupRespon
 from kcli.protocol.messages.sync_group import SyncGroupResponse
 
 
-def rebalance(group: Group, step: Step) -> None:
+def rebalance(group: ClassicGroup, step: Step) -> None:
     """Have the members join again, unless they are doing so. The phase ends when all have."""
-    if group.state is not State.PREPARING:
-        if group.state is State.COMPLETING:
+    if group.state is not ClassicGroupState.PREPARING:
+        if group.state is ClassicGroupState.COMPLETING:
             fail_syncs(group, ErrorCode.REBALANCE_IN_PROGRESS, step)
-        group.enter(State.PREPARING, step.wall_ms)
+        group.enter(ClassicGroupState.PREPARING, step.wall_ms)
         group.unsynced.clear()
         group.phase_ends_ms = step.now_ms + group.rebalance_timeout_ms()
     end_join_phase_if_ready(group, step)
 
 
-def gather(group: Group, config: NodeConfig, step: Step) -> None:
+def gather(group: ClassicGroup, config: NodeConfig, step: Step) -> None:
     """Start an empty group's first rebalance, which waits a moment for more members."""
-    group.enter(State.PREPARING, step.wall_ms)
+    group.enter(ClassicGroupState.PREPARING, step.wall_ms)
     group.phase_ends_ms = step.now_ms + config.group_initial_rebalance_delay_ms
     group.gathering_until_ms = step.now_ms + group.rebalance_timeout_ms()
     group.grew_while_gathering = False
 
 
-def end_join_phase_if_ready(group: Group, step: Step) -> None:
+def end_join_phase_if_ready(group: ClassicGroup, step: Step) -> None:
     awaited = group.gathering_until_ms is not None or group.invited
     joined = all(member.joining for member in group.members.values())
-    if group.state is State.PREPARING and joined and not awaited:
+    if group.state is ClassicGroupState.PREPARING and joined and not awaited:
         _end_join_phase(group, step)
 
 
-def _end_join_phase(group: Group, step: Step) -> None:
+def _end_join_phase(group: ClassicGroup, step: Step) -> None:
     group.gathering_until_ms = None
     for member in list(group.members.values()):
         # A static member keeps its place until its session ends.
@@ -50,15 +50,15 @@ def _end_join_phase(group: Group, step: Step) -> None:
     else:
         group.generation += 1
         group.protocol, group.subscriptions, group.phase_ends_ms = None, [], None
-        group.enter(State.EMPTY, step.wall_ms)
+        group.enter(ClassicGroupState.EMPTY, step.wall_ms)
         step.saves.append(Save(group.to_record()))
 
 
-def _begin_generation(group: Group, step: Step) -> None:
+def _begin_generation(group: ClassicGroup, step: Step) -> None:
     group.generation += 1
     group.protocol = group.elect_protocol()
     group.subscriptions = [group.subscription_of(member) for member in group.members.values()]
-    group.enter(State.COMPLETING, step.wall_ms)
+    group.enter(ClassicGroupState.COMPLETING, step.wall_ms)
     group.unsynced = set(group.members)
     group.phase_ends_ms = step.now_ms + group.rebalance_timeout_ms()
     for member in group.members.values():
@@ -67,7 +67,7 @@ def _begin_generation(group: Group, step: Step) -> None:
         answer_join(member, current_generation(group, member), step)
 
 
-def current_generation(group: Group, member: Member) -> JoinGroupResponse:
+def current_generation(group: ClassicGroup, member: ClassicMember) -> JoinGroupResponse:
     """The answer to a join. The leader's has every member's subscription."""
     others = group.members.values() if member.id == group.leader else ()
     return JoinGroupResponse(
@@ -87,38 +87,38 @@ def current_generation(group: Group, member: Member) -> JoinGroupResponse:
     )
 
 
-def answer_join(member: Member, response: JoinGroupResponse, step: Step) -> None:
+def answer_join(member: ClassicMember, response: JoinGroupResponse, step: Step) -> None:
     if member.joining:
         step.reply(member.joining, response)
         member.joining = None
 
 
-def answer_sync(member: Member, response: SyncGroupResponse, step: Step) -> None:
+def answer_sync(member: ClassicMember, response: SyncGroupResponse, step: Step) -> None:
     if member.syncing:
         step.reply(member.syncing, response)
         member.syncing = None
         member.keep_alive(step.now_ms)
 
 
-def fail_syncs(group: Group, error: ErrorCode, step: Step) -> None:
+def fail_syncs(group: ClassicGroup, error: ErrorCode, step: Step) -> None:
     for member in group.members.values():
         member.assignment = b""
         answer_sync(member, SyncGroupResponse(error_code=error), step)
 
 
-def turn_away(member: Member, error: ErrorCode, step: Step) -> None:
+def turn_away(member: ClassicMember, error: ErrorCode, step: Step) -> None:
     """Answer whatever a member has parked."""
     member_id = "" if error is ErrorCode.UNKNOWN_MEMBER_ID else member.id
     answer_join(member, JoinGroupResponse(error_code=error, member_id=member_id), step)
     answer_sync(member, SyncGroupResponse(error_code=error), step)
 
 
-def evict(group: Group, member: Member, step: Step) -> None:
+def evict(group: ClassicGroup, member: ClassicMember, step: Step) -> None:
     turn_away(member, ErrorCode.UNKNOWN_MEMBER_ID, step)
     group.remove(member)
 
 
-def expire(group: Group, config: NodeConfig, step: Step) -> None:
+def expire(group: ClassicGroup, config: NodeConfig, step: Step) -> None:
     """Act on every deadline that has passed."""
     now = step.now_ms
     group.invited = {id: lapses for id, lapses in group.invited.items() if lapses > now}
@@ -131,13 +131,13 @@ def expire(group: Group, config: NodeConfig, step: Step) -> None:
                 evict(group, member, step)
     if group.phase_ends_ms is not None and group.phase_ends_ms <= now:
         _end_phase(group, config, step)
-    elif len(group.members) < size or group.state is State.PREPARING:
+    elif len(group.members) < size or group.state is ClassicGroupState.PREPARING:
         rebalance(group, step)
 
 
-def _end_phase(group: Group, config: NodeConfig, step: Step) -> None:
+def _end_phase(group: ClassicGroup, config: NodeConfig, step: Step) -> None:
     limit = group.gathering_until_ms
-    if group.state is not State.PREPARING:
+    if group.state is not ClassicGroupState.PREPARING:
         for member_id in sorted(group.unsynced):
             evict(group, group.members[member_id], step)
         rebalance(group, step)
@@ -148,7 +148,7 @@ def _end_phase(group: Group, config: NodeConfig, step: Step) -> None:
         _end_join_phase(group, step)
 
 
-def resume(group: Group, config: NodeConfig, step: Step) -> None:
+def resume(group: ClassicGroup, config: NodeConfig, step: Step) -> None:
     """Give everyone their full time, after a stretch in which the coordinator could not hear."""
     for member in group.members.values():
         member.keep_alive(step.now_ms)

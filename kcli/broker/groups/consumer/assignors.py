@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from kcli.broker.groups.consumer.group import Member, Partition
+from kcli.broker.groups.consumer.group import ConsumerGroupMember, Partition
 
 Targets = dict[str, list[Partition]]
 
@@ -17,7 +17,7 @@ class Demand(NamedTuple):
     subscribers: tuple[str, ...]
 
 
-def assign_ranges(members: Mapping[str, Member], demands: Sequence[Demand]) -> Targets:
+def assign_ranges(members: Mapping[str, ConsumerGroupMember], demands: Sequence[Demand]) -> Targets:
     """Cut each topic into runs, so that like topics give a member the same partition numbers."""
 
     def place(member_id: str) -> tuple[bool, str]:
@@ -36,7 +36,9 @@ def assign_ranges(members: Mapping[str, Member], demands: Sequence[Demand]) -> T
     return targets
 
 
-def assign_uniformly(members: Mapping[str, Member], demands: Sequence[Demand]) -> Targets:
+def assign_uniformly(
+    members: Mapping[str, ConsumerGroupMember], demands: Sequence[Demand]
+) -> Targets:
     """Even out the members' loads, and move as few partitions as that takes."""
     pools: dict[tuple[str, ...], list[Partition]] = {}
     for topic_id, partitions, subscribers in demands:
@@ -57,7 +59,9 @@ def assign_uniformly(members: Mapping[str, Member], demands: Sequence[Demand]) -
 class _Shares:
     """Partitions with the same subscribers are interchangeable, and form a numbered pool."""
 
-    def __init__(self, members: Mapping[str, Member], takers: list[tuple[str, ...]]) -> None:
+    def __init__(
+        self, members: Mapping[str, ConsumerGroupMember], takers: list[tuple[str, ...]]
+    ) -> None:
         self.takers = takers
         self.held: dict[str, dict[int, list[Partition]]] = {id: {} for id in sorted(members)}
         self._loads = dict.fromkeys(self.held, 0)
@@ -100,7 +104,7 @@ class _Shares:
         self._loads[member_id] += 1
 
 
-ASSIGNORS: dict[str, Callable[[Mapping[str, Member], Sequence[Demand]], Targets]] = {
+ASSIGNORS: dict[str, Callable[[Mapping[str, ConsumerGroupMember], Sequence[Demand]], Targets]] = {
     "uniform": assign_uniformly,
     "range": assign_ranges,
 }

@@ -6,13 +6,19 @@ Refusals are raised as KafkaError.
 
 from collections.abc import Iterable, Mapping
 
-from kcli.broker.groups.classic.group import Member as ClassicGroupMember
+from kcli.broker.groups.classic.group import ClassicMember as ClassicGroupMember
 from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.consumer import members, targets
-from kcli.broker.groups.consumer.group import ConsumerGroup, Member, Partition, Progress, by_topic
+from kcli.broker.groups.consumer.group import (
+    ConsumerGroup,
+    ConsumerGroupMember,
+    Partition,
+    Progress,
+    by_topic,
+)
 from kcli.broker.groups.consumer.reconciling import available, reconcile
 from kcli.broker.groups.consumer.targets import Scene
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol import codec, consumer
 from kcli.protocol.consumer_group_records import ClassicMember, ClassicProtocol, MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
@@ -109,7 +115,9 @@ def leave(leavers: list[MemberIdentity], group: ConsumerGroup, scene: Scene) -> 
     return errors
 
 
-def _find(group: ConsumerGroup, request: SyncGroupRequest | HeartbeatRequest) -> Member:
+def _find(
+    group: ConsumerGroup, request: SyncGroupRequest | HeartbeatRequest
+) -> ConsumerGroupMember:
     member = members.find(group, request.member_id, request.group_instance_id)
     if not member.profile.classic:
         raise KafkaError(ErrorCode.UNKNOWN_MEMBER_ID)
@@ -133,12 +141,14 @@ def profile_of(who: Join | ClassicGroupMember, subscription: consumer.Subscripti
     )
 
 
-def protocols_of(member: Member) -> Mapping[str, bytes]:
+def protocols_of(member: ConsumerGroupMember) -> Mapping[str, bytes]:
     assert member.profile.classic
     return {each.name: each.metadata for each in member.profile.classic.supported_protocols}
 
 
-def partitions_of(topics: Iterable[consumer.TopicPartitions], image: Image) -> list[Partition]:
+def partitions_of(
+    topics: Iterable[consumer.TopicPartitions], image: MetadataImage
+) -> list[Partition]:
     return [
         (image.topics[each.topic].id, index)
         for each in topics
@@ -147,7 +157,7 @@ def partitions_of(topics: Iterable[consumer.TopicPartitions], image: Image) -> l
     ]
 
 
-def assignment_of(member: Member, image: Image) -> bytes:
+def assignment_of(member: ConsumerGroupMember, image: MetadataImage) -> bytes:
     """What a classic leader would have sent, in the version of the member's subscription."""
     topics = [
         consumer.TopicPartitions(topic=image.topics_by_id[topic_id].name, partitions=indexes)

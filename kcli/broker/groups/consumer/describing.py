@@ -2,14 +2,21 @@
 
 from collections.abc import Iterable
 
-from kcli.broker.groups.consumer.group import ConsumerGroup, Member, Partition, by_topic
-from kcli.metadata.image import Image
+from kcli.broker.groups.consumer.group import (
+    ConsumerGroup,
+    ConsumerGroupMember,
+    Partition,
+    by_topic,
+)
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.messages import consumer_group_describe as wire
 
 _CLASSIC, _CONSUMER = 0, 1
 
 
-def describe(group: ConsumerGroup, image: Image, default_assignor: str) -> wire.DescribedGroup:
+def describe(
+    group: ConsumerGroup, image: MetadataImage, default_assignor: str
+) -> wire.DescribedGroup:
     return wire.DescribedGroup(
         group_id=group.id,
         group_state=group.state.value,
@@ -20,7 +27,7 @@ def describe(group: ConsumerGroup, image: Image, default_assignor: str) -> wire.
     )
 
 
-def _member(member: Member, image: Image) -> wire.Member:
+def _member(member: ConsumerGroupMember, image: MetadataImage) -> wire.Member:
     profile = member.profile
     return wire.Member(
         member_id=member.id,
@@ -37,7 +44,7 @@ def _member(member: Member, image: Image) -> wire.Member:
     )
 
 
-def _assignment(partitions: Iterable[Partition], image: Image) -> wire.Assignment:
+def _assignment(partitions: Iterable[Partition], image: MetadataImage) -> wire.Assignment:
     topics = [
         wire.TopicPartitions(
             topic_id=id, topic_name=image.topics_by_id[id].name, partitions=indexes

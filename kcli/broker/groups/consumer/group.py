@@ -7,7 +7,7 @@ from enum import IntEnum
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
-from kcli.broker.groups.classic.group import Committer, Offsets, State
+from kcli.broker.groups.classic.group import ClassicGroupState, Committer, Offsets
 from kcli.protocol import consumer
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode
@@ -32,7 +32,7 @@ class Holding(NamedTuple):
     revoking: Held = MappingProxyType({})
 
 
-class Member(NamedTuple):
+class ConsumerGroupMember(NamedTuple):
     id: str
     profile: MemberValue
     holding: Holding = Holding()
@@ -54,7 +54,7 @@ class ConsumerGroup:
         self.assignment_epoch = 1  # The epoch that the members' targets were made for.
         self.assigned_wall_ms = 0
         self.topics_hash = 0
-        self.members: dict[str, Member] = {}
+        self.members: dict[str, ConsumerGroupMember] = {}
         self.matches: dict[str, list[str]] = {}  # The topics of each regular expression.
         # The rest is not stored.
         self.image_offset = -1  # When `matches` and `topics_hash` were last checked.
@@ -68,19 +68,19 @@ class ConsumerGroup:
         return draft
 
     @property
-    def state(self) -> State:
+    def state(self) -> ClassicGroupState:
         if not self.members:
-            return State.EMPTY
+            return ClassicGroupState.EMPTY
         if self.epoch > self.assignment_epoch:
-            return State.ASSIGNING
+            return ClassicGroupState.ASSIGNING
         settled = all(map(self.is_reconciled, self.members.values()))
-        return State.STABLE if settled else State.RECONCILING
+        return ClassicGroupState.STABLE if settled else ClassicGroupState.RECONCILING
 
-    def is_reconciled(self, member: Member) -> bool:
+    def is_reconciled(self, member: ConsumerGroupMember) -> bool:
         holding = member.holding
         return holding.progress is Progress.STABLE and holding.epoch == self.assignment_epoch
 
-    def put(self, member: Member) -> Member:
+    def put(self, member: ConsumerGroupMember) -> ConsumerGroupMember:
         self.members[member.id] = member
         return member
 
@@ -89,11 +89,11 @@ class ConsumerGroup:
         self.sessions.pop(member_id, None)
         self.duties.pop(member_id, None)
 
-    def static_member(self, instance_id: str | None) -> Member | None:
+    def static_member(self, instance_id: str | None) -> ConsumerGroupMember | None:
         members = () if instance_id is None else self.members.values()
         return next((each for each in members if each.profile.instance_id == instance_id), None)
 
-    def topics_of(self, member: Member) -> list[str]:
+    def topics_of(self, member: ConsumerGroupMember) -> list[str]:
         matched = self.matches.get(member.profile.subscribed_topic_regex or "", ())
         return [*member.profile.subscribed_topic_names, *matched]
 
@@ -105,7 +105,7 @@ class ConsumerGroup:
         votes = Counter(member.profile.server_assignor for member in self.members.values())
         return min(filter(None, votes), key=lambda name: (-votes[name], name), default=default)
 
-    def held_by_others(self, member: Member) -> set[Partition]:
+    def held_by_others(self, member: ConsumerGroupMember) -> set[Partition]:
         held: set[Partition] = set()
         for other in self.members.values():
             if other.id != member.id:
@@ -141,7 +141,7 @@ class ConsumerGroup:
         return ErrorCode.NONE if epoch == member.holding.epoch else _stale(member)
 
 
-def _stale(member: Member) -> ErrorCode:
+def _stale(member: ConsumerGroupMember) -> ErrorCode:
     return ErrorCode.ILLEGAL_GENERATION if member.profile.classic else ErrorCode.STALE_MEMBER_EPOCH
 
 

@@ -8,8 +8,8 @@ from kcli.broker.groups.consumer.group import (
     JOINING,
     LEAVING,
     ConsumerGroup,
+    ConsumerGroupMember,
     Holding,
-    Member,
     Partition,
     by_topic,
 )
@@ -67,7 +67,9 @@ def heartbeat(beat: Beat, group: ConsumerGroup, scene: Scene) -> ConsumerGroupHe
     return response
 
 
-def _join(group: ConsumerGroup, request: ConsumerGroupHeartbeatRequest, scene: Scene) -> Member:
+def _join(
+    group: ConsumerGroup, request: ConsumerGroupHeartbeatRequest, scene: Scene
+) -> ConsumerGroupMember:
     rival = group.static_member(request.instance_id)
     # A classic static member never says that it is leaving, so its successor need not wait.
     is_present = rival and rival.holding.epoch != AWAY and not rival.profile.classic
@@ -122,7 +124,9 @@ def _profile(known: MemberValue, beat: Beat) -> MemberValue:
     return replace(known, classic=None, **client, **changes)
 
 
-def _may_have_missed_it(request: ConsumerGroupHeartbeatRequest, member: Member) -> bool:
+def _may_have_missed_it(
+    request: ConsumerGroupHeartbeatRequest, member: ConsumerGroupMember
+) -> bool:
     """After any error, a client sends all its fields again."""
     subscription = (request.subscribed_topic_names, request.subscribed_topic_regex)
     return request.member_epoch in (JOINING, member.holding.previous_epoch) or (

@@ -1,12 +1,18 @@
 """Who is in a consumer group, whichever protocol they speak. Refusals are raised as KafkaError."""
 
-from kcli.broker.groups.consumer.group import AWAY, JOINING, ConsumerGroup, Member, Progress
+from kcli.broker.groups.consumer.group import (
+    AWAY,
+    JOINING,
+    ConsumerGroup,
+    ConsumerGroupMember,
+    Progress,
+)
 from kcli.broker.groups.consumer.targets import Scene, remove_members
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 
-def find(group: ConsumerGroup, member_id: str, instance_id: str | None) -> Member:
+def find(group: ConsumerGroup, member_id: str, instance_id: str | None) -> ConsumerGroupMember:
     member = (
         group.members.get(member_id) if instance_id is None else group.static_member(instance_id)
     )
@@ -19,7 +25,9 @@ def find(group: ConsumerGroup, member_id: str, instance_id: str | None) -> Membe
     return member
 
 
-def admit(group: ConsumerGroup, member_id: str, instance_id: str | None, scene: Scene) -> Member:
+def admit(
+    group: ConsumerGroup, member_id: str, instance_id: str | None, scene: Scene
+) -> ConsumerGroupMember:
     """A static member takes over the place and the partitions of its last incarnation."""
     former = group.static_member(instance_id)
     if former and (former.id != member_id or former.holding.epoch == AWAY):
@@ -33,17 +41,17 @@ def admit(group: ConsumerGroup, member_id: str, instance_id: str | None, scene: 
     if len(group.members) >= (most := scene.config.group_consumer_max_size):
         message = f"The group has {most} members, which is group.consumer.max.size."
         raise KafkaError(ErrorCode.GROUP_MAX_SIZE_REACHED, message)
-    return group.put(Member(member_id, MemberValue()))
+    return group.put(ConsumerGroupMember(member_id, MemberValue()))
 
 
-def keep_alive(group: ConsumerGroup, member: Member, scene: Scene) -> None:
+def keep_alive(group: ConsumerGroup, member: ConsumerGroupMember, scene: Scene) -> None:
     classic, default_ms = member.profile.classic, scene.config.group_consumer_session_timeout_ms
     group.sessions[member.id] = scene.now_ms + (
         classic.session_timeout_ms if classic else default_ms
     )
 
 
-def start_duty(group: ConsumerGroup, member: Member, scene: Scene) -> None:
+def start_duty(group: ConsumerGroup, member: ConsumerGroupMember, scene: Scene) -> None:
     """Give a member its rebalance timeout to do what it was told, unless that is running."""
     group.duties.setdefault(member.id, scene.now_ms + member.profile.rebalance_timeout_ms)
 

@@ -1,9 +1,9 @@
 """Turning a classic group into a consumer group and back, while its members carry on."""
 
-from kcli.broker.groups.classic.group import Group, State
-from kcli.broker.groups.classic.group import Member as ClassicMember
+from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState
+from kcli.broker.groups.classic.group import ClassicMember as ClassicMember
 from kcli.broker.groups.consumer import classic_members, members
-from kcli.broker.groups.consumer.group import ConsumerGroup, Holding, Member, Partition
+from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember, Holding, Partition
 from kcli.broker.groups.consumer.targets import Scene
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
@@ -12,7 +12,7 @@ from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 _PLAIN_ASSIGNORS = ("range", "roundrobin", "sticky", "cooperative-sticky")
 
 
-def upgrade(classic: Group, scene: Scene) -> ConsumerGroup:
+def upgrade(classic: ClassicGroup, scene: Scene) -> ConsumerGroup:
     """Raises KafkaError."""
     group = ConsumerGroup(classic.id)
     if not classic.members:
@@ -33,8 +33,8 @@ def upgrade(classic: Group, scene: Scene) -> ConsumerGroup:
 
 
 def _upgraded(
-    classic: Group, member: ClassicMember, epoch: int, claimed: set[Partition], scene: Scene
-) -> Member:
+    classic: ClassicGroup, member: ClassicMember, epoch: int, claimed: set[Partition], scene: Scene
+) -> ConsumerGroupMember:
     try:
         subscription = consumer.decode_subscription(next(iter(member.protocols.values())))
         assignment = consumer.decode_assignment(member.assignment)
@@ -46,17 +46,19 @@ def _upgraded(
     topics = assignment.assigned_partitions if member.assignment else subscription.owned_partitions
     held = sorted(set(classic_members.partitions_of(topics, scene.image)) - claimed)
     holding = Holding(epoch, epoch, assigned=dict.fromkeys(held, epoch))
-    return Member(member.id, classic_members.profile_of(member, subscription), holding, tuple(held))
+    return ConsumerGroupMember(
+        member.id, classic_members.profile_of(member, subscription), holding, tuple(held)
+    )
 
 
-def _refusal(classic: Group, cause: str) -> KafkaError:
+def _refusal(classic: ClassicGroup, cause: str) -> KafkaError:
     message = (
         f"Group {classic.id} has members of the classic protocol, and cannot migrate: {cause}."
     )
     return KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, message)
 
 
-def downgrade(group: ConsumerGroup, scene: Scene) -> Group | None:
+def downgrade(group: ConsumerGroup, scene: Scene) -> ClassicGroup | None:
     """The classic group that takes over once only classic members are left, if it may."""
     if not group.members or not all(each.profile.classic for each in group.members.values()):
         return None
@@ -64,8 +66,8 @@ def downgrade(group: ConsumerGroup, scene: Scene) -> Group | None:
         return None
     if len(group.members) > scene.config.group_max_size:
         return None
-    classic = Group(group.id)
-    classic.state, classic.state_since_wall_ms = State.STABLE, scene.wall_ms
+    classic = ClassicGroup(group.id)
+    classic.state, classic.state_since_wall_ms = ClassicGroupState.STABLE, scene.wall_ms
     # The latest epoch that a member was told. Those in it hear of the rebalance, and lose nothing.
     classic.generation = max(member.holding.epoch for member in group.members.values())
     classic.protocol_type = consumer.PROTOCOL_TYPE
@@ -76,7 +78,7 @@ def downgrade(group: ConsumerGroup, scene: Scene) -> Group | None:
     return classic
 
 
-def _downgraded(member: Member, scene: Scene) -> ClassicMember:
+def _downgraded(member: ConsumerGroupMember, scene: Scene) -> ClassicMember:
     profile = member.profile
     assert profile.classic
     classic = ClassicMember(member.id, profile.instance_id, profile.client_id, profile.client_host)

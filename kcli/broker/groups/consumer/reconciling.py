@@ -4,15 +4,17 @@ from collections.abc import Set
 
 from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
+    ConsumerGroupMember,
     Held,
     Holding,
-    Member,
     Partition,
     Progress,
 )
 
 
-def reconcile(group: ConsumerGroup, member_id: str, owned: Set[Partition] | None) -> Member:
+def reconcile(
+    group: ConsumerGroup, member_id: str, owned: Set[Partition] | None
+) -> ConsumerGroupMember:
     """Take the member's next step. `owned` is what it says it has, or None if it does not say."""
     member = group.members[member_id]
     if group.is_reconciled(member):
@@ -36,7 +38,7 @@ def reconcile(group: ConsumerGroup, member_id: str, owned: Set[Partition] | None
     return group.put(member._replace(holding=holding))
 
 
-def available(group: ConsumerGroup, member: Member) -> list[Partition]:
+def available(group: ConsumerGroup, member: ConsumerGroupMember) -> list[Partition]:
     """The part of a member's target that nobody else holds."""
     taken = group.held_by_others(member)
     return [each for each in member.target if each not in taken]

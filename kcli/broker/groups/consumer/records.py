@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
+    ConsumerGroupMember,
     Held,
     Holding,
-    Member,
     Progress,
     by_topic,
 )
@@ -64,7 +64,9 @@ def _removals(old: ConsumerGroup, new: ConsumerGroup) -> Iterator[RawRecord]:
             yield tombstone(RegexValue, PartKey(group_id=old.id, name=regex))
 
 
-def _changed_values(was: Member | None, member: Member) -> Iterator[Struct]:
+def _changed_values(
+    was: ConsumerGroupMember | None, member: ConsumerGroupMember
+) -> Iterator[Struct]:
     if was is None or was.profile != member.profile:
         yield member.profile
     if was is None or was.target != member.target:
@@ -100,7 +102,7 @@ def restore(records: Iterable[tuple[bytes, bytes]]) -> dict[str, ConsumerGroup]:
 
 
 def _apply(group: ConsumerGroup, name: str, value: Struct) -> None:
-    member = group.members.get(name) or Member(name, MemberValue())
+    member = group.members.get(name) or ConsumerGroupMember(name, MemberValue())
     match value:
         case GroupValue():
             group.epoch, group.topics_hash = value.epoch, value.metadata_hash

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from kcli.broker.groups import store
 from kcli.broker.groups.classic import rebalance
-from kcli.broker.groups.classic.group import Group
+from kcli.broker.groups.classic.group import ClassicGroup
 from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.consumer import classic_members, heartbeats, members, migration, records
 from kcli.broker.groups.consumer.group import JOINING, ConsumerGroup
@@ -26,7 +26,7 @@ from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupRespons
 from kcli_storage.errors import DiskError
 
 if TYPE_CHECKING:
-    from kcli.broker.groups.owner import Owner
+    from kcli.broker.groups.owner import GroupCoordinatorShard
 
 T = TypeVar("T")
 Event = Callable[[ConsumerGroup, Scene], T]
@@ -36,7 +36,7 @@ _MAX_MESSAGE = 2000  # Messages quote ids, and must still fit a string of the pr
 
 
 class ConsumerGroups:
-    def __init__(self, owner: "Owner") -> None:
+    def __init__(self, owner: "GroupCoordinatorShard") -> None:
         self._owner, self._ledger, self._groups = owner, owner.ledger, owner.shard.groups
 
     def heartbeat(
@@ -93,7 +93,7 @@ class ConsumerGroups:
             del self._groups[group.id]
         return error
 
-    def give_way_to(self, classic: Group) -> ErrorCode:
+    def give_way_to(self, classic: ClassicGroup) -> ErrorCode:
         """Replace an empty consumer group."""
         wall_ms = self._owner.clock.wall_ms()
         if not (error := self._ledger.append(_records(self._groups[classic.id], classic, wall_ms))):
@@ -113,7 +113,7 @@ class ConsumerGroups:
     def _change(self, group_id: str, event: Event[T]) -> T:
         """Raises KafkaError, and then has changed nothing."""
         old, scene = self._groups.get(group_id), self._scene()
-        if isinstance(old, Group):
+        if isinstance(old, ClassicGroup):
             draft = migration.upgrade(old, scene)
         else:
             draft = old.draft() if old else ConsumerGroup(group_id)
@@ -126,9 +126,9 @@ class ConsumerGroups:
             raise KafkaError(store.client_error(error))
         self._groups[group_id] = new
         self._owner.set_timer(group_id, new.next_deadline_ms())
-        if isinstance(new, Group):
+        if isinstance(new, ClassicGroup):
             self._owner.decide(new, partial(rebalance.rebalance, new))
-        elif isinstance(old, Group):
+        elif isinstance(old, ClassicGroup):
             self._owner.turn_away([old], ErrorCode.REBALANCE_IN_PROGRESS)
         return result
 
@@ -138,13 +138,13 @@ class ConsumerGroups:
 
 
 def _records(
-    old: Group | ConsumerGroup | None, new: Group | ConsumerGroup, wall_ms: int
+    old: ClassicGroup | ConsumerGroup | None, new: ClassicGroup | ConsumerGroup, wall_ms: int
 ) -> list[store.RawRecord]:
-    if isinstance(new, Group):
+    if isinstance(new, ClassicGroup):
         assert isinstance(old, ConsumerGroup)
         entry = Entry(GroupMetadataKey(group=new.id), new.to_record())
         return [*records.tombstones(old), store.encode(entry)]
-    if isinstance(old, Group):
+    if isinstance(old, ClassicGroup):
         entry = Entry(GroupMetadataKey(group=new.id), None)
         return [store.encode(entry), *records.difference(None, new, wall_ms)]
     return list(records.difference(old, new, wall_ms))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import mmh3
 
 from kcli.broker.groups.consumer.assignors import ASSIGNORS, Demand
-from kcli.broker.groups.consumer.group import ConsumerGroup, Member
+from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember
 from kcli.common.regex import compile_re2
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import Image
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -19,12 +19,14 @@ class Scene(NamedTuple):
     """All that a decision knows, beside its group."""
 
     config: NodeConfig
-    image: Image
+    image: MetadataImage
     now_ms: int
     wall_ms: int
 
 
-def update_member(group: ConsumerGroup, member: Member, profile: MemberValue, scene: Scene) -> None:
+def update_member(
+    group: ConsumerGroup, member: ConsumerGroupMember, profile: MemberValue, scene: Scene
+) -> None:
     """Take in what a member says of itself, and bring the targets up to date."""
     old, changed = member.profile, False
     if profile != old:
@@ -62,7 +64,7 @@ def refresh(group: ConsumerGroup, scene: Scene, *, changed: bool = False) -> Non
         _assign(group, scene)
 
 
-def _review_topics(group: ConsumerGroup, image: Image) -> None:
+def _review_topics(group: ConsumerGroup, image: MetadataImage) -> None:
     regexes = {member.profile.subscribed_topic_regex for member in group.members.values()}
     group.matches = {
         regex: sorted(filter(matcher(regex), image.topics))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kcli.broker.groups.classic.group import Offsets
-from kcli.metadata.image import Image, Topic
+from kcli.metadata.image import MetadataImage, TopicImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OffsetCommitValue
 
@@ -21,7 +21,7 @@ class Screened:
     def __init__(
         self,
         topics: "Sequence[OffsetCommitRequestTopic | TxnOffsetCommitRequestTopic]",
-        image: Image,
+        image: MetadataImage,
         *,
         by_id: bool,
         max_metadata: int,
@@ -63,7 +63,7 @@ class Screened:
         ]
 
 
-def _check_partition(topic: Topic | None, index: int, by_id: bool) -> ErrorCode:
+def _check_partition(topic: TopicImage | None, index: int, by_id: bool) -> ErrorCode:
     if topic is None and by_id:
         return ErrorCode.UNKNOWN_TOPIC_ID
     if topic is None or not 0 <= index < len(topic.partitions):

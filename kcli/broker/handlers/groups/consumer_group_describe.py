@@ -1,6 +1,6 @@
 """ConsumerGroupDescribe. v1 says which protocol each member speaks."""
 
-from kcli.broker.groups.classic.group import Group
+from kcli.broker.groups.classic.group import ClassicGroup
 from kcli.broker.handlers.groups.describe_groups import GROUP_OPERATIONS
 from kcli.broker.requests.api import Context, api
 from kcli.protocol.errors import ErrorCode
@@ -25,7 +25,7 @@ def _look_up(ctx: Context, group_id: str) -> DescribedGroup:
     if isinstance(owner, ErrorCode):
         return DescribedGroup(group_id=group_id, error_code=owner)
     group = owner.shard.groups.get(group_id)
-    if group is None or isinstance(group, Group):
+    if group is None or isinstance(group, ClassicGroup):
         cause = "is not a consumer group" if group else "not found"
         return DescribedGroup(
             group_id=group_id,

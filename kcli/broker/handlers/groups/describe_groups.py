@@ -1,6 +1,6 @@
 """DescribeGroups. Before v6, a group that does not exist is "Dead", with no error."""
 
-from kcli.broker.groups.classic.group import Group, State
+from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState
 from kcli.broker.requests.api import Context, api
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.describe_groups import (
@@ -27,7 +27,7 @@ def _look_up(ctx: Context, group_id: str) -> DescribedGroup:
     owner = ctx.broker.groups.owner_of(group_id)
     if isinstance(owner, ErrorCode):
         return DescribedGroup(group_id=group_id, error_code=owner)
-    if isinstance(group := owner.shard.groups.get(group_id), Group):
+    if isinstance(group := owner.shard.groups.get(group_id), ClassicGroup):
         return _describe(group)
     missing = DescribedGroup(group_id=group_id, group_state="Dead")
     if ctx.version >= 6:
@@ -37,8 +37,8 @@ def _look_up(ctx: Context, group_id: str) -> DescribedGroup:
     return missing
 
 
-def _describe(group: Group) -> DescribedGroup:
-    stable = group.state is State.STABLE
+def _describe(group: ClassicGroup) -> DescribedGroup:
+    stable = group.state is ClassicGroupState.STABLE
     members = [
         DescribedGroupMember(
             member_id=member.id,

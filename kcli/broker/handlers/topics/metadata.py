@@ -10,7 +10,7 @@ from kcli.broker.requests.api import (
     api,
 )
 from kcli.common.pending import Pending
-from kcli.metadata.image import INTERNAL_TOPICS, Topic
+from kcli.metadata.image import INTERNAL_TOPICS, TopicImage
 from kcli.metadata.names import name_fault
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode
@@ -78,7 +78,7 @@ def _absent(key: str | bytes, refusals: Refusals) -> MetadataResponseTopic:
     return MetadataResponseTopic(error_code=code, name=key, is_internal=key in INTERNAL_TOPICS)
 
 
-def _describe_topic(topic: Topic, live: Container[int]) -> MetadataResponseTopic:
+def _describe_topic(topic: TopicImage, live: Container[int]) -> MetadataResponseTopic:
     return MetadataResponseTopic(
         name=topic.name,
         topic_id=topic.id,

@@ -13,7 +13,7 @@ _FLEETING_STATES = ("Dead", "PrepareEpochFence")
 @api(ListTransactionsRequest, 0, 2)
 def handle(ctx: Context, request: ListTransactionsRequest) -> ListTransactionsResponse:
     """List the ids that this broker coordinates. v1 filters by age, and v2 by a pattern."""
-    from kcli.broker.transactions.state import State
+    from kcli.broker.transactions.state import TxnState
     from kcli.common.regex import compile_re2
 
     txns = ctx.broker.transactions.coordinator.all_txns()
@@ -28,7 +28,9 @@ def handle(ctx: Context, request: ListTransactionsRequest) -> ListTransactionsRe
     states, producer_ids = set(request.state_filters), set(request.producer_id_filters)
     now_ms, older_than_ms = ctx.broker.clock.wall_ms(), request.duration_filter
     return ListTransactionsResponse(
-        unknown_state_filters=sorted(states - {*(each.label for each in State), *_FLEETING_STATES}),
+        unknown_state_filters=sorted(
+            states - {*(each.label for each in TxnState), *_FLEETING_STATES}
+        ),
         transaction_states=[
             TransactionState(
                 transactional_id=name,

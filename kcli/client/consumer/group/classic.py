@@ -3,8 +3,8 @@
 import math
 import time
 
-from kcli.client.consumer.group.coordinator_channel import Attendant
-from kcli.client.consumer.group.membership import Membership, State
+from kcli.client.consumer.group.coordinator_channel import CoordinatorChannel
+from kcli.client.consumer.group.membership import GroupMembership, State
 from kcli.client.consumer.group.subscription import (
     Subscription,
     decode_share,
@@ -32,7 +32,9 @@ from kcli.protocol.messages.sync_group import SyncGroupRequest
 class GroupMember:
     """A member's requests. Each method makes one attempt, and a refusal is a KafkaError."""
 
-    def __init__(self, settings: ConsumerSettings, brokers: Brokers, attendant: Attendant) -> None:
+    def __init__(
+        self, settings: ConsumerSettings, brokers: Brokers, attendant: CoordinatorChannel
+    ) -> None:
         self._settings, self._brokers, self._attendant = settings, brokers, attendant
         self._group = settings.group_id or ""
         self.generation = Generation(instance_id=settings.instance_id)
@@ -133,7 +135,7 @@ class GroupMember:
         self.generation = Generation(instance_id=self._settings.instance_id)
 
 
-class ClassicMembership(Membership):
+class ClassicMembership(GroupMembership):
     def _prepare(self) -> None:
         self._member = GroupMember(self._settings, self._brokers, self._attendant)
 

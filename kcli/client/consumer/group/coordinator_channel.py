@@ -10,9 +10,9 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import NetworkError
 from kcli.client.network.brokers import Brokers, topic_error
 from kcli.client.network.connection import ANY_VERSION
-from kcli.client.network.network_client import Pipelines
-from kcli.client.network.retry import Trouble
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.network_client import NetworkClient
+from kcli.client.network.retry import RetryWarning
+from kcli.client.network.wakeup import Wakeup
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.schema import Request, S
@@ -32,20 +32,20 @@ _CAUSES = {
 }
 
 
-class Attendant:
+class CoordinatorChannel:
     """A member's line to its coordinator. While `is_stopping`, a long wait ends as NetworkError."""
 
     def __init__(
         self,
         settings: ConsumerSettings,
         brokers: Brokers,
-        bell: Bell,
+        bell: Wakeup,
         is_stopping: Callable[[], bool],
     ) -> None:
         self._settings, self._brokers, self._is_stopping = settings, brokers, is_stopping
         self._group = settings.group_id or ""
-        self._pipelines: Pipelines[None] = Pipelines(brokers, bell)
-        self._missing = Trouble()
+        self._pipelines: NetworkClient[None] = NetworkClient(brokers, bell)
+        self._missing = RetryWarning()
         self.topics_due_at = math.inf
 
     def pause(self, timeout_s: float) -> None:

@@ -9,14 +9,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 
-from kcli.client.consumer.group.coordinator_channel import Attendant
+from kcli.client.consumer.group.coordinator_channel import CoordinatorChannel
 from kcli.client.consumer.group.subscription import Subscription
 from kcli.client.consumer.offsets import Generation
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.network.brokers import Brokers
-from kcli.client.network.retry import Backoff, Trouble
-from kcli.client.network.wakeup import Bell
+from kcli.client.network.retry import Backoff, RetryWarning
+from kcli.client.network.wakeup import Wakeup
 from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -44,7 +44,7 @@ class State(Enum):
     LOST = auto()
 
 
-class Membership(threading.Thread, ABC):
+class GroupMembership(threading.Thread, ABC):
     """Owns `brokers`. It calls `wake_poll` whenever `state` or `error` changes."""
 
     def __init__(
@@ -66,10 +66,10 @@ class Membership(threading.Thread, ABC):
         self._held: list[TopicPartition] = []
         self._left_generation = _NOT_JOINED
         self._settings, self._brokers, self._wake_poll = settings, brokers, wake_poll
-        self._lock, self._bell = threading.Lock(), Bell()
+        self._lock, self._bell = threading.Lock(), Wakeup()
         self._subscription, self._stopping = subscription, False
         self._beat_at = math.inf
-        self._attendant = Attendant(settings, brokers, self._bell, lambda: self._stopping)
+        self._attendant = CoordinatorChannel(settings, brokers, self._bell, lambda: self._stopping)
         self._prepare()
 
     # For the consumer's thread
@@ -125,7 +125,7 @@ class Membership(threading.Thread, ABC):
             self._bell.close()
 
     def _take_part(self) -> None:
-        backoff, trouble = Backoff(self._settings), Trouble()
+        backoff, trouble = Backoff(self._settings), RetryWarning()
         while not self._stopping:
             state = self.state
             try:

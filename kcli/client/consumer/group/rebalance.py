@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from kcli.client.consumer.commits import Commits
-from kcli.client.consumer.group.membership import Membership, State
+from kcli.client.consumer.group.membership import GroupMembership, State
 from kcli.client.consumer.positions import Positions
 from kcli.client.metrics import Metrics
 from kcli.client.types import TopicPartition
@@ -20,12 +20,12 @@ class Hooks(NamedTuple):
     on_lost: RebalanceHook | None
 
 
-class Sharing:
+class Rebalancer:
     """What a hook raises is passed on, but only once the partitions have changed hands."""
 
     def __init__(
         self,
-        membership: Membership,
+        membership: GroupMembership,
         hooks: Hooks,
         positions: Positions,
         commits: Commits,

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Iterable
 
-from kcli.client.consumer.group.membership import Membership, State
+from kcli.client.consumer.group.membership import GroupMembership, State
 from kcli.client.consumer.group.subscription import partition_counts
 from kcli.client.consumer.offsets import Generation
 from kcli.client.errors import UnsupportedError
@@ -28,7 +28,7 @@ _EAGER_BEAT_S = 0.05
 _Slot = tuple[bytes, int]
 
 
-class ServerAssignedMembership(Membership):
+class ServerAssignedMembership(GroupMembership):
     def _prepare(self) -> None:
         self._member_id = format_id(os.urandom(16))
         self._names: dict[bytes, str] = {}
