@@ -15,8 +15,8 @@ import click
 
 from benchmarks.systems import BenchmarkError, Cluster, System, new_cluster
 from kcli_storage.records.codec import Record, encode_batch
-from tests.wire.batches import batch
-from tests.wire.broker import Broker, Topic
+from tests.support.wire.batches import batch
+from tests.support.wire.broker import Broker, Topic
 
 RECORD_BYTES = 100
 BATCH_RECORDS = 1000

@@ -1,4 +1,4 @@
-"""Admin as a program uses it. tests/admin covers it through the tools."""
+"""Admin as a program uses it. tests/commands/admin covers it through the tools."""
 
 import pytest
 

@@ -5,7 +5,7 @@ import pytest
 from kcli import Admin, KafkaError, TopicPartition
 from kcli.client.epochs import UNKNOWN, EpochSpans
 from tests.client.peers import Peers, numbers, take, take_values
-from tests.console.support import Console
+from tests.commands.console.support import Console
 from tests.support.tools import run, wait_for
 
 MANUAL = {"enable.auto.commit": "false"}

@@ -16,7 +16,7 @@ from kcli_storage.errors import StorageError
 from kcli_storage.records.compression import Codec
 from tests.client.peers import Peers, take
 from tests.client.test_cursor import batch, drain, fetched
-from tests.console.support import Console
+from tests.commands.console.support import Console
 from tests.support.clusters import REFERENCE
 from tests.support.kafka_2_8 import running_kafka_2_8
 from tests.support.tools import run

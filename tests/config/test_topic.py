@@ -5,7 +5,7 @@ from kcli.config import describe, dynamic
 from kcli.config.kafka_names import UNUSED_NAMES
 from kcli.config.node import NodeConfig
 from kcli.config.topic import resolve_topic_config, validate_topic_config
-from tests.wire.broker import BROKER_RESOURCE, TOPIC_RESOURCE, Broker, new_name
+from tests.support.wire.broker import BROKER_RESOURCE, TOPIC_RESOURCE, Broker, new_name
 
 GOOD = [
     {"cleanup.policy": ""},

@@ -3,9 +3,9 @@
 import pytest
 from kio.schema.errors import ErrorCode as E
 
-from tests.groups.conftest import broker  # noqa: F401
+from tests.broker.groups.conftest import broker  # noqa: F401
 from tests.support.tools import wait_for
-from tests.wire.broker import BROKER_RESOURCE, TOPIC_RESOURCE, named_values, new_name
+from tests.support.wire.broker import BROKER_RESOURCE, TOPIC_RESOURCE, named_values, new_name
 
 # ruff: noqa: F811
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tests.support.clusters import REFERENCE
 from tests.support.tools import require, run, unavailable
-from tests.wire.broker import Broker
+from tests.support.wire.broker import Broker
 
 DRIVERS = Path(__file__).parent / "drivers"
 BUILD_TIMEOUT_S = 600

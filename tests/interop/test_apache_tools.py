@@ -8,8 +8,8 @@ from kio.schema.errors import ErrorCode
 
 from tests.interop.clients import ENVIRONMENT, apache_tool
 from tests.support.tools import run, wait_for
-from tests.wire.batches import T0, batch
-from tests.wire.broker import Broker
+from tests.support.wire.batches import T0, batch
+from tests.support.wire.broker import Broker
 
 pytestmark = pytest.mark.slow
 

@@ -9,8 +9,8 @@ from kio.serial import entity_reader
 
 from tests.interop.clients import BUILD_TIMEOUT_S, ENVIRONMENT, QUICK_CLIENTS, SLOW_CLIENTS
 from tests.support.tools import environment, run, wait_for
-from tests.wire.batches import CODECS, batch, header_of, records, split
-from tests.wire.broker import LATEST, Broker
+from tests.support.wire.batches import CODECS, batch, header_of, records, split
+from tests.support.wire.broker import LATEST, Broker
 
 PARTITIONS = range(4)
 REBALANCE_TIMEOUT_S = 40  # Below most clients' session timeout, which would hide a lost leave.

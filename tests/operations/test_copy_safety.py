@@ -17,7 +17,7 @@ from kcli.client.spans import Window
 from kcli.client.types import TopicPartition
 from kcli.protocol.messages.produce import ProduceRequest
 from tests.client.peers import Peers, numbers
-from tests.console.test_copy import copy
+from tests.commands.console.test_copy import copy
 
 CALL = Brokers.call
 

@@ -13,7 +13,7 @@ from kcli.operations.dump import DumpFilter, dump
 from kcli.operations.dump_file import read_dump
 from kcli.operations.load import load
 from tests.client.peers import Peers, numbers
-from tests.console.support import contents, fill_awkwardly, write_transactions
+from tests.commands.console.support import contents, fill_awkwardly, write_transactions
 from tests.operations.support import json_lines, keyed_records, own_settings, tool
 from tests.support.tools import run
 

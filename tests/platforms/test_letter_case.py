@@ -6,8 +6,8 @@ import sys
 import pytest
 from kio.schema.errors import ErrorCode
 
+from tests.broker.replication.traffic import read_all, write
 from tests.reliability.support import connect
-from tests.replication.traffic import read_all, write
 from tests.support.tools import require, run, unavailable
 
 

@@ -2,11 +2,11 @@
 
 from kio.schema.errors import ErrorCode
 
-from tests.cleaning.support import EAGER, PROMPTLY_COMPACTED
+from tests.broker.cleaning.support import EAGER, PROMPTLY_COMPACTED
+from tests.broker.transactions.support import Session, read_committed, settled
 from tests.support.tools import wait_for
-from tests.transactions.support import Session, read_committed, settled
-from tests.wire.batches import batch
-from tests.wire.broker import Broker
+from tests.support.wire.batches import batch
+from tests.support.wire.broker import Broker
 
 SETTINGS = EAGER | {
     "offsets.topic.num.partitions": 1,

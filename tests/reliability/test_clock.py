@@ -3,12 +3,12 @@ import time
 import pytest
 from kio.schema.errors import ErrorCode
 
-from tests.groups.members import Group
+from tests.broker.groups.members import Group
+from tests.broker.replication.traffic import Traffic, create
+from tests.broker.transactions.support import Session, read_committed, stable_offset
 from tests.reliability.support import SETTINGS, Work, connect
-from tests.replication.traffic import Traffic, create
 from tests.support.tools import wait_for
-from tests.transactions.support import Session, read_committed, stable_offset
-from tests.wire.batches import batch
+from tests.support.wire.batches import batch
 
 DAY_MS = 86_400_000
 # Only the nodes' clocks go back, so the clients' records come from the future.

@@ -9,11 +9,11 @@ import pytest
 
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.formatting import format_node, initial_quorum, with_formatted_quorum
-from tests.cleaning.support import delete_records, read_with_librdkafka, start_of
+from tests.broker.cleaning.support import delete_records, read_with_librdkafka, start_of
 from tests.reliability.support import connect
 from tests.storage.damages import WAYS
 from tests.support.tools import run, wait_for
-from tests.wire.batches import batch
+from tests.support.wire.batches import batch
 
 VALUES = [b"%d" % number * 100 for number in range(40)]
 

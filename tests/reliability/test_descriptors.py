@@ -9,12 +9,12 @@ import pytest
 from confluent_kafka import Producer
 from kio.schema.errors import ErrorCode
 
+from tests.broker.replication.traffic import Traffic, create, read_all
 from tests.reliability.support import SETTINGS, Work, connect
-from tests.replication.traffic import Traffic, create, read_all
 from tests.support.clusters import Cluster
 from tests.support.tools import unavailable, wait_for
-from tests.wire.batches import batch
-from tests.wire.broker import Broker
+from tests.support.wire.batches import batch
+from tests.support.wire.broker import Broker
 
 WITH_256_DESCRIPTORS = ("sh", "-c", 'ulimit -n 256 && exec kcli "$@"', "sh")
 

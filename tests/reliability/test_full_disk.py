@@ -6,12 +6,12 @@ import shutil
 import pytest
 from kio.schema.errors import ErrorCode
 
+from tests.broker.replication.traffic import Traffic, create, read_all, write
+from tests.broker.transactions.support import Session, read_committed
 from tests.reliability.support import SETTINGS, Work, connect
-from tests.replication.traffic import Traffic, create, read_all, write
 from tests.support.clusters import Cluster
 from tests.support.tools import run, wait_for
-from tests.transactions.support import Session, read_committed
-from tests.wire.batches import batch
+from tests.support.wire.batches import batch
 
 
 def fill(disk):

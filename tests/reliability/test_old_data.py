@@ -8,14 +8,14 @@ import pytest
 from kio.schema.errors import ErrorCode
 
 from kcli_storage.directory.identity import FORMAT_VERSION, read_identity
-from tests.cleaning.support import EAGER, start_of
-from tests.groups.consumers import Consumer, describe, partitions_in
-from tests.groups.members import Group, subscription
-from tests.quotas.test_quotas import described
+from tests.broker.cleaning.support import EAGER, start_of
+from tests.broker.groups.consumers import Consumer, describe, partitions_in
+from tests.broker.groups.members import Group, subscription
+from tests.broker.requests.test_quotas import described
+from tests.broker.transactions.support import Session, read_committed, stable_offset
 from tests.support.tools import wait_for
-from tests.transactions.support import Session, read_committed, stable_offset
-from tests.wire.batches import CODECS, batch, header_of, records, split
-from tests.wire.broker import LATEST, Broker, Topic
+from tests.support.wire.batches import CODECS, batch, header_of, records, split
+from tests.support.wire.broker import LATEST, Broker, Topic
 
 OK = ErrorCode.none
 ARCHIVES = Path(__file__).parent / "data"

@@ -5,11 +5,11 @@ import time
 import pytest
 from kio.schema.errors import ErrorCode
 
-from tests.groups.members import Group
+from tests.broker.groups.members import Group
+from tests.broker.replication.traffic import Traffic, create
+from tests.broker.transactions.support import Session, read_committed
 from tests.reliability.support import SETTINGS, Work, connect
-from tests.replication.traffic import Traffic, create
 from tests.support.tools import wait_for
-from tests.transactions.support import Session, read_committed
 
 TIMEOUT_S = 4
 FROZEN_S = float(os.environ.get("TEST_FROZEN_SECONDS", TIMEOUT_S + 1))

@@ -12,16 +12,16 @@ from pathlib import Path
 
 from kio.schema.errors import ErrorCode
 
-from tests.cleaning.support import EAGER, PROMPTLY_COMPACTED, delete_records, start_of
-from tests.groups.consumers import Consumer
-from tests.groups.members import Group, subscription
-from tests.quotas.test_quotas import alter
+from tests.broker.cleaning.support import EAGER, PROMPTLY_COMPACTED, delete_records, start_of
+from tests.broker.groups.consumers import Consumer
+from tests.broker.groups.members import Group, subscription
+from tests.broker.requests.test_quotas import alter
+from tests.broker.transactions.support import TRANSACTIONAL, Session
 from tests.reliability.false_clock import FalseClock
 from tests.support.clusters import Cluster
 from tests.support.tools import run, wait_for
-from tests.transactions.support import TRANSACTIONAL, Session
-from tests.wire.batches import CODECS, altered, batch
-from tests.wire.broker import Broker
+from tests.support.wire.batches import CODECS, altered, batch
+from tests.support.wire.broker import Broker
 
 OK = ErrorCode.none
 WRITTEN_MS = 4_102_444_800_000

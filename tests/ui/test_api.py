@@ -11,7 +11,7 @@ from kcli.ui.changes import Change
 from kcli.ui.lanes import PartitionCursor
 from kcli.ui.scan import RecordSearch, scan
 from kcli.ui.target import Client, ViewTarget
-from tests.cleaning.support import EAGER, PROMPTLY_COMPACTED
+from tests.broker.cleaning.support import EAGER, PROMPTLY_COMPACTED
 from tests.support.tools import run, wait_for
 from tests.ui.support import Seeder, numbers, read_all, serving, text
 

@@ -1,0 +1,20 @@
+import re
+from pathlib import Path
+
+from kcli.broker.handlers.cluster.api_versions import advertise
+from kcli.broker.requests.served import served_apis
+from kcli.protocol.apis import ApiKey
+
+
+def test_the_manual_lists_exactly_what_is_advertised():
+    manual = (Path(__file__).parents[3] / "docs/broker.md").read_text()
+    listed = re.findall(r"([A-Z]\w+) (\d+)-(\d+)", manual)
+    advertised = [
+        (
+            ApiKey(each.api_key).name.title().replace("_", ""),
+            str(each.min_version),
+            str(each.max_version),
+        )
+        for each in advertise(served_apis({}).values()).api_keys
+    ]
+    assert sorted(listed) == sorted(advertised)

@@ -1,0 +1,1 @@
+from tests.broker.groups.conftest import broker  # noqa: F401

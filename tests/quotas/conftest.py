@@ -1,1 +1,0 @@
-from tests.groups.conftest import broker  # noqa: F401

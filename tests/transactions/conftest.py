@@ -1,3 +1,0 @@
-from tests.wire.conftest import broker, brokers, kcli, other
-
-__all__ = ["broker", "brokers", "kcli", "other"]
