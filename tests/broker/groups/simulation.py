@@ -3,12 +3,12 @@
 import collections
 import errno
 import heapq
-import importlib
 import itertools
 import uuid
 
 from kcli.broker.groups.coordinator import GroupCoordinator
-from kcli.broker.requests.api import DECLARED, Context
+from kcli.broker.requests.api import Context
+from kcli.broker.requests.served import served_apis
 from kcli.common.clock import Alarm
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
@@ -21,6 +21,8 @@ from kcli_storage.records.batch import read_header
 from tests.broker.groups.members import Group
 from tests.support.wire.broker import Topic
 from tests.support.wire.link import decode_response, encode_request
+
+SERVED = served_apis({})
 
 
 class Timer:
@@ -147,10 +149,9 @@ class Link:
         self.awaited = collections.deque()
 
     def send(self, api, version, **fields):
-        importlib.import_module(f"kcli.broker.handlers.{api}")
         frame = memoryview(encode_request(api, version, fields))
         header = framing.decode_request_header(frame)
-        served = DECLARED[header.api_key]
+        served = SERVED[header.api_key]
         context = Context(self.broker, version, header.client_id, "/127.0.0.1", "PLAINTEXT")
         reply = served.handle(context, framing.decode_request(served.request, header, frame))
 
