@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. docs/development.md has the details.
+# Each target sets up what it needs in .venv. docs/internals/development.md has the details.
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready

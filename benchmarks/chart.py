@@ -1,4 +1,4 @@
-"""Draw docs/performance.svg from the first table of docs/performance.md."""
+"""Draw the chart of docs/internals/performance.md from its first table."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchmarks.rows import ROWS
 from benchmarks.systems import CHECKOUT
 
-PAGE = CHECKOUT / "docs/performance.md"
+PAGE = CHECKOUT / "docs/internals/performance.md"
 WIDTH, LINE, TOP = 760, 19, 44
 LABELS_END, EVEN_X, PIXELS_PER_DOUBLING = 190, 380, 42
 TICKS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)

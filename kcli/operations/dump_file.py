@@ -1,4 +1,4 @@
-"""The lines of a dump. docs/dump.md describes them.
+"""The lines of a dump. docs/reference/tools/dump.md describes them.
 
 A file that has only records, as `consume --output json` prints them, is read too.
 """

@@ -17,7 +17,7 @@ import kcli
 from kcli.client.admin import resets
 from tests.support.tools import run
 
-PAGE = (Path(__file__).parents[2] / "docs/client.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/client.md").read_text()
 EXPORTED = [*kcli.__all__, "AvroSerde"]
 MADE_BY_KCLI = (kcli.Delivery, kcli.BulkDelivery, kcli.ConsumerBatch)
 

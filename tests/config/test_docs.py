@@ -1,4 +1,4 @@
-"""Keeps the tables of docs/configuration.md current: `python -m tests.config.test_docs`."""
+"""Keeps the tables of the configuration page current: `python -m tests.config.test_docs`."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from kcli.config.node import NodeConfig
 from kcli.config.settings import LONG_MAX, to_text
 from kcli.config.topic import ACTED_ON, SYNONYMS, TopicConfig
 
-PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/broker/configuration.md"
 
 
 def code(*words):

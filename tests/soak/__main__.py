@@ -1,4 +1,4 @@
-"""Soak three brokers under load and faults. docs/reliability.md has the method."""
+"""Soak three brokers under load and faults. docs/internals/reliability.md has the method."""
 
 import argparse
 import secrets

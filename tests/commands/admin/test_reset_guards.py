@@ -94,7 +94,7 @@ def test_the_recipe_replays_an_hour_and_skips_nothing(tools, topic, group):
     for partition in range(3):
         produce_ages(tools, topic, partition, [150, 120, 90, 40, 10])
     tools.commit(group, topic, [1, 5])  # Two hours behind, up to date, and never read.
-    page = (Path(__file__).parents[3] / "docs/recipes.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/guides/recipes.md").read_text()
     script = re.search(r"## Replay the last hour.*?```sh\n(.*?)```", page, re.DOTALL)[1]
     script = script.replace("orders", topic).replace("billing", group)
     done = run("bash", "-ec", script, env={"KCLI_BOOTSTRAP_SERVER": tools.address})

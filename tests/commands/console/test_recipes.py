@@ -1,4 +1,4 @@
-"""Runs the commands of docs/recipes.md, on a group that is stuck at the third of four records."""
+"""Runs the commands of the recipes, on a group that is stuck at the third of four records."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import pytest
 from kcli import TopicPartition
 from tests.support.tools import run
 
-_, *SECTIONS = (Path(__file__).parents[3] / "docs/recipes.md").read_text().split("\n## ")
+_, *SECTIONS = (Path(__file__).parents[3] / "docs/guides/recipes.md").read_text().split("\n## ")
 RECIPES = {
     section.partition("\n")[0]: "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     for section in SECTIONS
