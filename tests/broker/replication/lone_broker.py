@@ -1,0 +1,96 @@
+"""One simulated broker, with a test in the place of its controller and of the other brokers."""
+
+from kcli.common.pending import Pending
+from kcli.metadata.image import MetadataDelta
+from kcli.metadata.records import (
+    ConfigRecord,
+    PartitionRecord,
+    Resource,
+    TopicRecord,
+    encode_records,
+)
+from kcli.protocol.messages.replica_fetch import (
+    Delivery,
+    Order,
+    ReplicaFetchRequest,
+    ReplicaFetchResponse,
+)
+from kcli.protocol.schema import replace
+from kcli_storage.records.codec import Record, encode_batch
+from tests.simulation.cluster import Cluster
+from tests.simulation.nodes import address_of
+from tests.simulation.world import Process, World
+
+TOPIC, TOPIC_ID = "orders", b"t" * 16
+MOMENT_MS = 20
+
+
+class LoneBroker:
+    """It is broker 1. The partition's replicas are 1, 2 and 3, and its minimum ISR is 2."""
+
+    def __init__(self, folder):
+        self.world, self._sequence = World(0), 0
+        cluster = Cluster(self.world, folder, 3, 1, {"min.insync.replicas": 2})
+        self.process, self.close = cluster.processes[1], cluster.close
+        self.image, self.replicas = self.process.broker.image, self.process.broker.replicas
+        assert self.world.run(5000, lambda: len(self.image.live_brokers()) == 3)
+        for node in (2, 3, *cluster.controller_ids):
+            cluster.processes[node].pause()
+        self.other = self.world.listening[address_of(2)] = OtherBroker(self.world, 2)
+        state = PartitionRecord(topic_id=TOPIC_ID, replicas=[1, 2, 3], isr=[1, 2, 3], leader=1)
+        self.replay(TopicRecord(name=TOPIC, id=TOPIC_ID), state)
+        self.partition = self.replicas.local(TOPIC, 0)
+
+    @property
+    def proposed_isr(self):
+        proposal = self.partition.leadership.proposal
+        return proposal and [member.broker_id for member in proposal.isr]
+
+    def replay(self, *records):
+        delta = MetadataDelta()
+        self.image.replay(encode_records(records), delta)
+        self.replicas.reconcile(delta)
+        self.world.run(MOMENT_MS)
+
+    def change(self, **fields):
+        state = self.partition.state
+        self.replay(replace(state, partition_epoch=state.partition_epoch + 1, **fields))
+
+    def configure(self, key, value):
+        self.replay(ConfigRecord(resource=Resource.TOPIC, name=TOPIC, key=key, value=value))
+
+    def append(self, count=1):
+        """Append as leader with acks=all, and return what the last record waits for."""
+        for _ in range(count):
+            self.partition.append(self.batch(), needs_min_isr=True)
+        return self.partition.settled(self.partition.log.end_offset, replicated=True)
+
+    def batch(self):
+        return encode_batch([Record(0, self.process.wall_ms(), None, b"value", ())])
+
+    def fetch(self, follower, offset, last_epoch=-1, leader_epoch=None, **fields):
+        """Fetch as a follower, and return the deliveries."""
+        epoch = self.partition.state.leader_epoch if leader_epoch is None else leader_epoch
+        order = Order(topic_id=TOPIC_ID, leader_epoch=epoch, offset=offset, last_epoch=last_epoch)
+        self._sequence += 1
+        known = {"broker_epoch": self.image.brokers[follower].epoch, "sequence": self._sequence}
+        request = ReplicaFetchRequest(broker_id=follower, orders=[order], **known | fields)
+        return self.replicas.supply(request).value.deliveries
+
+
+class OtherBroker(Process):
+    """A leader that holds each fetch until the test answers it."""
+
+    def __init__(self, world, node_id):
+        super().__init__(world, node_id)
+        self.orders, self.replies = [], []
+
+    def serve(self, request, peer):
+        self.orders += request.orders
+        self.replies.append(Pending())
+        return self.replies[-1]
+
+    def answer(self, order, **fields):
+        asked = {"topic_id": TOPIC_ID, "leader_epoch": order.leader_epoch, "offset": order.offset}
+        self.replies.pop().resolve(ReplicaFetchResponse(deliveries=[Delivery(**asked | fields)]))
+        self.world.run(MOMENT_MS)
