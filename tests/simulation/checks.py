@@ -1,7 +1,7 @@
 """What must hold at every moment, whatever the faults."""
 
-from kcli.controller.raft.core import Role
 from kcli_storage.errors import DamagedLogError
+from tests.controller.raft.safety import RaftSafety
 
 
 def batches_of(log, start=0):
@@ -19,7 +19,7 @@ class Checker:
     def __init__(self, cluster):
         self._cluster = cluster
         self._leaders = {}
-        self._metadata = {}
+        self._raft = RaftSafety()
         self._checked = {}
         self.committed = {}  # For each partition, every batch that was under a high watermark.
         self._on_dead_disks = {}
@@ -27,11 +27,15 @@ class Checker:
         self._cleaned = {}
 
     def check(self):
-        for process in self._cluster.controllers():
-            self._check_controller(process)
+        self.check_controllers()
         for process in self._cluster.brokers():
             for partition in process.broker.replicas:
                 self._check_replica(process, partition)
+
+    def check_controllers(self):
+        for process in self._cluster.controllers():
+            self._raft.check_voter(process.raft)
+        self._raft.check_disks([disk.log for disk in self._cluster.raft_disks.values()])
 
     def check_kept(self, key, log):
         kept, cleaned = batches_of(log), self._cleaned.get(key, 0)
@@ -61,22 +65,12 @@ class Checker:
     def _disk_of(self, process):
         return {key: batches_of(log) for key, log in process.directory.logs.items()}
 
-    def _one_leader(self, epoch, leader):
-        assert self._leaders.setdefault(epoch, leader) == leader, f"two leaders in {epoch}"
-
-    def _check_controller(self, process):
-        raft = process.node.quorum.raft
-        if raft.role is Role.LEADER:
-            self._one_leader(("controller", raft.log.term), raft.id)
-        after = max(self._checked.get(process, 0), raft.log.snapshot.index)
-        for index, entry in enumerate(raft.log.between(after, raft.commit), after + 1):
-            assert self._metadata.setdefault(index, entry) == entry, f"metadata differs at {index}"
-        self._checked[process] = raft.commit
-
     def _check_replica(self, process, partition):
         key = (partition.topic, partition.state.index)
         if partition.leadership:
-            self._one_leader((key, partition.state.leader_epoch), process.node_id)
+            epoch = (key, partition.state.leader_epoch)
+            leader = self._leaders.setdefault(epoch, process.node_id)
+            assert leader == process.node_id, f"two leaders in {epoch}"
         cleaned = max(self._cleaned.get(key, 0), partition.log.bounds.cleaned_offset)
         self._cleaned[key], checked = cleaned, self._checked.get(partition, 0)
         assert partition.high_watermark >= checked, f"{partition} cut below its high watermark"

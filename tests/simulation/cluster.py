@@ -34,7 +34,7 @@ class Cluster:
             )
             for node, (role, name) in roles.items()
         }
-        self._disks = {each: RaftDisk(metadata) for each in self.controller_ids}
+        self.raft_disks = {each: RaftDisk(metadata) for each in self.controller_ids}
         self.processes = {}
         for node in roles:
             self.start(node)
@@ -43,8 +43,8 @@ class Cluster:
         if node in self.processes and self.processes[node].is_alive:
             return
         config = self._configs[node]
-        if node in self._disks:
-            self.processes[node] = ControllerProcess(self.world, config, self._disks[node])
+        if node in self.raft_disks:
+            self.processes[node] = ControllerProcess(self.world, config, self.raft_disks[node])
             return
         process = self.processes[node] = BrokerProcess(self.world, config, self._folder / str(node))
         process.broker.membership.failed.then(lambda error: self._failed(process, error))
@@ -57,7 +57,7 @@ class Cluster:
 
     def metadata(self):
         """What a controller has on its disk."""
-        return list(self._disks[self.controller_ids[0]].synced)
+        return list(self.raft_disks[self.controller_ids[0]].synced)
 
     def close(self):
         for process in self.brokers():

@@ -4,12 +4,15 @@ import shutil
 from contextlib import suppress
 
 from kcli.common.pending import start
+from kcli.controller.raft.core import Role
 from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages import incremental_alter_configs as configs
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.errors import DamagedLogError
 from kcli_storage.log.files import OpenFiles
 from tests.storage.damages import WAYS, removed
+
+LONGEST_ELECTION_MS = 4000
 
 
 class Faults:
@@ -19,6 +22,10 @@ class Faults:
         self.drawn = []
         self._menu = [self.kill, self.kill, self.stop, self.pause, self.pause, self.isolate]
         self._menu += [self.cut, self.storm, self.kill_every_node, self.change_min_isr]
+        self._menu += [self.slow_disk]
+        if len(cluster.controller_ids) > 1:
+            self._menu += [self.topple]
+        self.is_toppling = False
         # A move deletes copies, so with lost tails as well the last one could go.
         is_lossy = self._random.random() < 0.6
         losses = [self.lose_tail, self.lose_tail, self.lose_disk]
@@ -112,6 +119,40 @@ class Faults:
         self._world.is_stormy = True
         self._later(lambda: setattr(self._world, "is_stormy", False))
 
+    def slow_disk(self):
+        if process := self._any(self._cluster.brokers() + self._cluster.controllers()):
+            process.hold_disk(self._random.randint(1, 1000))
+
+    def topple(self):
+        """Cut off the controllers' leader, then its successor the moment that it wins.
+
+        Their logs then end in entries of different terms, as in the Raft paper's figures 7 and 8.
+        The first is back for the third election, whose winner gets a slow disk.
+        """
+
+        async def run():
+            term, cuts = -1, set()
+            for is_last in (False, False, True):
+                leader = await self._next_leader(term)
+                self._world.cuts -= cuts
+                if not leader:
+                    break
+                term = leader.raft.log.term
+                if is_last:
+                    leader.hold_disk(300)
+                    break
+                others = set(self._cluster.controller_ids) - {leader.node_id}
+                cuts = {frozenset((leader.node_id, other)) for other in others}
+                self._world.cuts |= cuts
+                self.change_min_isr()
+                if self._random.random() < 0.5:
+                    leader.call_later(50, lambda leader=leader: self.kill(leader))
+            self.is_toppling = False
+
+        if not self.is_toppling:
+            self.is_toppling = True
+            start(run())
+
     def move(self):
         brokers = self._random.sample(self._cluster.broker_ids, self._random.choice([2, 3]))
         replicas = None if self._random.random() < 0.25 else brokers
@@ -146,6 +187,14 @@ class Faults:
                 process.stop()
                 self._restart_later(process)
             strike(self._random.choice(processes))
+
+    async def _next_leader(self, term):
+        for _ in range(LONGEST_ELECTION_MS):
+            for process in self._cluster.controllers():
+                if process.raft.role is Role.LEADER and process.raft.log.term > term:
+                    return process
+            await self._world.sleep(1)
+        return None
 
     def _any(self, processes):
         running = [process for process in processes if process.paused_at is None]

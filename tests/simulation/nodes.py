@@ -8,6 +8,7 @@ from kcli.broker.logs import LogManager
 from kcli.broker.requests.api import Context
 from kcli.common.pending import Pending, start
 from kcli.controller.node import ControllerNode
+from kcli.controller.raft.log import RaftLog
 from kcli.protocol.messages.control import RaftMessage
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.directory.identity import BOOT_FILE
@@ -25,12 +26,23 @@ class RaftDisk:
     def __init__(self, synced):
         self.synced = list(synced)
         self.process = None
+        self._log = None
+
+    @property
+    def log(self):
+        """What a restart would find."""
+        self._log = self._log or RaftLog(self.synced)
+        return self._log
 
     def load(self):
         return self.synced
 
     def save(self, write):
-        synced = self.process.in_thread(lambda: self.synced.append(write))
+        def sync():
+            self.synced.append(write)
+            self._log = None
+
+        synced = self.process.in_thread(sync)
         # The process may also die between the sync and hearing of it.
         heard = Pending()
         synced.then(lambda _: self.process.call_later(1, lambda: heard.resolve(None)))
@@ -45,6 +57,7 @@ class ControllerProcess(Process):
         self.node = ControllerNode(
             config, self, world.random, disk, lambda to, message: links[to].send(message), None
         )
+        self.raft = self.node.quorum.raft
         world.listening[address_of(self.node_id)] = self
 
     def serve(self, request, peer):

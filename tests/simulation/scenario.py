@@ -82,6 +82,7 @@ def _play(world, cluster):
     for _ in range(FAULTS_PER_RUN):
         run_checked(world.random.choice([5, 50, 300, 600, 1500]))
         faults.strike()
+    assert run_checked(RECOVERY_MS, lambda: not faults.is_toppling)
     run_checked(LONGEST_FAULT_MS)
 
     # Where a damaged replica may have had more than any other, only an operator can go on.

@@ -109,6 +109,10 @@ class Process:
         self.call_later(self._thread_free_at - self.world.now, run)
         return finished
 
+    def hold_disk(self, duration_ms):
+        """Jobs that its thread is given from now on take this long at least."""
+        self._thread_free_at = max(self._thread_free_at, self.world.now + duration_ms)
+
     def connect(self, address):
         return Link(self, address)
 
