@@ -25,8 +25,8 @@ if TYPE_CHECKING:
         GroupMetadata,
         RecordMetadata,
     )
-    from kcli.client.types import TopicPartition
     from kcli.common.errors import ConfigError, KcliError
+    from kcli.common.topic_partition import TopicPartition
     from kcli.protocol.errors import ErrorCode, KafkaError
     from kcli.serdes.avro import AvroSerde as AvroSerde
     from kcli.serdes.simple import IntegerSerde, JsonSerde, StringSerde
@@ -82,8 +82,8 @@ _HOMES = {
         "RecordMetadata",
     ),
     "kcli.serdes.simple": ("IntegerSerde", "JsonSerde", "StringSerde"),
-    "kcli.client.types": ("TopicPartition",),
     "kcli.common.errors": ("ConfigError", "KcliError"),
+    "kcli.common.topic_partition": ("TopicPartition",),
     "kcli.protocol.errors": ("ErrorCode", "KafkaError"),
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 
 UNKNOWN = -1
 _MOST_SPANS = 64

@@ -12,7 +12,8 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeadlineError
 from kcli.client.network.brokers import Brokers
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord
-from kcli.client.types import TopicPartition, name_some
+from kcli.client.types import name_some
+from kcli.common.topic_partition import TopicPartition
 
 Offsets = dict[TopicPartition, int]
 

@@ -1,18 +1,11 @@
-"""The names of partitions, brokers and addresses, and checks of those that users give."""
+"""The names of brokers and addresses, and checks of the names and offsets that users give."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from kcli.common.errors import ConfigError
+from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import quote
-
-
-class TopicPartition(NamedTuple):
-    topic: str
-    partition: int
-
-    def __str__(self) -> str:
-        return f"{self.topic}-{self.partition}"
 
 
 class Address(NamedTuple):
@@ -48,14 +41,6 @@ class Node(NamedTuple):
     @property
     def address(self) -> Address:
         return Address(self.host, self.port)
-
-
-def by_topic(partitions: Iterable[TopicPartition]) -> dict[str, list[int]]:
-    """Group partitions as requests carry them."""
-    topics: dict[str, list[int]] = {}
-    for topic, partition in partitions:
-        topics.setdefault(topic, []).append(partition)
-    return topics
 
 
 def listed(names: Iterable[str]) -> list[str]:

@@ -11,8 +11,8 @@ from kcli.client.copying.topics import shape_of
 from kcli.client.network.routing import no_such_partition
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import ALL_TIME, Offsets, Window, tail_starts
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError, did_you_mean
+from kcli.common.topic_partition import TopicPartition
 from kcli.formats.formatters.filters import Test
 from kcli.formats.formatters.json_lines import JsonFormatter
 from kcli.formats.options import Options

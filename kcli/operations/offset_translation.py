@@ -7,8 +7,9 @@ from kcli.client.admin import Admin
 from kcli.client.copying.topics import warn
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import Offsets
-from kcli.client.types import TopicPartition, name_some
+from kcli.client.types import name_some
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.operations.dump_file import DumpedCommit
 
 

@@ -12,8 +12,8 @@ from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
 from kcli.client.errors import ClientWarning
 from kcli.client.records.reported import ConsumerRecord
-from kcli.client.types import TopicPartition
 from kcli.common.errors import did_you_mean
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.errors import PipelineError
 from kcli.protocol.errors import ErrorCode, KafkaError
 

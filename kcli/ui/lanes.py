@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kcli.client.network.brokers import Brokers
 from kcli.client.records.reported import unreadable
 from kcli.client.records.unpacking import split_fetched
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 from kcli_storage.errors import StorageError

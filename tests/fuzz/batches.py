@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kcli.client.records.unpacking import unpack
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
 from kcli_storage.cleaner import compaction
 from kcli_storage.errors import BatchTooLargeError, CorruptBatchError, StorageError

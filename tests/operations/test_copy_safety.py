@@ -14,7 +14,7 @@ from kcli.client.copying.sides import ROUND_BYTES, Side, size_of
 from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.client.spans import Window
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.messages.produce import ProduceRequest
 from tests.client.peers import Peers, numbers
 from tests.commands.console.test_copy import copy

@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from kcli.broker.groups import store
 from kcli.broker.groups.classic import joining, membership, rebalance
-from kcli.broker.groups.classic.group import (
-    ClassicGroup,
-    ClassicGroupState,
-    Committer,
-    Offsets,
-    TopicPartition,
-)
+from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState, Committer, Offsets
 from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.classic.step import Step
 from kcli.broker.groups.journal import Journal
@@ -20,6 +14,7 @@ from kcli.broker.groups.ledger import Ledger
 from kcli.broker.groups.shard import Entry, Shard, offset_entry
 from kcli.common.clock import Clock, Timer
 from kcli.common.pending import Pending
+from kcli.common.topic_partition import TopicPartition
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import GroupMetadataKey

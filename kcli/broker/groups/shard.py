@@ -7,14 +7,9 @@ group's membership is live state, of which its record is a snapshot.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from kcli.broker.groups.classic.group import (
-    ClassicGroup,
-    ClassicGroupState,
-    Committer,
-    Offsets,
-    TopicPartition,
-)
+from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState, Committer, Offsets
 from kcli.broker.groups.offsets.uncommitted import Uncommitted
+from kcli.common.topic_partition import TopicPartition
 from kcli.metadata.image import MetadataImage
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode
@@ -53,16 +48,16 @@ class Shard:
         elif isinstance(key, GroupMetadataKey):
             self.groups.pop(key.group, None)
         elif value is None:
-            self._offsets.get(key.group, {}).pop((key.topic, key.partition), None)
+            self._offsets.get(key.group, {}).pop(TopicPartition(key.topic, key.partition), None)
             if key.group in self._uncommitted:
-                self._uncommitted[key.group].delete((key.topic, key.partition))
+                self._uncommitted[key.group].delete(TopicPartition(key.topic, key.partition))
             if not self._offsets.get(key.group) and not self.unstable(key.group):
                 self._offsets.pop(key.group, None)
                 self._uncommitted.pop(key.group, None)
         else:
-            self._offsets_of(key.group)[key.topic, key.partition] = value
+            self._offsets_of(key.group)[TopicPartition(key.topic, key.partition)] = value
             if key.group in self._uncommitted:
-                self._uncommitted[key.group].overwrite((key.topic, key.partition))
+                self._uncommitted[key.group].overwrite(TopicPartition(key.topic, key.partition))
 
     def replay_in_transaction(
         self, key: OffsetCommitKey, producer_id: int, value: OffsetCommitValue | None
@@ -70,7 +65,7 @@ class Shard:
         """With no value, a later record has overwritten this one."""
         self._offsets_of(key.group)
         uncommitted = self._uncommitted.setdefault(key.group, Uncommitted())
-        uncommitted.add((key.topic, key.partition), producer_id, value)
+        uncommitted.add(TopicPartition(key.topic, key.partition), producer_id, value)
 
     def replay_marker(self, producer_id: int, committed: bool) -> None:
         for group_id, uncommitted in list(self._uncommitted.items()):

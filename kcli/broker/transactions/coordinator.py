@@ -9,9 +9,10 @@ from kcli.broker.refusals import refusal_for
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.owner import Rule, SendMarkers, TransactionCoordinatorShard
 from kcli.broker.transactions.rules import Decision, NewId
-from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, TopicPartition, Txn
+from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn
 from kcli.common.clock import Clock, sleep
 from kcli.common.pending import start
+from kcli.common.topic_partition import TopicPartition
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import PartitionRecord

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from kcli.broker.transactions.marker_writer import MarkerWriter
 from kcli.broker.transactions.peers import Peers
-from kcli.broker.transactions.state import TopicPartition, Txn, TxnState, by_topic
+from kcli.broker.transactions.state import Txn, TxnState
 from kcli.common.pending import Pending, start
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.write_txn_markers import (
@@ -45,7 +46,7 @@ class MarkerSender:
             self._local.write(request) if is_here else self._peers.call(leader, request)
         )
         return [
-            (topic.name, result.partition_index)
+            TopicPartition(topic.name, result.partition_index)
             for marker in (response.markers if response else ())
             for topic in marker.topics
             for result in topic.partitions

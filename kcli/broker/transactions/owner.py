@@ -8,9 +8,10 @@ from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.groups.store import client_error
 from kcli.broker.transactions import rules, store
 from kcli.broker.transactions.rules import Decision, NewId
-from kcli.broker.transactions.state import TopicPartition, Txn, TxnState
+from kcli.broker.transactions.state import Txn, TxnState
 from kcli.common.clock import Alarm, Clock, sleep, with_deadline
 from kcli.common.pending import Pending, start
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 
 logger = logging.getLogger(__name__)

@@ -3,13 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kcli.broker.transactions.state import (
-    NO_PRODUCER,
-    ProducerIdAndEpoch,
-    TopicPartition,
-    Txn,
-    TxnState,
-)
+from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 
 # No producer is given this epoch, so that there is always one left to fence it with.

@@ -1,10 +1,9 @@
 """What a coordinator knows of one transactional id."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-TopicPartition = tuple[str, int]
+from kcli.common.topic_partition import TopicPartition
 
 
 class TxnState(IntEnum):
@@ -59,10 +58,3 @@ class Txn(NamedTuple):
             if self.next_producer_id < 0
             else ProducerIdAndEpoch(self.next_producer_id, 0)
         )
-
-
-def by_topic(partitions: Iterable[TopicPartition]) -> dict[str, list[int]]:
-    topics: dict[str, list[int]] = {}
-    for topic, index in partitions:
-        topics.setdefault(topic, []).append(index)
-    return topics

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from kcli.broker.coordinator.partition_writer import PartitionJournal
-from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState, by_topic
+from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import (
     TopicPartitions,
@@ -66,7 +67,9 @@ def from_record(value: TransactionLogValue) -> Txn:
         updated_ms=value.last_update_timestamp_ms,
         state=TxnState(value.status),
         partitions=tuple(
-            (each.topic, index) for each in value.partitions or () for index in each.partition_ids
+            TopicPartition(each.topic, index)
+            for each in value.partitions or ()
+            for index in each.partition_ids
         ),
         started_ms=value.start_timestamp_ms,
         before_bump=before_bump if before_bump.epoch >= 0 else NO_PRODUCER,

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.transactions.coordinator import Errors, TransactionCoordinator, home_of
 from kcli.broker.transactions.peers import Peers
-from kcli.broker.transactions.state import TopicPartition, by_topic
 from kcli.common.clock import Clock, sleep
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.add_partitions_to_txn import (
@@ -114,13 +114,14 @@ class TransactionVerifier:
         """An answer is void if a marker may have been written while it was on its way."""
         check, epochs = _Check(writer.producer_id), [each.state.leader_epoch for each in written]
         self._checks[check] = None
-        answers = await self._ask(writer, [(each.topic, each.state.index) for each in unproven])
+        names = [TopicPartition(each.topic, each.state.index) for each in unproven]
+        answers = await self._ask(writer, names)
         del self._checks[check]
         if check.is_overtaken or epochs != [each.state.leader_epoch for each in written]:
             answers = {}
         errors = {}
-        for each in unproven:
-            error = answers.get((each.topic, each.state.index), ErrorCode.NOT_COORDINATOR)
+        for each, name in zip(unproven, names, strict=True):
+            error = answers.get(name, ErrorCode.NOT_COORDINATOR)
             if error in _PASSING:
                 errors[each.key] = ErrorCode.COORDINATOR_NOT_AVAILABLE
             elif error is ErrorCode.PRODUCER_FENCED:
@@ -138,7 +139,9 @@ class TransactionVerifier:
             return await ask(name, producer, partitions)
         response = await self._peers.call(home.leader, _request(writer, partitions))
         return {
-            (topic.name, result.partition_index): ErrorCode(result.partition_error_code)
+            TopicPartition(topic.name, result.partition_index): ErrorCode(
+                result.partition_error_code
+            )
             for txn in (response.results_by_transaction if response else ())
             for topic in txn.topic_results
             for result in topic.results_by_partition

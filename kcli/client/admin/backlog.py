@@ -9,7 +9,7 @@ from kcli.client.admin.lag import measure_lag
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.peeking import first_times
 from kcli.client.admin.selection import Selection, resolve
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 
 # Rates are averages over this long, as groups commit only every few seconds.
 WINDOW_S = 30.0

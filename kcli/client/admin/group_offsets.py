@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from kcli.client.admin import Admin
 from kcli.client.admin.groups import group_error
 from kcli.client.admin.session import check
-from kcli.client.types import Node, TopicPartition, by_topic, checked_offsets, listed
+from kcli.client.types import Node, checked_offsets, listed
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages import offset_commit, offset_delete, offset_fetch
 

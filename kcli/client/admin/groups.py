@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from kcli.client.admin.session import AdminSession, check, refusal
-from kcli.client.types import Node, TopicPartition, listed
+from kcli.client.types import Node, listed
 from kcli.common.errors import KcliError, did_you_mean
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 from kcli.protocol.messages import consumer_group_describe as modern

@@ -20,8 +20,8 @@ import mmh3  # hashlib takes far longer to import.
 
 from kcli.client.admin import Admin
 from kcli.client.admin.session import AdminSession
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 _FORMAT = 1
 

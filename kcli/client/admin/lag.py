@@ -7,7 +7,7 @@ from kcli.client.admin import Admin
 from kcli.client.admin.group_offsets import Committed
 from kcli.client.admin.groups import GroupDescription, Member
 from kcli.client.admin.offsets import LATEST
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
 
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 from kcli.client.admin import Admin
 from kcli.client.admin.session import AdminSession, is_transient, refusal
 from kcli.client.network.brokers import Brokers
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 T = TypeVar("T")

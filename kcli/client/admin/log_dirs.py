@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from kcli.client.admin.session import AdminSession, check, refusal
-from kcli.client.types import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import alter_replica_log_dirs as alter
 from kcli.protocol.messages.describe_log_dirs import (

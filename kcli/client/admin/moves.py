@@ -9,8 +9,9 @@ from kcli.client.admin.log_dirs import BrokerDirs
 from kcli.client.admin.partitions import Reassignment
 from kcli.client.admin.selection import resolve
 from kcli.client.errors import UnsupportedError
-from kcli.client.types import TopicPartition, by_topic, name_some
+from kcli.client.types import name_some
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.alter_replica_log_dirs import AlterReplicaLogDirsRequest
 

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 from kcli.client.admin.leaders import by_leader
 from kcli.client.admin.session import AdminSession, is_transient, refusal
 from kcli.client.network.connection import ANY_VERSION
-from kcli.client.types import TopicPartition, by_topic, name_some
+from kcli.client.types import name_some
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.list_offsets import (
     ListOffsetsPartition,

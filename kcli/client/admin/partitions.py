@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from kcli.client.admin.session import AdminSession, check, refusal
 from kcli.client.admin.topics import Topics
-from kcli.client.types import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import alter_partition_reassignments as alter
 from kcli.protocol.messages import elect_leaders

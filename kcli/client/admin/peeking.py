@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from kcli.client.admin import Admin
 from kcli.client.admin.leaders import ask_leaders
 from kcli.client.records.unpacking import AbortFilter, read_records, split_fetched
-from kcli.client.types import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic, PartitionData
 
 # A broker sends a larger batch only for the first partition that has any, so it may take turns.

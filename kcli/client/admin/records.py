@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kcli.client.admin.leaders import ask_leaders
 from kcli.client.admin.offsets import EARLIEST, LATEST, Lookup, Offsets
 from kcli.client.admin.session import AdminSession
-from kcli.client.types import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import delete_records as api
 

@@ -12,8 +12,9 @@ from kcli.client.admin.groups import GroupDescription, nearest_group_hint
 from kcli.client.admin.history import SavedReset
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.selection import Selection, resolve
-from kcli.client.types import TopicPartition, by_topic, name_some
+from kcli.client.types import name_some
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # Why a new offset is not the one that was asked for.

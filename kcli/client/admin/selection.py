@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from kcli.client.admin import Admin
 from kcli.client.admin.topics import PartitionDescription
 from kcli.client.network.brokers import topic_error
-from kcli.client.types import TopicPartition, name_some
+from kcli.client.types import name_some
 from kcli.common.errors import did_you_mean
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # Partitions by topic; None is all of the topic's.

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from kcli.client.admin import Admin
-from kcli.client.types import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition, by_topic
 
 _REPLICATION_RATES = ("leader.replication.throttled.rate", "follower.replication.throttled.rate")
 _DIR_MOVE_RATE = "replica.alter.log.dirs.io.max.bytes.per.second"

@@ -8,7 +8,8 @@ from kcli.client.admin.leaders import ask_leaders
 from kcli.client.admin.session import AdminSession, check
 from kcli.client.network.brokers import TRANSACTION
 from kcli.client.network.connection import ANY_VERSION
-from kcli.client.types import TopicPartition, by_topic, checked_partition
+from kcli.client.types import checked_partition
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import describe_producers, write_txn_markers
 from kcli.protocol.messages.describe_transactions import DescribeTransactionsRequest

@@ -23,14 +23,9 @@ from kcli.client.network.brokers import Brokers
 from kcli.client.network.routing import partition_count
 from kcli.client.network.wakeup import Wakeup
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord, GroupMetadata, K, V
-from kcli.client.types import (
-    TopicPartition,
-    checked_offset,
-    checked_offsets,
-    checked_partition,
-    listed,
-)
+from kcli.client.types import checked_offset, checked_offsets, checked_partition, listed
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
 
 if TYPE_CHECKING:  # What few use is imported when it is asked for.

@@ -9,8 +9,8 @@ from typing import cast
 from kcli.client.epochs import UNKNOWN, EpochSpans
 from kcli.client.records.reported import ConsumerBatch, FetchedBatch, unreadable
 from kcli.client.records.unpacking import AbortFilter, split_fetched, unpack
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import AbortedTransaction
 from kcli_storage.errors import StorageError

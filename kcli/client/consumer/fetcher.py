@@ -17,8 +17,8 @@ from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.routing import route
 from kcli.client.network.wakeup import Wakeup
 from kcli.client.records.reported import ConsumerBatch
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import (

@@ -8,8 +8,8 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import is_retriable
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.routing import route
-from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.list_offsets import (
     ListOffsetsPartition,

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from kcli.client.epochs import OffsetsWithEpochs, epoch_in
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.connection import Versions
-from kcli.client.types import TopicPartition, by_topic, name_some
+from kcli.client.types import name_some
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.offset_commit import (
     OffsetCommitRequest,

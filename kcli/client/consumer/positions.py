@@ -13,8 +13,8 @@ from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.routing import no_such_partition, partition_count
-from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition, by_topic
 
 
 class Positions:

@@ -16,7 +16,7 @@ from kcli.client.network.routing import route
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.settings import ClientSettings
 from kcli.client.spans import Landmarks, Offsets
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.list_offsets import (
     ListOffsetsPartition,

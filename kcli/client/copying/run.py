@@ -13,8 +13,9 @@ from kcli.client.copying.topics import keep_timestamps, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError, SequenceError
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import ALL_TIME, Offsets, Window
-from kcli.client.types import TopicPartition, name_some
+from kcli.client.types import name_some
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 _Choice = Callable[[list[ConsumerRecord]], list[ConsumerRecord]]
 

@@ -11,8 +11,9 @@ from kcli.client.consumer import Consumer
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.sharing import share_properties
 from kcli.client.spans import Landmarks, Offsets, Scan
-from kcli.client.types import TopicPartition, name_some
+from kcli.client.types import name_some
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 ROUND_RECORDS = 20_000

@@ -18,8 +18,8 @@ from kcli.client.network.routing import route
 from kcli.client.producer.batches import next_sequence
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records.reported import ConsumerRecord
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import produce
 from kcli.protocol.messages.init_producer_id import InitProducerIdRequest

@@ -9,8 +9,9 @@ from kcli.client.network.connection import ANY_VERSION, BrokerConnection, Versio
 from kcli.client.network.retry import retry
 from kcli.client.network.throttling import over_quota
 from kcli.client.settings import ClientSettings
-from kcli.client.types import Address, Node, TopicPartition
+from kcli.client.types import Address, Node
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.metadata import (

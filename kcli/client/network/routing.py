@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from kcli.client.errors import is_retriable
 from kcli.client.network.brokers import Brokers, leaderless
-from kcli.client.types import TopicPartition, by_topic
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _CREATION_S = 5.0

@@ -10,8 +10,8 @@ from kcli.client.producer.deliveries import Outcome, Unheard
 from kcli.client.producer.partitioner import Sticky, partition_for, partitions_for
 from kcli.client.producer.queues import Budget, Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli_storage.records.batch import HEADER_BYTES
 from kcli_storage.records.codec import Headers
 

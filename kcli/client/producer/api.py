@@ -20,8 +20,8 @@ from kcli.client.producer.sender import Sender, producer_metrics
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records.bulk import Lines
 from kcli.client.records.reported import GroupMetadata, K, RecordMetadata, V
-from kcli.client.types import TopicPartition
 from kcli.common.errors import ConfigError, KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.records.batch import HEADER_BYTES
 from kcli_storage.records.codec import Headers

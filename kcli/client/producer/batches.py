@@ -6,8 +6,8 @@ from operator import add
 
 from kcli.client.producer.deliveries import Outcome, Unheard
 from kcli.client.records.bulk import encode_records
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli_storage.records.batch import HEADER_BYTES, build_batch
 from kcli_storage.records.codec import Headers, decode_records, encode_record
 

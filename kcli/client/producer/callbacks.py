@@ -7,8 +7,8 @@ from kcli.client.errors import DeadlineError
 from kcli.client.hooks import Hook, call_safely
 from kcli.client.producer.deliveries import BulkDelivery, Delivery, Unheard
 from kcli.client.records.reported import RecordMetadata
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 _LONGEST_BACKLOG = 200_000
 

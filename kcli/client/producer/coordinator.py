@@ -11,7 +11,8 @@ from kcli.client.network.connection import ANY_VERSION, Versions
 from kcli.client.producer.queues import Identity
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records.reported import GroupMetadata
-from kcli.client.types import TopicPartition, by_topic, name_some
+from kcli.client.types import name_some
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.add_offsets_to_txn import AddOffsetsToTxnRequest
 from kcli.protocol.messages.add_partitions_to_txn import (

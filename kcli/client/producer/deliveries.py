@@ -4,8 +4,8 @@ import threading
 
 from kcli.client.errors import DeadlineError
 from kcli.client.records.reported import RecordMetadata
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 
 class Unheard:

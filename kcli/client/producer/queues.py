@@ -14,8 +14,8 @@ from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.producer.batches import NO_SEQUENCE, ProducerBatch, next_sequence
 from kcli.client.producer.deliveries import Unheard
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.records.batch import HEADER_BYTES
 

@@ -17,8 +17,8 @@ from kcli.client.producer.accumulator import Accumulator
 from kcli.client.producer.batches import ProducerBatch
 from kcli.client.producer.queues import Identity, PartitionQueue
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.api_versions import ApiVersionsRequest
 from kcli.protocol.messages.init_producer_id import InitProducerIdRequest

@@ -13,8 +13,8 @@ from kcli.client.producer.coordinator import Coordinator
 from kcli.client.producer.queues import Identity
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records.reported import GroupMetadata
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _FENCED = (ErrorCode.PRODUCER_FENCED, ErrorCode.INVALID_PRODUCER_EPOCH)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kcli.client.records.framed import PART_BYTES, PART_RECORDS, whole_records
 from kcli.client.records.reported import FetchedBatch, unreadable
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli_storage.errors import CorruptBatchError, StorageError
 from kcli_storage.records.batch import (
     HEADER_BYTES,

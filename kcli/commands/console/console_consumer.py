@@ -9,7 +9,6 @@ from kcli.client.admin import Admin
 from kcli.client.consumer import Consumer
 from kcli.client.network.routing import no_such_partition
 from kcli.client.settings import ClientSettings
-from kcli.client.types import TopicPartition
 from kcli.commands.console.flags import Pairs, format_options, property_flag, warn_of_unused
 from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.console.printing import Printing
@@ -28,6 +27,7 @@ from kcli.commands.framework.streams import require_output
 from kcli.commands.framework.time_flags import check_order, time_options
 from kcli.commands.output.render import Renderer, note, warn
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
 from kcli.formats.formatters.standard import Formatter, formatter_for
 from kcli.formats.options import Options

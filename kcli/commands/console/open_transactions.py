@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side
 from kcli.client.spans import Offsets, Scan
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 
 def committed_ends(

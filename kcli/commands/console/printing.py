@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from kcli.client.consumer import Consumer
 from kcli.client.records.reported import ConsumerBatch
-from kcli.client.types import TopicPartition
 from kcli.commands.console.handover import Handover, output_is_pipe
 from kcli.commands.console.silence import Silence
 from kcli.commands.framework.stopping import Stop
@@ -18,6 +17,7 @@ from kcli.commands.framework.streams import STDOUT, reader_has_left, write_some
 from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import printable_lines, warn
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.formats.formatters.standard import Formatter
 
 if TYPE_CHECKING:

@@ -20,10 +20,10 @@ from kcli.client.spans import (
     stop_at,
     tail_starts,
 )
-from kcli.client.types import TopicPartition
 from kcli.commands.console.silence import Share
 from kcli.commands.output.render import warn
 from kcli.common.errors import KcliError, did_you_mean
+from kcli.common.topic_partition import TopicPartition
 from kcli.formats.formatters.filters import Test
 
 # A partition may end in a marker, which wakes no poll.

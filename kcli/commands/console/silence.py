@@ -6,9 +6,10 @@ from collections.abc import Callable
 from kcli.client.consumer import Consumer
 from kcli.client.consumer.cursor import LATEST
 from kcli.client.errors import DeadlineError
-from kcli.client.types import TopicPartition, name_some
+from kcli.client.types import name_some
 from kcli.commands.output.render import warn
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 # With the consumer protocol, a member's first share may be empty and its real one come later.
 _EMPTY_SHARE_S = 5.0

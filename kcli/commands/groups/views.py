@@ -13,10 +13,10 @@ from kcli.client.admin.groups import (
     nearest_group_hint,
 )
 from kcli.client.admin.lag import PartitionLag, measure_lag
-from kcli.client.types import TopicPartition, by_topic
 from kcli.commands.output.columns import Column, aligned, commas, java_length
 from kcli.commands.output.render import Renderer, Styled, Table, facts_table, note, warn
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _GROUP = Column("GROUP", 15, grows=True)

@@ -6,7 +6,6 @@ import click
 
 from kcli.client.consumer import Consumer
 from kcli.client.records.reported import ConsumerBatch
-from kcli.client.types import TopicPartition
 from kcli.commands.framework.flag_values import LONG, NAME, whole
 from kcli.commands.framework.options import client_properties, connection_options
 from kcli.commands.framework.parsing import flag, tool
@@ -14,6 +13,7 @@ from kcli.commands.framework.stopping import Stop
 from kcli.commands.output.render import warn
 from kcli.commands.perf.verifiable_events import emit, json_only
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 _POLL_RECORDS = 500
 # The properties that only one group protocol takes.

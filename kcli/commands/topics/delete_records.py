@@ -6,7 +6,6 @@ from kcli.client.admin import Admin
 from kcli.client.admin.offsets import LATEST
 from kcli.client.admin.records import Deletion
 from kcli.client.admin.selection import resolve
-from kcli.client.types import TopicPartition
 from kcli.commands.connecting.admin_connection import connect_admin
 from kcli.commands.framework.checks import exactly_one, only_with
 from kcli.commands.framework.exits import exit_if_any
@@ -20,6 +19,7 @@ from kcli.commands.framework.options import connection_options, output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.time_flags import STRICT_TIME
 from kcli.commands.output.render import Renderer, Table, note
+from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from kcli.client.admin import offsets
-from kcli.client.types import TopicPartition
 from kcli.commands.connecting.admin_connection import connect_admin
 from kcli.commands.framework.checks import not_with
 from kcli.commands.framework.exits import exit_if_any
@@ -15,6 +14,7 @@ from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.time_flags import parse_timestamp_ms
 from kcli.commands.output.render import Renderer, Table, warn
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.formats.topic_patterns import topic_matcher
 

@@ -10,11 +10,12 @@ from kcli.client.admin.moves import COMPLETED, DIFFERENT, IN_PROGRESS, Plan, Sta
 from kcli.client.admin.placement import propose
 from kcli.client.admin.selection import resolve
 from kcli.client.admin.session import SETTLE_S
-from kcli.client.types import by_topic, name_some
+from kcli.client.types import name_some
 from kcli.commands.output.columns import commas
 from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, Styled, Table, note, warn
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import by_topic
 from kcli.formats.partition_files import format_plan, plan_document
 from kcli.protocol.errors import ErrorCode
 

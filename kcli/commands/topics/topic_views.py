@@ -7,9 +7,9 @@ from kcli.client.admin import Admin
 from kcli.client.admin.configs import Config
 from kcli.client.admin.partitions import Reassignment
 from kcli.client.admin.topics import PartitionDescription, TopicDescription
-from kcli.client.types import TopicPartition
 from kcli.commands.output.columns import commas
 from kcli.commands.output.render import Renderer, Styled, Table, facts_table, warn
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _CONTROLLER_PATIENCE_S = 3.0

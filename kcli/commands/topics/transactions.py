@@ -8,7 +8,7 @@ import click
 from kcli.client.admin import Admin
 from kcli.client.admin.selection import resolve
 from kcli.client.admin.transactions import ProducerState, TransactionDescription
-from kcli.client.types import TopicPartition, name_some
+from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
 from kcli.commands.framework.checks import exactly_one, given, only_with, requires_all
 from kcli.commands.framework.flag_values import LONG, NAME, whole
@@ -17,6 +17,7 @@ from kcli.commands.framework.parsing import Function, flag, toolbox
 from kcli.commands.output.columns import commas, tabbed
 from kcli.commands.output.render import Renderer, Table, facts_table, note
 from kcli.common.errors import KcliError, did_you_mean
+from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import SparkSession
 
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.source import Source, Watermark
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.event_time import lateness as event_time

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineWarning
 from kcli.pipeline.event_time.lateness import TimeBounds

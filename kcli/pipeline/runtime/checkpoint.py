@@ -12,7 +12,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.sections import is_uri
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError

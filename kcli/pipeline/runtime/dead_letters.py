@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime.checkpoint import DEAD_LETTERS, RECEIPTS, Checkpoint, State

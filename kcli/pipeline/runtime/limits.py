@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from pyspark.sql import SparkSession
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.plan import Settings
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, from_spark, spark_cause

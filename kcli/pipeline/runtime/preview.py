@@ -7,7 +7,7 @@ from dataclasses import replace
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition import transforms
 from kcli.pipeline.definition.ddl import parse_schema
 from kcli.pipeline.definition.plan import Transform

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.plan import Plan
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineWarning

@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.runtime.checkpoint import Checkpoint
 
 _WATERMARKS = {"offsets": "batchWatermarkMs", "commits": "nextBatchWatermarkMs"}

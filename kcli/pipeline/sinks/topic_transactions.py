@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kcli.client.producer import Producer
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.kafka import Kafka
 from kcli_storage.records.codec import Headers
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from kcli.client.types import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.source import RECORD_COLUMNS, Source
 from kcli.pipeline.event_time import lateness

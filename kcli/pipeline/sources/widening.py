@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.ddl import parse_schema, schema_text
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, PipelineWarning

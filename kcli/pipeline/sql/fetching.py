@@ -8,7 +8,7 @@ from itertools import chain
 from kcli.client.consumer import Consumer
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord
 from kcli.client.spans import ALL_TIME, Landmarks, Picked, Scan, Window
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.kafka import Kafka
 
 EVERY = range(1 << 63)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from kcli.client.types import by_topic
+from kcli.common.topic_partition import by_topic
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sources.reading import RECORD_SQL

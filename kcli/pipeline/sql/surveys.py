@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from kcli.client.spans import partition_of
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sql import arrow_rows, kinds

@@ -12,8 +12,8 @@ from kcli.client.errors import NetworkError
 from kcli.client.producer.named_partitioners import choose_partitioner
 from kcli.client.producer.partitioner import partition_for
 from kcli.client.producer.settings import ProducerSettings
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name

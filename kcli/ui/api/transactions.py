@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from kcli.client.network.brokers import Brokers
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name, Offset

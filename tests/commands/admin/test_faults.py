@@ -4,7 +4,7 @@ import pytest
 
 from kcli.client.admin.leaders import reusing_leaders
 from kcli.client.admin.offsets import LATEST
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from tests.commands.admin.support import Tools, write_plan
 from tests.support.tools import wait_for
 

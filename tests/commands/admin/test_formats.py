@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kcli.client.admin.placement import propose
-from kcli.client.types import TopicPartition
 from kcli.commands.framework.options import read_settings_file
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.formats import partition_files
 from kcli.formats.partition_files import read_plan
 from kcli.formats.reset_file import format_row, read_reset_file

@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import Producer
 
 from kcli.client.admin.offsets import EARLIEST
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from tests.support.tools import run
 
 

@@ -11,8 +11,8 @@ from kcli.client.copying import Copy
 from kcli.client.copying.doubts import Mark, not_arrived
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import Window
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from tests.client.peers import Peers, numbers
 from tests.commands.console.support import contents, fill_awkwardly
 from tests.support.terminal import in_terminal, visible

@@ -6,13 +6,13 @@ from enum import Enum
 from typing import NamedTuple, Self
 
 from kcli.broker.groups.classic.step import Caller
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.group_records import GroupMetadataValue, MemberMetadata, OffsetCommitValue
 from kcli.protocol.messages.join_group import JoinGroupResponse
 from kcli.protocol.messages.sync_group import SyncGroupResponse
 
-TopicPartition = tuple[str, int]
 Offsets = dict[TopicPartition, OffsetCommitValue]
 
 

@@ -14,10 +14,10 @@ from kcli.broker.groups.consumer.group import (
     ConsumerGroupMember,
     Partition,
     Progress,
-    by_topic,
 )
 from kcli.broker.groups.consumer.reconciling import available, reconcile
 from kcli.broker.groups.consumer.targets import Scene
+from kcli.common.topic_partition import by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol import codec, consumer
 from kcli.protocol.consumer_group_records import ClassicMember, ClassicProtocol, MemberValue
@@ -161,7 +161,7 @@ def assignment_of(member: ConsumerGroupMember, image: MetadataImage) -> bytes:
     """What a classic leader would have sent, in the version of the member's subscription."""
     topics = [
         consumer.TopicPartitions(topic=image.topics_by_id[topic_id].name, partitions=indexes)
-        for topic_id, indexes in by_topic(member.holding.assigned).items()
+        for topic_id, indexes in by_topic(sorted(member.holding.assigned)).items()
         if topic_id in image.topics_by_id
     ]
     version = codec.read_int16(next(iter(protocols_of(member).values())), "Subscription")

@@ -2,12 +2,8 @@
 
 from collections.abc import Iterable
 
-from kcli.broker.groups.consumer.group import (
-    ConsumerGroup,
-    ConsumerGroupMember,
-    Partition,
-    by_topic,
-)
+from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember, Partition
+from kcli.common.topic_partition import by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol.messages import consumer_group_describe as wire
 
@@ -49,7 +45,7 @@ def _assignment(partitions: Iterable[Partition], image: MetadataImage) -> wire.A
         wire.TopicPartitions(
             topic_id=id, topic_name=image.topics_by_id[id].name, partitions=indexes
         )
-        for id, indexes in by_topic(partitions).items()
+        for id, indexes in by_topic(sorted(partitions)).items()
         if id in image.topics_by_id
     ]
     return wire.Assignment(topic_partitions=topics)

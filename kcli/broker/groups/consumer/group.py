@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
 from types import MappingProxyType
 from typing import NamedTuple, Self
@@ -143,10 +143,3 @@ class ConsumerGroup:
 
 def _stale(member: ConsumerGroupMember) -> ErrorCode:
     return ErrorCode.ILLEGAL_GENERATION if member.profile.classic else ErrorCode.STALE_MEMBER_EPOCH
-
-
-def by_topic(partitions: Iterable[Partition]) -> dict[bytes, list[int]]:
-    topics: dict[bytes, list[int]] = {}
-    for topic_id, index in sorted(partitions):
-        topics.setdefault(topic_id, []).append(index)
-    return topics

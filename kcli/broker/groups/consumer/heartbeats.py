@@ -11,10 +11,10 @@ from kcli.broker.groups.consumer.group import (
     ConsumerGroupMember,
     Holding,
     Partition,
-    by_topic,
 )
 from kcli.broker.groups.consumer.reconciling import reconcile
 from kcli.broker.groups.consumer.targets import Scene
+from kcli.common.topic_partition import by_topic
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.consumer_group_heartbeat import (
@@ -62,7 +62,9 @@ def heartbeat(beat: Beat, group: ConsumerGroup, scene: Scene) -> ConsumerGroupHe
     )
     assigned = member.holding.assigned
     if assigned.keys() != before.holding.assigned.keys() or _may_have_missed_it(request, before):
-        topics = [TopicPartitions(topic_id=t, partitions=p) for t, p in by_topic(assigned).items()]
+        topics = [
+            TopicPartitions(topic_id=t, partitions=p) for t, p in by_topic(sorted(assigned)).items()
+        ]
         response.assignment = Assignment(topic_partitions=topics)
     return response
 

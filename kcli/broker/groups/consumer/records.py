@@ -8,8 +8,8 @@ from kcli.broker.groups.consumer.group import (
     Held,
     Holding,
     Progress,
-    by_topic,
 )
+from kcli.common.topic_partition import by_topic
 from kcli.protocol.consumer_group_records import (
     CurrentValue,
     GroupKey,
@@ -70,7 +70,7 @@ def _changed_values(
     if was is None or was.profile != member.profile:
         yield member.profile
     if was is None or was.target != member.target:
-        topics = by_topic(member.target).items()
+        topics = by_topic(sorted(member.target)).items()
         yield TargetValue(
             topic_partitions=[TargetTopic(topic_id=t, partitions=p) for t, p in topics]
         )
@@ -87,7 +87,7 @@ def _changed_values(
 def _held_topics(held: Held) -> list[HeldTopic]:
     return [
         HeldTopic(topic_id=id, partitions=indexes, assignment_epochs=[held[id, i] for i in indexes])
-        for id, indexes in by_topic(held).items()
+        for id, indexes in by_topic(sorted(held)).items()
     ]
 
 

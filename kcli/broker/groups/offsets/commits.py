@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kcli.broker.groups.classic.group import Offsets
+from kcli.common.topic_partition import TopicPartition
 from kcli.metadata.image import MetadataImage, TopicImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OffsetCommitValue
@@ -43,7 +44,7 @@ class Screened:
                     error = ErrorCode.OFFSET_METADATA_TOO_LARGE
                 self._errors[-1].append((index, error))
                 if topic and not error:
-                    self.offsets[topic.name, index] = OffsetCommitValue(
+                    self.offsets[TopicPartition(topic.name, index)] = OffsetCommitValue(
                         offset=partition.committed_offset,
                         leader_epoch=partition.committed_leader_epoch,
                         metadata=metadata,

@@ -2,6 +2,7 @@
 
 from kcli.broker.requests.api import Context, api
 from kcli.common.pending import Pending
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.offset_delete import (
     OffsetDeleteRequest,
@@ -35,5 +36,9 @@ def handle(
             response.topics.append(OffsetDeleteResponseTopic(name=topic.name, partitions=answers))
         return response
 
-    asked = [(topic.name, p.partition_index) for topic in request.topics for p in topic.partitions]
+    asked = [
+        TopicPartition(topic.name, p.partition_index)
+        for topic in request.topics
+        for p in topic.partitions
+    ]
     return owner.delete_offsets(request.group_id, asked).map(respond)

@@ -1,8 +1,9 @@
 """OffsetFetch. v2 can ask for all topics, v8 for several groups; v10 names topics by id."""
 
-from kcli.broker.groups.classic.group import Offsets, TopicPartition
+from kcli.broker.groups.classic.group import Offsets
 from kcli.broker.requests.api import Context, api
 from kcli.common.pending import Pending
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OffsetCommitValue
 from kcli.protocol.messages.offset_fetch import (
@@ -55,7 +56,11 @@ def _fetch(
     if asked is not None:
         if ctx.version >= 10:
             unknown = _fill_in_names(ctx, asked)
-        wanted = [(topic.name, index) for topic in asked for index in topic.partition_indexes]
+        wanted = [
+            TopicPartition(topic.name, index)
+            for topic in asked
+            for index in topic.partition_indexes
+        ]
     unstable = set(owner.shard.unstable(group_id) if require_stable else ())
 
     def respond(outcome: tuple[ErrorCode, Offsets]) -> OffsetFetchResponseGroup:
@@ -97,7 +102,7 @@ def _topic(
 ) -> OffsetFetchResponseTopics:
     answer = OffsetFetchResponseTopics(name=asked.name, topic_id=asked.topic_id)
     for index in asked.partition_indexes:
-        key = asked.name, index
+        key = TopicPartition(asked.name, index)
         value = _NOTHING if key in unstable else offsets.get(key, _NOTHING)
         answer.partitions.append(
             OffsetFetchResponsePartitions(

@@ -1,5 +1,6 @@
 from kcli.broker.handlers.transactions.fencing import for_version
 from kcli.broker.requests.api import Context, api
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from kcli.protocol.messages.add_offsets_to_txn import (
@@ -16,7 +17,7 @@ async def handle(ctx: Context, request: AddOffsetsToTxnRequest) -> AddOffsetsToT
         await broker.auto_creator.create([OFFSETS_TOPIC])
     if (topic := broker.image.topics.get(OFFSETS_TOPIC)) is None:
         return AddOffsetsToTxnResponse(error_code=ErrorCode.COORDINATOR_NOT_AVAILABLE)
-    home = OFFSETS_TOPIC, offsets_partition(request.group_id, len(topic.partitions))
+    home = TopicPartition(OFFSETS_TOPIC, offsets_partition(request.group_id, len(topic.partitions)))
     producer = request.producer_id, request.producer_epoch
     errors = await broker.transactions.coordinator.add(request.transactional_id, producer, [home])
     error = for_version(errors[home], ctx.version, fenced_since=2)

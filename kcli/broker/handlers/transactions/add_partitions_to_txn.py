@@ -1,6 +1,7 @@
 from kcli.broker.handlers.transactions.fencing import for_version
 from kcli.broker.requests.api import Context, api
 from kcli.common.pending import Pending, start
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnPartitionResult,
     AddPartitionsToTxnRequest,
@@ -31,13 +32,17 @@ def handle(ctx: Context, request: AddPartitionsToTxnRequest) -> Pending[AddParti
 async def _add(ctx: Context, txn: AddPartitionsToTxnTransaction) -> AddPartitionsToTxnResult:
     coordinator = ctx.broker.transactions.coordinator
     ask = coordinator.verify if txn.verify_only else coordinator.add
-    partitions = [(topic.name, index) for topic in txn.topics for index in topic.partitions]
+    partitions = [
+        TopicPartition(topic.name, index) for topic in txn.topics for index in topic.partitions
+    ]
     errors = await ask(txn.transactional_id, (txn.producer_id, txn.producer_epoch), partitions)
     result = AddPartitionsToTxnResult(transactional_id=txn.transactional_id)
     for topic in txn.topics:
         answers = AddPartitionsToTxnTopicResult(name=topic.name)
         for index in topic.partitions:
-            error = for_version(errors[topic.name, index], ctx.version, fenced_since=2)
+            error = for_version(
+                errors[TopicPartition(topic.name, index)], ctx.version, fenced_since=2
+            )
             answers.results_by_partition.append(
                 AddPartitionsToTxnPartitionResult(partition_index=index, partition_error_code=error)
             )

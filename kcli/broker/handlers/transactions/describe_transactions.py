@@ -1,4 +1,5 @@
 from kcli.broker.requests.api import Context, api
+from kcli.common.topic_partition import by_topic
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,
@@ -15,8 +16,6 @@ def handle(ctx: Context, request: DescribeTransactionsRequest) -> DescribeTransa
 
 
 def _describe(ctx: Context, name: str) -> TransactionState:
-    from kcli.broker.transactions.state import by_topic
-
     txn = ctx.broker.transactions.coordinator.find(name)
     if isinstance(txn, ErrorCode):
         return TransactionState(transactional_id=name, error_code=txn)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import cycle
 from typing import NamedTuple
 
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 
 
 class Member(NamedTuple):

@@ -16,7 +16,7 @@ from kcli.client.consumer.group.subscription import (
 from kcli.client.consumer.offsets import Generation
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.network.brokers import Brokers
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol import consumer as blobs
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.heartbeat import HeartbeatRequest

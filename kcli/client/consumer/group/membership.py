@@ -17,8 +17,8 @@ from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.wakeup import Wakeup
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _LEAVING_S = 2.0

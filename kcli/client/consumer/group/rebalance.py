@@ -8,8 +8,8 @@ from kcli.client.consumer.commits import Commits
 from kcli.client.consumer.group.membership import GroupMembership, State
 from kcli.client.consumer.positions import Positions
 from kcli.client.metrics import Metrics
-from kcli.client.types import TopicPartition
 from kcli.common.errors import KcliError
+from kcli.common.topic_partition import TopicPartition
 
 RebalanceHook = Callable[[list[TopicPartition]], object]
 

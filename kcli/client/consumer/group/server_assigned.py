@@ -12,7 +12,7 @@ from kcli.client.consumer.group.membership import GroupMembership, State
 from kcli.client.consumer.group.subscription import partition_counts
 from kcli.client.consumer.offsets import Generation
 from kcli.client.errors import UnsupportedError
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.ids import format_id
 from kcli.protocol.messages.consumer_group_heartbeat import (
     ConsumerGroupHeartbeatRequest,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from kcli.client.consumer.group.assignors import Assignment, Member
-from kcli.client.types import TopicPartition
+from kcli.common.topic_partition import TopicPartition
 
 
 def assign_sticky(members: Iterable[Member], counts: Mapping[str, int]) -> Assignment:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kcli.client.consumer.group.assignors import ASSIGNORS, COOPERATIVE, Member
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.network.brokers import Brokers, topic_error
-from kcli.client.types import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol import consumer as blobs
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.join_group import JoinGroupResponse
