@@ -14,12 +14,13 @@ from pathlib import Path
 import click
 
 from benchmarks.experiments import Inputs, Trial
-from benchmarks.rows import ROWS, SHARING, Row
+from benchmarks.rows import ROWS, SHARING, Level, Row
 from benchmarks.systems import (
     ENVIRONMENT,
     BenchmarkError,
     System,
     build_crowd,
+    install_commit,
     install_kafka,
     install_kcli,
     new_cluster,
@@ -27,6 +28,7 @@ from benchmarks.systems import (
 from benchmarks.workload import Lines
 
 Samples = dict[tuple[str, Row], list[float]]
+AS_GOOD_AS_BEFORE = Level(5)
 RECORDS = 3_000_000
 WARM_UP_RECORDS = 1_000_000
 NAMES = [row.name for row in ROWS]
@@ -52,10 +54,8 @@ def by_cluster(rows: list[Row]) -> list[list[Row]]:
     return list(filter(None, every))
 
 
-def collect(rows: list[Row], runs: int, scale: float, rounds: int, folder: Path) -> Samples:
-    click.echo("Installing both systems.", err=True)
-    systems = [kafka := install_kafka(), install_kcli(folder / "venv")]
-    inputs = Inputs(
+def make_inputs(kafka: System, scale: float, rounds: int, folder: Path) -> Inputs:
+    return Inputs(
         one_line=Lines(folder / "one-line", 1),
         warm_up=Lines(folder / "warm-up", WARM_UP_RECORDS),
         lines=Lines(folder / "lines", round(RECORDS * scale)),
@@ -65,13 +65,18 @@ def collect(rows: list[Row], runs: int, scale: float, rounds: int, folder: Path)
         scale=scale,
         rounds=rounds,
     )
+
+
+def collect(
+    systems: list[System], rows: list[Row], runs: int, inputs: Inputs, folder: Path
+) -> Samples:
     samples: Samples = collections.defaultdict(list)
     for run in range(1, runs + 1):
         for chosen in by_cluster(rows):
             for system in systems:
                 for row, figure in measure(system, chosen, inputs, folder):
                     samples[system.name, row].append(figure)
-                    progress = f"run {run}/{runs}  {system.name:5}  {row.name:18}"
+                    progress = f"run {run}/{runs}  {system.name:7}  {row.name:18}"
                     click.echo(f"{progress} {shown(figure, row)}", err=True)
         systems.reverse()  # Neither always goes first.
     return samples
@@ -82,13 +87,13 @@ def shown(figure: float, row: Row) -> str:
     return f"{number}%" if row.unit == "%" else f"{number} {row.unit}"
 
 
-def table(rows: list[Row], samples: Samples) -> str:
-    lines = [["row", "measure", "Kafka", "kcli", "Kafka / kcli", "target", "met"]]
+def table(peer: str, rows: list[Row], samples: Samples) -> str:
+    lines = [["row", "measure", peer, "kcli", f"{peer} / kcli", "target", "met"]]
     for row in rows:
-        kafka, kcli = (statistics.median(samples[name, row]) for name in ("Kafka", "kcli"))
-        ratio = f"{kafka / kcli:.2f}x" if kcli else "-"
-        verdict = ("yes" if row.target.is_met(kafka, kcli) else "NO") if row.target else ""
-        figures = [shown(kafka, row), shown(kcli, row), ratio]
+        theirs, ours = (statistics.median(samples[name, row]) for name in (peer, "kcli"))
+        ratio = f"{theirs / ours:.2f}x" if ours else "-"
+        verdict = ("yes" if row.target.is_met(theirs, ours) else "NO") if row.target else ""
+        figures = [shown(theirs, row), shown(ours, row), ratio]
         lines.append([row.name, row.title, *figures, str(row.target or ""), verdict])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
@@ -105,21 +110,30 @@ def table(rows: list[Row], samples: Samples) -> str:
     help="Multiply the records, partitions, clients and bytes of every row.",
 )
 @click.option("--rounds", type=click.IntRange(1), default=3, help="Of the load on one broker.")
-def main(names: tuple[str, ...], runs: int, scale: float, rounds: int) -> None:
+@click.option("--against", metavar="COMMIT", help="Measure beside that kcli, in place of Kafka.")
+def main(names: tuple[str, ...], runs: int, scale: float, rounds: int, against: str | None) -> None:
     """Measure kcli beside Apache Kafka: every row, or those named."""
     if platform.system() != "Linux":
         raise click.ClickException("the benchmarks read /proc, so they need Linux")
     if missing := [name for name in ("java", "mvn", "kcat", "go") if not shutil.which(name)]:
         raise click.ClickException(f"not installed: {', '.join(missing)}")
     rows = [row for row in ROWS if not names or row.name in names]
-    with tempfile.TemporaryDirectory(prefix="kcli-bench-") as folder:
-        ENVIRONMENT["XDG_STATE_HOME"] = folder  # Where kcli keeps the history of its resets.
+    if against:
+        rows = [row._replace(target=AS_GOOD_AS_BEFORE) for row in rows]
+    with tempfile.TemporaryDirectory(prefix="kcli-bench-") as name:
+        ENVIRONMENT["XDG_STATE_HOME"] = name  # Where kcli keeps the history of its resets.
+        folder = Path(name)
         try:
-            samples = collect(rows, runs, scale, rounds, Path(folder))
+            click.echo("Installing both systems.", err=True)
+            kafka = install_kafka()
+            peer = install_commit(folder / "peer", against) if against else kafka
+            systems = [peer, install_kcli(folder / "venv")]
+            inputs = make_inputs(kafka, scale, rounds, folder)
+            samples = collect(systems, rows, runs, inputs, folder)
         except BenchmarkError as error:
             raise click.ClickException(str(error)) from None
     machine = f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}"
-    click.echo(f"Runs: {runs}. Scale: {scale:g}. {machine}.\n\n{table(rows, samples)}")
+    click.echo(f"Runs: {runs}. Scale: {scale:g}. {machine}.\n\n{table(peer.name, rows, samples)}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.systems import Cluster, run
+from benchmarks.systems import Cluster, new_cluster, run
 from benchmarks.workload import RECORD_BYTES, Lines, Topic, expect
 
 Figures = dict[str, float]
@@ -15,6 +15,7 @@ Figures = dict[str, float]
 PARTITIONS = 6
 IDLE_AFTER_S, IDLE_FOR_S = 10, 4
 SAMPLING_S = 1
+SAMPLING_STARTS_S = 3
 ROUND_TRIPS = 10_000
 # With its usual queue, librdkafka sleeps for a second whenever the broker gets ahead of it.
 ROOMY_QUEUE = ("-X", "queued.min.messages=10000000", "-X", "queued.max.messages.kbytes=1048576")
@@ -97,9 +98,21 @@ def idle(trial: Trial) -> Figures:
     return {"idle-cpu": 100 * (cluster.cpu_s() - before_s) / IDLE_FOR_S}
 
 
+def starts(trial: Trial) -> Figures:
+    """Start in empty folders. The trial's own start is not counted: the other system's turn may
+    have pushed this one's program out of the page cache, and that start read it back."""
+    first, samples = trial.cluster, list[float]()
+    first.end("kill")
+    while sum(samples) < SAMPLING_STARTS_S:
+        with new_cluster(first.system, first.folder.with_name("next"), first.brokers) as cluster:
+            Trial(cluster, trial.inputs).kcat_round_trip("first", trial.inputs.one_line)
+            samples.append(cluster.start_s)
+    return {"start": statistics.median(samples)}
+
+
 def first_use(trial: Trial) -> Figures:
     trial.kcat_round_trip("first", trial.inputs.one_line)
-    return {"start": trial.cluster.start_s, "rss": trial.cluster.memory_mb("VmRSS")}
+    return {"rss": trial.cluster.memory_mb("VmRSS")}
 
 
 def admin_tools(trial: Trial) -> Figures:

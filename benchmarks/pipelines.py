@@ -40,9 +40,10 @@ class Orders:
         plan = {"sources": {name: {"schema": SCHEMA}}, "sink": sink, "checkpoint": "checkpoint"}
         self.file.write_text(json.dumps(plan))
         flags = ("--once", "--bootstrap-server", servers)
-        self.pipeline = (sys.executable, "-m", "kcli", "pipeline", "run", self.file, *flags)
+        python = trial.cluster.system.pipeline_python
+        self.pipeline = (*python, "-m", "kcli", "pipeline", "run", self.file, *flags)
         script = Path(__file__).with_name("by_hand.py")
-        self.by_hand = (sys.executable, script, servers, name, SCHEMA, self.folder)
+        self.by_hand = (*python, script, servers, name, SCHEMA, self.folder)
 
     def expect_written(self) -> None:
         ids = pyarrow.parquet.read_table(self.folder / "out", columns=["id"])["id"]

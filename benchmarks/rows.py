@@ -16,6 +16,7 @@ from benchmarks.experiments import (
     latency,
     loads,
     perf_tests,
+    starts,
 )
 from benchmarks.pipelines import long_pipeline, pipeline
 
@@ -80,7 +81,7 @@ class Row(NamedTuple):
 
 
 ROWS = (
-    Row(1, first_use, "start", "first start", Ratio(15)),
+    Row(1, starts, "start", "first start", Ratio(15)),
     Row(1, first_use, "rss", "RSS after one round trip", Ratio(10), "MB"),
     Row(1, admin_tools, "list", "kafka-topics --list", Ratio(12)),
     Row(1, admin_tools, "reset", "an offset reset", Ratio(12)),
@@ -105,7 +106,7 @@ ROWS = (
     Row(1, pipeline, "pipeline", "JSON to Parquet, on Spark", Ratio(1)),
     Row(1, pipeline, "pipeline-cost", "against a hand-written job", AtMost(1.15), "times"),
     Row(1, long_pipeline, "pipeline-memory", "the driver's growth", AtMost(1.1), "times"),
-    Row(3, first_use, "start", "first start", Ratio(25)),
+    Row(3, starts, "start", "first start", Ratio(25)),
     Row(3, first_use, "rss", "RSS of all nodes", Ratio(10), "MB"),
     Row(3, idle, "idle-cpu", "idle CPU, of one core", UnderPercent(1), "%"),
     Row(3, failover, "failover", "kill -9 of a leader to the next write", Ratio(20)),
@@ -122,6 +123,7 @@ ROWS = (
 
 # The experiments of a line share a cluster, in that order. Those that need a fresh one come first.
 SHARING = (
+    (starts,),
     (idle, first_use, admin_tools, loads, kcat, console_tools, perf_tests, latency, failover),
     (scaling.connections, scaling.groups, scaling.members, scaling.large_logs),
     (scaling.partitions,),

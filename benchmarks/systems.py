@@ -1,4 +1,4 @@
-"""The two contenders, and their running clusters."""
+"""The contenders, and their running clusters."""
 
 import contextlib
 import json
@@ -49,13 +49,21 @@ class System(NamedTuple):
     name: str
     launcher: tuple[object, ...]
     tools: Path
+    pipeline_python: tuple[object, ...] = (sys.executable,)
 
 
-def install_kcli(folder: Path) -> System:
-    """Install the checkout as a user would: not editable, with compiled bytecode."""
+def install_kcli(folder: Path, source: object = CHECKOUT, name: str = "kcli") -> System:
+    """Install as a user would: not editable, with compiled bytecode."""
     run(sys.executable, "-m", "venv", folder)
-    run(folder / "bin/python", "-m", "pip", "install", "--compile", CHECKOUT)
-    return System("kcli", (folder / "bin/kcli",), folder / "bin")
+    run(folder / "bin/python", "-m", "pip", "install", "--compile", source)
+    [packages] = folder.glob("lib/python*/site-packages")
+    with_our_spark = ("env", f"PYTHONPATH={packages}", sys.executable)
+    return System(name, (folder / "bin/kcli",), folder / "bin", with_our_spark)
+
+
+def install_commit(folder: Path, commit: str) -> System:
+    digest = run("git", "-C", CHECKOUT, "rev-parse", "--verify", f"{commit}^{{commit}}").strip()
+    return install_kcli(folder, f"git+file://localhost{CHECKOUT}@{digest}", digest[:7])
 
 
 def install_kafka() -> System:
