@@ -4,11 +4,12 @@ BIN := .venv/bin
 READY := .venv/.ready
 SPARK := .venv/.spark
 JARS := .venv/.jars
+KAFKA := .venv/.kafka
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 # ruff finds only names that end in .py.
 SOURCES := . tests/reference-kafka tests/transcripts/replay
 
-.PHONY: help setup demo demo-pipeline test test-slow soak fuzz lint format generate bench
+.PHONY: help setup demo demo-pipeline test test-slow test-pipeline test-oracle soak fuzz lint format generate bench
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
@@ -30,6 +31,10 @@ $(JARS): $(SPARK)
 	if command -v java >/dev/null; then \
 	    $(BIN)/python -c 'import kcli.pipeline; kcli.pipeline.session()' && touch $@; fi
 
+# Likewise Apache Kafka, which both would fetch into one folder.
+$(KAFKA): $(READY) tests/reference-kafka
+	if command -v mvn >/dev/null; then $(BIN)/python tests/reference-kafka home && touch $@; fi
+
 demo: $(READY) ## Produce, consume and reset offsets on a throwaway cluster
 	@PATH="$(CURDIR)/$(BIN):$$PATH" scripts/demo
 
@@ -39,10 +44,14 @@ demo-pipeline: $(SPARK) ## Run an example pipeline into Parquet, on a throwaway 
 test: $(SPARK) ## Run the quick tests
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-# Apache Kafka is fetched first, or both workers would fetch it into one folder.
-test-slow: $(JARS) ## Run the tests that need Java, Go or Node, or take long
-	if command -v mvn >/dev/null; then $(BIN)/python tests/reference-kafka home; fi
-	$(PYTEST) -m slow $(ARGS)
+test-slow: $(SPARK) $(KAFKA) ## Run the tests that need Java, Go or Node, or take long
+	$(PYTEST) -m 'slow and not oracle' --ignore tests/pipeline $(ARGS)
+
+test-pipeline: $(JARS) $(KAFKA) ## Run the tests that need Spark
+	$(PYTEST) -m slow -o testpaths=tests/pipeline $(ARGS)
+
+test-oracle: $(SPARK) $(KAFKA) ## Check the tests' expectations on Apache Kafka
+	$(PYTEST) -m oracle $(ARGS)
 
 soak: $(READY) ## Run three brokers for 30 minutes under load and faults
 	$(BIN)/python -m tests.soak $(ARGS)

@@ -14,6 +14,14 @@ def pytest_configure():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    # So that `-m 'not slow'` is enough to need no JVM.
+    for item in items:
+        if item.get_closest_marker("oracle"):
+            item.add_marker(pytest.mark.slow)
+
+
 def shared_cluster(tmp_path_factory, variable, **options):
     """Yield a cluster's address. `$variable` names a running one to use instead."""
     if address := os.environ.get(variable):

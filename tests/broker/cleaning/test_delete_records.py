@@ -1,4 +1,4 @@
-"""DeleteRecords. A test that takes `broker` also runs on Apache Kafka, in the slow tier."""
+"""DeleteRecords. A test that takes `broker` also runs on Apache Kafka, as an oracle."""
 
 from kio.schema.errors import ErrorCode
 

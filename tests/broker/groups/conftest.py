@@ -1,4 +1,4 @@
-"""A test that takes `broker` or `billing` runs on kcli and, in the slow tier, on Apache Kafka."""
+"""A test that takes `broker` or `billing` runs on kcli and, as an oracle, on Apache Kafka."""
 
 import contextlib
 
@@ -10,7 +10,7 @@ from tests.support.tools import wait_for
 from tests.support.wire.broker import Broker, new_name
 
 
-@pytest.fixture(params=["bootstrap", pytest.param("apache", marks=pytest.mark.slow)])
+@pytest.fixture(params=["bootstrap", pytest.param("apache", marks=pytest.mark.oracle)])
 def broker(request):
     with Broker(request.getfixturevalue(request.param)) as link:
         yield link

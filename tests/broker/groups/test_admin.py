@@ -66,7 +66,9 @@ def test_only_an_empty_group_is_deleted_and_its_offsets_go_too(broker, billing, 
     assert billing.member().join().generation_id == 1
 
 
-@pytest.mark.parametrize("cluster", ["bootstrap3", pytest.param("apache3", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "cluster", ["bootstrap3", pytest.param("apache3", marks=pytest.mark.oracle)]
+)
 def test_other_brokers_are_not_the_coordinator(request, cluster, group_at):
     with Broker(request.getfixturevalue(cluster).split(",")[0]) as broker:
         topic, right = broker.create(), group_at(broker.address)

@@ -1,11 +1,11 @@
-"""A test that takes `broker` or `brokers` runs on kcli and, in the slow tier, on Apache Kafka."""
+"""A test that takes `broker` or `brokers` runs on kcli and, as an oracle, on Apache Kafka."""
 
 import pytest
 
 from tests.support.wire.broker import Broker
 
-APACHE = pytest.param("apache", marks=pytest.mark.slow)
-APACHE3 = pytest.param("apache3", marks=pytest.mark.slow)
+APACHE = pytest.param("apache", marks=pytest.mark.oracle)
+APACHE3 = pytest.param("apache3", marks=pytest.mark.oracle)
 
 
 @pytest.fixture(params=["bootstrap", APACHE])

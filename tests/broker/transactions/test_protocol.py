@@ -1,4 +1,4 @@
-"""What producers and admins are told. In the slow tier, Apache Kafka must say the same."""
+"""What producers and admins are told. As an oracle, Apache Kafka must say the same."""
 
 import copy
 
