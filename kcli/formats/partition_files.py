@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from kcli.client.admin.moves import ANY_DIR, Target
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.config.text import read_text
 from kcli.formats.typed_json import tidied, unrepeated
+from kcli.operations.reassignment.moves import ANY_DIR, Target
 
 T = TypeVar("T")
 

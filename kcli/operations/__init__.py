@@ -1,5 +1,4 @@
-"""Work that needs both the client and the formats, and belongs to no one tool.
+"""The workflows that the tools, the browser view and the public `Admin` share.
 
-`dump` and `load` move topics through the file that `dump_file` defines, and `offset_translation`
-moves groups with them. `placement` finds the partition count that records came from.
+Each takes an `AdminClient`, and is made of its calls.
 """

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import kcli
-from kcli.client.admin import resets
+from kcli.operations.groups import resets
 from tests.support.tools import run
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/client.md").read_text()

@@ -9,9 +9,9 @@ from kcli import Admin, KcliError, TopicPartition
 from kcli.client.spans import Window
 from kcli.formats.formatters.filters import record_tests
 from kcli.formats.options import Options
-from kcli.operations.dump import DumpFilter, dump
-from kcli.operations.dump_file import read_dump
-from kcli.operations.load import load
+from kcli.operations.transfer.dump import DumpFilter, dump
+from kcli.operations.transfer.dump_file import read_dump
+from kcli.operations.transfer.load import load
 from tests.client.peers import Peers, numbers
 from tests.commands.console.support import contents, fill_awkwardly, write_transactions
 from tests.operations.support import json_lines, keyed_records, own_settings, tool

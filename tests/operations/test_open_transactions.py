@@ -5,7 +5,7 @@ import pytest
 
 from kcli.client.copying import Copy, IncompleteCopyError
 from kcli.client.spans import Landmarks
-from kcli.operations.dump import DumpFilter, dump
+from kcli.operations.transfer.dump import DumpFilter, dump
 from tests.support.tools import environment
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from kcli.client.admin.retention import would_drop
+from kcli.client.retention import would_drop
 from tests.client.peers import Peers
 from tests.operations.support import IN_2020, copy_tool, json_lines, own_settings, tool
 from tests.support.tools import run

@@ -12,7 +12,7 @@ from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages import offset_commit, offset_delete, offset_fetch
 
 if TYPE_CHECKING:
-    from kcli.client.admin.resets import Move
+    from kcli.operations.groups.resets import Move
 
 # Later versions name topics by id, which a deleted topic no longer has.
 _BY_NAME = (0, 9)
@@ -46,7 +46,7 @@ class GroupOffsets:
 
     def lag(self, group: str) -> dict[TopicPartition, int | None]:
         """How far each offset is from its log's end. None if either is not known."""
-        from kcli.client.admin.lag import measure_lag
+        from kcli.operations.groups.lag import measure_lag
 
         rows = measure_lag(self._admin, self._admin.groups.describe([group]).values())[group]
         return {row.partition: row.lag for row in sorted(rows, key=lambda row: row.partition)}
@@ -64,7 +64,7 @@ class GroupOffsets:
         It covers `topics`, or else each partition with a commit. It is saved in the history of
         resets, from which kafka-consumer-groups can undo it.
         """
-        from kcli.client.admin import resets
+        from kcli.operations.groups import resets
 
         ends: dict[object, resets.Strategy] = {
             "earliest": resets.ToEarliest(),

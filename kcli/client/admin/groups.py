@@ -118,7 +118,7 @@ class Groups:
 
     def delete(self, group: str) -> None:
         """Delete a group that has no members, with its offsets and its history of resets."""
-        from kcli.client.admin.history import end_history
+        from kcli.operations.groups.history import end_history
 
         request = DeleteGroupsRequest(groups_names=[group])
         response = self._session.ask_coordinator(

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from kcli.client import retention as ages
 from kcli.client.admin import Admin
-from kcli.client.admin import retention as ages
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying.sides import Side, partitions_of
 from kcli.client.errors import ClientWarning

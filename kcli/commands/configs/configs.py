@@ -138,7 +138,7 @@ def _require(admin: Admin, kind: Kind, name: str) -> None:
     if not name or given("--bootstrap-controller"):
         return
     if kind == Kind.TOPIC:
-        from kcli.client.admin.selection import resolve
+        from kcli.operations.selection import resolve
 
         resolve(admin, {name: None})
     elif kind in (Kind.BROKER, Kind.BROKER_LOGGER):

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from itertools import repeat
 
 from kcli.client.admin import Admin
-from kcli.client.admin.retention import Retention, oldest_of
 from kcli.client.network.routing import no_such_partition
 from kcli.client.producer import Producer
+from kcli.client.retention import Retention, oldest_of
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.formats.readers.lines import Columns
-from kcli.operations.placement import KeyPlacement
+from kcli.operations.transfer.key_placement import KeyPlacement
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _VISIBLE_S = 10

@@ -11,7 +11,7 @@ from kcli.commands.output.render import warn
 from kcli.config.settings import INT_MAX, LONG_MAX
 
 if TYPE_CHECKING:
-    from kcli.client.admin.selection import Selection
+    from kcli.operations.selection import Selection
 
 # A century. The system refuses to sleep for much longer.
 _LONGEST_WAIT_MS = 100 * 365 * 86_400_000

@@ -2,10 +2,10 @@
 
 from kcli.client.admin import Admin
 from kcli.client.admin.groups import nearest_group_hint
-from kcli.client.admin.selection import Selection, resolve
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, Table
+from kcli.operations.selection import Selection, resolve
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _COLUMNS = (Column("TOPIC", 15, grows=True), Column("PARTITION", 10), Column("STATUS", 15))

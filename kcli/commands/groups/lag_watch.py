@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from kcli.client.admin import Admin
-from kcli.client.admin.backlog import Backlog, GroupBacklog, Meter
 from kcli.client.admin.groups import DEAD, REBALANCING, nearest_group_hint
 from kcli.client.types import name_some
 from kcli.commands.framework.flag_values import merge_selection
@@ -18,6 +17,7 @@ from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, Styled, Table, jsonable, note
 from kcli.common.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
+from kcli.operations.groups.backlog import Backlog, GroupBacklog, Meter
 
 _POLL_S = 0.25
 # A wait that ends at once says nothing.

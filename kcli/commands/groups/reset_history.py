@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from kcli.client.admin import Admin
-from kcli.client.admin.history import ResetHistory, SavedReset
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.render import Renderer, Table, note
 from kcli.common.errors import did_you_mean
+from kcli.operations.groups.history import ResetHistory, SavedReset
 
 _HEADINGS = ("GROUP", "NUMBER", "TIME", "TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET")
 

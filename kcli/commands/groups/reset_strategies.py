@@ -5,9 +5,6 @@ from typing import Any
 
 import click
 
-from kcli.client.admin import resets
-from kcli.client.admin.resets import Strategy, ToOffsets
-from kcli.client.admin.selection import Selection
 from kcli.client.types import name_some
 from kcli.commands.framework.checks import given
 from kcli.commands.framework.flag_values import merge_selection
@@ -15,6 +12,9 @@ from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.render import warn
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.groups import resets
+from kcli.operations.groups.resets import Strategy, ToOffsets
+from kcli.operations.selection import Selection
 
 
 def strategy_of(flags: dict[str, Any], choice: GroupChoice) -> Strategy:

@@ -5,13 +5,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from kcli.client.admin import Admin, resets
+from kcli.client.admin import Admin
 from kcli.client.admin.groups import nearest_group_hint
-from kcli.client.admin.history import SavedReset
-from kcli.client.admin.resets import GroupReset, Move
 from kcli.client.types import name_some
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.render import Renderer, Styled, Table, note, warn
+from kcli.operations.groups import resets
+from kcli.operations.groups.history import SavedReset
+from kcli.operations.groups.resets import GroupReset, Move
 
 _COLUMNS = (
     Column("GROUP", 15, grows=True),

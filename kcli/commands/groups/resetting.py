@@ -5,11 +5,8 @@ from typing import Any
 
 import click
 
-from kcli.client.admin import Admin, resets
+from kcli.client.admin import Admin
 from kcli.client.admin.groups import GroupDescription
-from kcli.client.admin.history import ResetHistory
-from kcli.client.admin.reset_runs import ResetRun
-from kcli.client.admin.resets import GroupReset, Strategy
 from kcli.client.types import name_some
 from kcli.commands.framework.flag_values import merge_selection
 from kcli.commands.groups import reset_views as views
@@ -18,6 +15,10 @@ from kcli.commands.groups.reset_strategies import fit_file, request_of, strategy
 from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, note
 from kcli.common.errors import KcliError
+from kcli.operations.groups import resets
+from kcli.operations.groups.history import ResetHistory
+from kcli.operations.groups.reset_runs import ResetRun
+from kcli.operations.groups.resets import GroupReset, Strategy
 
 
 def reset(
@@ -92,7 +93,7 @@ def _undo(
     admin: Admin, choice: GroupChoice, which: int | str | None, own_id: str | None
 ) -> tuple[resets.ToSaved, dict[str, int]]:
     """The strategy, and the stamps of the groups that come along unasked."""
-    from kcli.client.admin import undo
+    from kcli.operations.groups import undo
 
     if choice.named:
         saved, carried = undo.choose(admin, choice.named, which, own_id)

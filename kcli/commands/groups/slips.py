@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 
 from kcli.client.admin import Admin
-from kcli.client.admin.resets import GroupReset
 from kcli.common.errors import KcliError
+from kcli.operations.groups.resets import GroupReset
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_]")
 # Short words and numbers tell groups apart, as in billing-eu, billing-us and billing2.

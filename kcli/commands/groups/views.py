@@ -12,11 +12,11 @@ from kcli.client.admin.groups import (
     Member,
     nearest_group_hint,
 )
-from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.commands.output.columns import Column, aligned, commas, java_length
 from kcli.commands.output.render import Renderer, Styled, Table, facts_table, note, warn
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.operations.groups.lag import PartitionLag, measure_lag
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _GROUP = Column("GROUP", 15, grows=True)

@@ -5,7 +5,6 @@ from typing import Any
 from kcli.client.admin import Admin
 from kcli.client.admin.offsets import LATEST
 from kcli.client.admin.records import Deletion
-from kcli.client.admin.selection import resolve
 from kcli.commands.connecting.admin_connection import connect_admin
 from kcli.commands.framework.checks import exactly_one, only_with
 from kcli.commands.framework.exits import exit_if_any
@@ -21,6 +20,7 @@ from kcli.commands.framework.time_flags import STRICT_TIME
 from kcli.commands.output.render import Renderer, Table, note
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
+from kcli.operations.selection import resolve
 
 
 @tool(

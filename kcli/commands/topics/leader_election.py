@@ -4,7 +4,6 @@ from typing import Literal
 
 import click
 
-from kcli.client.admin.selection import resolve
 from kcli.commands.connecting.admin_connection import connect_admin
 from kcli.commands.framework.checks import exactly_one, only_with, requires
 from kcli.commands.framework.exits import exit_if_any
@@ -13,6 +12,7 @@ from kcli.commands.framework.options import connection_options, output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.render import Renderer, Styled, Table
 from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.operations.selection import resolve
 
 
 @tool(

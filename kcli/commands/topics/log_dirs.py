@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import click
 
 from kcli.client.admin.log_dirs import LogDir, Replica
-from kcli.client.admin.selection import resolve
 from kcli.client.admin.session import no_such_broker
 from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
@@ -15,6 +14,7 @@ from kcli.commands.framework.options import connection_options, output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.columns import commas
 from kcli.commands.output.render import Renderer, Table, warn
+from kcli.operations.selection import resolve
 
 _JAVA_ERRORS = {"KAFKA_STORAGE_ERROR": "org.apache.kafka.common.errors.KafkaStorageException"}
 

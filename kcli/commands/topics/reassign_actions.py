@@ -5,10 +5,7 @@ import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from kcli.client.admin import Admin, moves, throttles
-from kcli.client.admin.moves import COMPLETED, DIFFERENT, IN_PROGRESS, Plan, Status, Target
-from kcli.client.admin.placement import propose
-from kcli.client.admin.selection import resolve
+from kcli.client.admin import Admin
 from kcli.client.admin.session import SETTLE_S
 from kcli.client.types import name_some
 from kcli.commands.output.columns import commas
@@ -17,6 +14,17 @@ from kcli.commands.output.render import Renderer, Styled, Table, note, warn
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import by_topic
 from kcli.formats.partition_files import format_plan, plan_document
+from kcli.operations.reassignment import moves, throttles
+from kcli.operations.reassignment.moves import (
+    COMPLETED,
+    DIFFERENT,
+    IN_PROGRESS,
+    Plan,
+    Status,
+    Target,
+)
+from kcli.operations.reassignment.placement import propose
+from kcli.operations.selection import resolve
 from kcli.protocol.errors import ErrorCode
 
 _POLL_S = 0.1

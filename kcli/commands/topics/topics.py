@@ -155,7 +155,7 @@ def _matching(admin: Admin, flags: dict[str, Any], *, required: bool) -> list[To
     elif matches:
         topics = [topic for topic in topics if matches(topic.name)]
         if required and not topics:
-            from kcli.client.admin.selection import no_such_topic
+            from kcli.operations.selection import no_such_topic
 
             raise no_such_topic(pattern, everything.keys() - {pattern})
     return topics

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from kcli.client.admin import Admin
-from kcli.client.admin.selection import resolve
 from kcli.client.admin.transactions import ProducerState, TransactionDescription
 from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
@@ -19,6 +18,7 @@ from kcli.commands.output.render import Renderer, Table, facts_table, note
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
+from kcli.operations.selection import resolve
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError
 

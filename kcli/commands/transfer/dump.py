@@ -16,7 +16,7 @@ from kcli.commands.output.render import note
 from kcli.config.settings import LONG_MAX
 from kcli.formats.formatters.filters import record_tests
 from kcli.formats.options import Options
-from kcli.operations.dump import DumpFilter, dump
+from kcli.operations.transfer.dump import DumpFilter, dump
 
 
 @tool(

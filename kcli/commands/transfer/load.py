@@ -12,7 +12,7 @@ from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.standard_input import Rereadable
 from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, Table
-from kcli.operations.load import Loaded, load
+from kcli.operations.transfer.load import Loaded, load
 
 
 @tool(

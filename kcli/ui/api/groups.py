@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from kcli.client.admin import Admin, resets
+from kcli.client.admin import Admin
 from kcli.client.admin.groups import GroupDescription, Member
-from kcli.client.admin.history import ResetHistory
-from kcli.client.admin.lag import PartitionLag, measure_lag
 from kcli.client.network.brokers import NO_LEADER
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.operations.groups import resets
+from kcli.operations.groups.history import ResetHistory
+from kcli.operations.groups.lag import PartitionLag, measure_lag
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, Name, Offset, paged

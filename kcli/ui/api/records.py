@@ -4,9 +4,9 @@ import codecs
 import re
 
 from kcli.client.admin.offsets import EARLIEST, LATEST
-from kcli.client.admin.selection import resolve
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.selection import resolve
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name, Offset
 from kcli.ui.lanes import PartitionCursor
 from kcli.ui.scan import Excerpt, Match, Place, RecordSearch, scan

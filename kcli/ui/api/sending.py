@@ -5,7 +5,6 @@ import time
 from typing import Literal
 
 from kcli.client.admin.offsets import LATEST
-from kcli.client.admin.selection import resolve
 from kcli.client.admin.session import check
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.errors import NetworkError
@@ -14,6 +13,7 @@ from kcli.client.producer.partitioner import partition_for
 from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.selection import resolve
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name

@@ -9,10 +9,10 @@ from msgspec import Meta
 
 from kcli.client.admin import Admin
 from kcli.client.admin.offsets import EARLIEST, LATEST
-from kcli.client.admin.selection import no_such_topic
 from kcli.client.admin.topics import TopicDescription
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.selection import no_such_topic
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, Name, paged
 from kcli.ui.api.cluster import hand_to_controller, is_unhealthy, placement
 from kcli.ui.target import Client

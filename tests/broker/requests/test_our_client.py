@@ -5,8 +5,8 @@ import time
 import pytest
 
 from kcli import Admin, ClientWarning, DeadlineError, ErrorCode, KafkaError, TopicPartition
-from kcli.client.admin.peeking import first_times
 from kcli.client.network.connection import BrokerConnection
+from kcli.operations.groups.peeking import first_times
 from tests.client.peers import Peers, numbers, take_values
 from tests.support.clusters import Cluster
 from tests.support.kafka_2_8 import running_kafka_2_8

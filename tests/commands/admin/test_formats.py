@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcli.client.admin.placement import propose
 from kcli.commands.framework.options import read_settings_file
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -16,6 +15,7 @@ from kcli.formats.partition_files import read_plan
 from kcli.formats.reset_file import format_row, read_reset_file
 from kcli.formats.times import parse_datetime, parse_duration_ms
 from kcli.formats.topic_patterns import topic_matcher
+from kcli.operations.reassignment.placement import propose
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 NOON = 1_893_499_200_000  # 2030-01-01T12:00Z

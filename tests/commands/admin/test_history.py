@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from kcli.client.admin import resets
-from kcli.client.admin.history import ResetHistory
 from kcli.common.errors import KcliError
+from kcli.operations.groups import resets
+from kcli.operations.groups.history import ResetHistory
 from tests.support.tools import environment
 
 
@@ -138,5 +138,5 @@ def test_a_reset_imports_nothing_slow(tools, topic, group):
     words = ("--group", group, "--topic", topic, "--to-earliest", "--execute")
     report = tools.reset(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "kcli.client.admin.history" in imported
+    assert "kcli.operations.groups.history" in imported
     assert imported.isdisjoint(["pathlib", "locale", "hashlib", "dataclasses", "asyncio", "rich"])

@@ -10,7 +10,7 @@ import time
 import pytest
 from confluent_kafka import Producer
 
-from kcli.client.admin.backlog import Meter
+from kcli.operations.groups.backlog import Meter
 from tests.support.terminal import visible
 from tests.support.tools import environment
 

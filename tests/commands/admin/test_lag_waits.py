@@ -4,7 +4,7 @@ import subprocess
 
 from confluent_kafka import Consumer, Producer
 
-from kcli.client.admin.backlog import Meter
+from kcli.operations.groups.backlog import Meter
 from tests.commands.admin.support import Tools
 from tests.commands.admin.test_lag import start
 from tests.support.tools import wait_for

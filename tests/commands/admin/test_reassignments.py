@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from kcli.client.admin.moves import Move, Target
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.reassignment.moves import Move, Target
 from kcli.protocol.errors import KafkaError
 from tests.commands.admin.support import Tools, write_plan
 from tests.support.tools import run, wait_for

@@ -9,8 +9,8 @@ import mmh3
 import pytest
 
 from kcli import KafkaError, KcliError, TopicPartition
-from kcli.client.admin import resets
-from kcli.client.admin.reset_runs import ResetRun
+from kcli.operations.groups import resets
+from kcli.operations.groups.reset_runs import ResetRun
 from tests.commands.admin.support import Tools
 
 

@@ -3,7 +3,7 @@
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from kcli.client.admin import resets
+from kcli.operations.groups import resets
 from tests.commands.admin.support import Tools
 
 

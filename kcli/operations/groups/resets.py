@@ -9,12 +9,12 @@ from typing import NamedTuple
 from kcli.client.admin import Admin
 from kcli.client.admin.group_offsets import Committed
 from kcli.client.admin.groups import GroupDescription, nearest_group_hint
-from kcli.client.admin.history import SavedReset
 from kcli.client.admin.offsets import EARLIEST, LATEST
-from kcli.client.admin.selection import Selection, resolve
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.operations.groups.history import SavedReset
+from kcli.operations.selection import Selection, resolve
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 # Why a new offset is not the one that was asked for.
@@ -134,7 +134,7 @@ def plan_reset(
     fetched = admin.group_offsets.fetch([group.group for group in groups])
     committed = {g: {p: c.offset for p, c in offsets.items()} for g, offsets in fetched.items()}
     if isinstance(strategy, Undo):
-        from kcli.client.admin.undo import choose_exactly
+        from kcli.operations.groups.undo import choose_exactly
 
         strategy = ToSaved(choose_exactly(admin, committed, strategy.number))
     targets = _targets(admin, committed, strategy, selection)
@@ -168,7 +168,7 @@ def execute_reset(admin: Admin, reset: GroupReset) -> None:
 
     The broker refuses it if a member has joined since.
     """
-    from kcli.client.admin.reset_runs import ResetRun
+    from kcli.operations.groups.reset_runs import ResetRun
 
     for _ in ResetRun(admin, whom=repr([reset.group])).execute([reset]):
         pass

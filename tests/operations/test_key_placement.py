@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from kcli.client.producer.partitioner import partition_for
-from kcli.operations.placement import KeyPlacement
+from kcli.operations.transfer.key_placement import KeyPlacement
 from tests.operations.support import json_lines, keyed_records, tool
 from tests.support.tools import run
 

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from kcli.client.admin.retention import Retention, try_to_set
 from kcli.client.copying import topics
 from kcli.client.copying.sides import ROUND_BYTES, ROUND_RECORDS, Side, partitions_of, size_of
 from kcli.client.copying.topics import Shape, spell, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError
 from kcli.client.records.reported import ConsumerRecord
+from kcli.client.retention import Retention, try_to_set
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.metadata.names import name_fault
-from kcli.operations.dump_file import DumpedCommit, Item, TopicShape, read_dump
-from kcli.operations.offset_translation import OffsetTranslation
-from kcli.operations.placement import KeyPlacement
+from kcli.operations.transfer.dump_file import DumpedCommit, Item, TopicShape, read_dump
+from kcli.operations.transfer.key_placement import KeyPlacement
+from kcli.operations.transfer.offset_translation import OffsetTranslation
 
 _INTERNAL = ("__consumer_offsets", "__transaction_state", "__share_group_state")
 _CHANGED = "The input has changed while it was being loaded."

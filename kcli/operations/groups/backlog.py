@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from kcli.client.admin import Admin
-from kcli.client.admin.lag import measure_lag
 from kcli.client.admin.offsets import EARLIEST, LATEST
-from kcli.client.admin.peeking import first_times
-from kcli.client.admin.selection import Selection, resolve
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.groups.lag import measure_lag
+from kcli.operations.groups.peeking import first_times
+from kcli.operations.selection import Selection, resolve
 
 # Rates are averages over this long, as groups commit only every few seconds.
 WINDOW_S = 30.0

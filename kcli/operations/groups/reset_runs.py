@@ -6,10 +6,10 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kcli.client.admin import Admin
-from kcli.client.admin.history import ResetHistory, SavedOffset, SavedReset, digest
-from kcli.client.admin.resets import NOT_BACKWARD, GroupReset
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.groups.history import ResetHistory, SavedOffset, SavedReset, digest
+from kcli.operations.groups.resets import NOT_BACKWARD, GroupReset
 from kcli.protocol.errors import KafkaError
 
 _Offsets = Mapping[TopicPartition, int | None]

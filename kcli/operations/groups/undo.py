@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from kcli.client.admin import Admin
-from kcli.client.admin.history import ResetHistory, SavedReset
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError, did_you_mean
+from kcli.operations.groups.history import ResetHistory, SavedReset
 
 
 class UndoChoice(NamedTuple):

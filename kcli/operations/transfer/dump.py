@@ -18,8 +18,8 @@ from kcli.formats.formatters.json_lines import JsonFormatter
 from kcli.formats.options import Options
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.metadata.names import name_fault
-from kcli.operations import dump_file
-from kcli.operations.dump_file import DumpedCommit
+from kcli.operations.transfer import dump_file
+from kcli.operations.transfer.dump_file import DumpedCommit
 
 
 class DumpFilter(NamedTuple):

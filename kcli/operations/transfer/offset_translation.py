@@ -10,7 +10,7 @@ from kcli.client.spans import Offsets
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
-from kcli.operations.dump_file import DumpedCommit
+from kcli.operations.transfer.dump_file import DumpedCommit
 
 
 class OffsetTranslation:

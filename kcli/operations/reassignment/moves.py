@@ -4,14 +4,15 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin import Admin, throttles
+from kcli.client.admin import Admin
 from kcli.client.admin.log_dirs import BrokerDirs
 from kcli.client.admin.partitions import Reassignment
-from kcli.client.admin.selection import resolve
 from kcli.client.errors import UnsupportedError
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.operations.reassignment import throttles
+from kcli.operations.selection import resolve
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.alter_replica_log_dirs import AlterReplicaLogDirsRequest
 
