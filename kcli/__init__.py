@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kcli.client.admin import Admin
     from kcli.client.consumer import Consumer
     from kcli.client.errors import (
         ClientWarning,
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     )
     from kcli.common.errors import ConfigError, KcliError
     from kcli.common.topic_partition import TopicPartition
+    from kcli.operations.admin import Admin
     from kcli.protocol.errors import ErrorCode, KafkaError
     from kcli.serdes.avro import AvroSerde as AvroSerde
     from kcli.serdes.simple import IntegerSerde, JsonSerde, StringSerde
@@ -62,7 +62,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "kcli.client.admin": ("Admin",),
+    "kcli.operations.admin": ("Admin",),
     "kcli.serdes.avro": ("AvroSerde",),
     "kcli.client.consumer": ("Consumer",),
     "kcli.client.errors": (

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.configs import Config
 from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.common.errors import KcliError
@@ -22,7 +22,7 @@ _LAST_MS = 3_600_000
 _VISIBLE_S = 10
 
 
-def read_settings(admin: Admin, topic: str) -> dict[str, Config] | None:
+def read_settings(admin: AdminClient, topic: str) -> dict[str, Config] | None:
     """None without the DescribeConfigs right, and empty if there is no such topic."""
     try:
         return admin.configs.describe("topic", [topic]).get(topic, {})
@@ -32,7 +32,7 @@ def read_settings(admin: Admin, topic: str) -> dict[str, Config] | None:
         return None
 
 
-def wait_for_settings(admin: Admin, topic: str) -> dict[str, Config] | None:
+def wait_for_settings(admin: AdminClient, topic: str) -> dict[str, Config] | None:
     """For a topic that exists, though the broker that we ask may not know of it yet."""
     deadline = time.monotonic() + _VISIBLE_S
     while (settings := read_settings(admin, topic)) == {}:
@@ -72,7 +72,12 @@ class Retention:
     """
 
     def __init__(
-        self, admin: Admin, topic: str, *, is_ours: bool, made_with: Mapping[str, str] | None = None
+        self,
+        admin: AdminClient,
+        topic: str,
+        *,
+        is_ours: bool,
+        made_with: Mapping[str, str] | None = None,
     ) -> None:
         self._admin, self._topic, self._is_ours = admin, topic, is_ours
         found = wait_for_settings(admin, topic)
@@ -119,7 +124,7 @@ class Retention:
         warnings.warn(message, ClientWarning, stacklevel=1)
 
 
-def try_to_set(admin: Admin, topic: str, settings: Mapping[str, str]) -> bool:
+def try_to_set(admin: AdminClient, topic: str, settings: Mapping[str, str]) -> bool:
     """False without the AlterConfigs right, or if the cluster's policy forbids it."""
     try:
         admin.configs.alter("topic", topic, settings)

@@ -14,7 +14,7 @@ and `exits` turns what a tool raises into a message and an exit status. A tool l
         '''List and delete things.'''
         exactly_one("--list", "--delete")
         only_with("--thing", "--delete")
-        with Admin(client_properties()) as admin:
+        with AdminClient(client_properties()) as admin:
             names = admin.things()
         out.show(plain=names, tables=[Table(["THING"], [[n] for n in names])], data=names)
 

@@ -145,12 +145,12 @@ def _values(ctx: click.Context, param: click.Parameter) -> dict[str, str] | None
 
 def _live_names(ctx: click.Context, *, topics: bool) -> list[str]:
     """Ask the cluster that the line names. One that does not answer has no names."""
-    from kcli.client.admin import Admin
+    from kcli.client.admin import AdminClient
 
     try:
         with ctx.scope(cleanup=False):
             properties = _properties(ctx)
-        with Admin(properties | _TIMEOUTS) as admin:
+        with AdminClient(properties | _TIMEOUTS) as admin:
             if topics:
                 return list(admin.topics.find())
             return [listing.group for listing in admin.groups.find_all()]

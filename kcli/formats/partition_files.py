@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
@@ -12,11 +12,16 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.config.text import read_text
 from kcli.formats.typed_json import tidied, unrepeated
-from kcli.operations.reassignment.moves import ANY_DIR, Target
 
 T = TypeVar("T")
 
+ANY_DIR = "any"
 _NUMERIC = ("version", "partition", "offset", "replicas")
+
+
+class Target(NamedTuple):
+    replicas: list[int]
+    log_dirs: list[str]
 
 
 def read_plan(path: str) -> dict[TopicPartition, Target]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import PartitionDescription
 from kcli.client.network.brokers import topic_error
 from kcli.client.types import name_some
@@ -14,7 +14,7 @@ from kcli.protocol.errors import ErrorCode, KafkaError
 Selection = Mapping[str, Collection[int] | None]
 
 
-def resolve(admin: Admin, selection: Selection) -> dict[TopicPartition, PartitionDescription]:
+def resolve(admin: AdminClient, selection: Selection) -> dict[TopicPartition, PartitionDescription]:
     """Describe the selected partitions, in order. Raises KafkaError if one does not exist."""
     topics = admin.topics.find(selection)
     found = {}

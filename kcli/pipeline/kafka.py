@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Self
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
@@ -14,6 +14,7 @@ from kcli.client.errors import ClientWarning
 from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import did_you_mean
 from kcli.common.topic_partition import TopicPartition
+from kcli.operations.groups.history import forget_resets
 from kcli.pipeline.errors import PipelineError
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -45,7 +46,7 @@ class Kafka:
         self.properties = defaults | given
         # One file serves several clients here, and what one of them ignores, another uses.
         warnings.filterwarnings("ignore", "These properties have no effect", ClientWarning)
-        self.admin = Admin(self.properties)
+        self.admin = AdminClient(self.properties)
 
     def __enter__(self) -> Self:
         return self
@@ -153,6 +154,7 @@ class Kafka:
     def delete_group(self, group: str) -> None:
         with _unless(ErrorCode.GROUP_ID_NOT_FOUND):
             self.admin.groups.delete(group)
+            forget_resets(self.admin.session, group)
 
 
 def _read_span(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.network.brokers import NO_LEADER, Brokers
 from kcli.client.network.connection import BrokerConnection
 from kcli.client.settings import ClientSettings
@@ -51,7 +51,7 @@ class AnsweringBrokers(Brokers):
         super()._learn_nodes(response)
 
 
-class AnsweringAdmin(Admin):
+class AnsweringAdmin(AdminClient):
     def __init__(self, properties: Mapping[str, str], roll: RollCall) -> None:
         super().__init__(properties)
-        self.brokers = self._session.brokers = AnsweringBrokers(self._session.settings, roll)
+        self.brokers = self.session.brokers = AnsweringBrokers(self.session.settings, roll)

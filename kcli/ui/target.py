@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from kcli.client.admin.leaders import reusing_leaders
 from kcli.client.admin.session import AdminSettings
 from kcli.client.settings import ClientSettings
 from kcli.cluster.discovery import connection_to
@@ -70,7 +69,7 @@ class _Pool:
             failure.enter_context(admin)
             self.roll.ask_again()
             admin.brokers.shun_the_silent()
-            with reusing_leaders(admin):
+            with admin.session.reusing_leaders():
                 yield admin
             if not writes:
                 failure.pop_all()

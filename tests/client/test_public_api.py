@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 
 import kcli
-from kcli.operations.groups import resets
 from tests.support.tools import run
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/client.md").read_text()
@@ -26,7 +25,7 @@ def classes():
     """The exported classes and the subjects of Admin, by the names that users reach them by."""
     found = {name: getattr(kcli, name) for name in EXPORTED}
     with kcli.Admin() as admin:
-        for name, member in vars(kcli.Admin).items():
+        for name, member in inspect.getmembers(kcli.Admin):
             if isinstance(member, cached_property):
                 found[f"Admin.{name}"] = type(getattr(admin, name))
     return {name: cls for name, cls in found.items() if cls is not kcli.ErrorCode}
@@ -62,7 +61,7 @@ def surface():
             value = getattr(cls, member)
             lines.add(f"{name}.{member}{signature(value) if inspect.isfunction(value) else ''}")
             if name.startswith("Admin."):
-                hint = typing.get_type_hints(value, localns={"Move": resets.Move})["return"]
+                hint = typing.get_type_hints(value)["return"]
                 lines |= {f"{t.__name__}: {', '.join(members(t))}" for t in results(hint)}
     return sorted(lines)
 

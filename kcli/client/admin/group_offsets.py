@@ -1,18 +1,14 @@
 """The offsets that groups have committed."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import NamedTuple
 
-from kcli.client.admin import Admin
 from kcli.client.admin.groups import group_error
-from kcli.client.admin.session import check
+from kcli.client.admin.session import AdminSession, check
 from kcli.client.types import Node, checked_offsets, listed
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages import offset_commit, offset_delete, offset_fetch
-
-if TYPE_CHECKING:
-    from kcli.operations.groups.resets import Move
 
 # Later versions name topics by id, which a deleted topic no longer has.
 _BY_NAME = (0, 9)
@@ -28,8 +24,8 @@ class Committed(NamedTuple):
 
 
 class GroupOffsets:
-    def __init__(self, admin: Admin) -> None:
-        self._admin, self._session, self._brokers = admin, admin._session, admin._session.brokers
+    def __init__(self, session: AdminSession) -> None:
+        self._session, self._brokers = session, session.brokers
 
     def fetch(self, groups: Collection[str]) -> dict[str, dict[TopicPartition, Committed]]:
         """All that each group has committed."""
@@ -43,44 +39,6 @@ class GroupOffsets:
 
         self._session.retry(attempt)
         return found
-
-    def lag(self, group: str) -> dict[TopicPartition, int | None]:
-        """How far each offset is from its log's end. None if either is not known."""
-        from kcli.operations.groups.lag import measure_lag
-
-        rows = measure_lag(self._admin, self._admin.groups.describe([group]).values())[group]
-        return {row.partition: row.lag for row in sorted(rows, key=lambda row: row.partition)}
-
-    def reset(
-        self,
-        group: str,
-        to: Literal["earliest", "latest"] | int,
-        *,
-        topics: Collection[str] | None = None,
-        dry_run: bool = False,
-    ) -> "list[Move]":
-        """Move a group that has no members to one end of the logs, or to a time in milliseconds.
-
-        It covers `topics`, or else each partition with a commit. It is saved in the history of
-        resets, from which kafka-consumer-groups can undo it.
-        """
-        from kcli.operations.groups import resets
-
-        ends: dict[object, resets.Strategy] = {
-            "earliest": resets.ToEarliest(),
-            "latest": resets.ToLatest(),
-        }
-        if to not in ends and not (isinstance(to, int) and 0 <= to < 1 << 63):
-            raise ValueError(f"A reset goes to earliest, latest or milliseconds, not to {to!r}")
-        strategy = resets.ToTime(to) if isinstance(to, int) else ends[to]
-        selection = None if topics is None else dict.fromkeys(listed(topics))
-        described = self._admin.groups.describe([group]).values()
-        (reset,) = resets.plan_reset(self._admin, described, strategy, selection)
-        if not reset.moves:
-            raise resets.nothing_to_reset_error(self._admin, reset)
-        if not dry_run:
-            resets.execute_reset(self._admin, reset)
-        return reset.moves
 
     def commit(
         self,

@@ -1,6 +1,5 @@
 """Listing, describing and deleting consumer groups, of the classic protocol and of the new one."""
 
-import warnings
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -117,9 +116,7 @@ class Groups:
         return dict(sorted(found.items()))
 
     def delete(self, group: str) -> None:
-        """Delete a group that has no members, with its offsets and its history of resets."""
-        from kcli.operations.groups.history import end_history
-
+        """Delete a group that has no members, with its offsets."""
         request = DeleteGroupsRequest(groups_names=[group])
         response = self._session.ask_coordinator(
             group, request, lambda r: [result.error_code for result in r.results]
@@ -129,11 +126,6 @@ class Groups:
                 raise group_error(
                     result.error_code, f"delete group {group!r}", result.error_message
                 )
-        try:
-            end_history(self._session, group)
-        except (KcliError, OSError) as error:
-            message = f"Group {group!r} is deleted, but its history of resets is not: {error}"
-            warnings.warn(message, stacklevel=2)
 
     def _ask_every_broker(self) -> dict[str, ListedGroup]:
         self._brokers.refresh()

@@ -1,12 +1,9 @@
 """Requests about partitions, which go to their leaders."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
-from kcli.client.admin import Admin
 from kcli.client.admin.session import AdminSession, is_transient, refusal
-from kcli.client.network.brokers import Brokers
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -15,21 +12,6 @@ T = TypeVar("T")
 
 # Asks one broker, and gives each partition's error code and answer.
 Ask = Callable[[int, list[TopicPartition]], Iterable[tuple[TopicPartition, int, T]]]
-
-
-@contextmanager
-def reusing_leaders(admin: Admin) -> Iterator[Brokers]:
-    """For a short task of several calls: fetch a topic's leaders again only if a request fails.
-
-    Yields the brokers that know them, for requests that `admin` does not make.
-    """
-    session = admin._session
-    session.brokers.topics.clear()
-    session.reuses_leaders = True
-    try:
-        yield session.brokers
-    finally:
-        session.reuses_leaders = False
 
 
 def ask_leaders(

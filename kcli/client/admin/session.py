@@ -1,7 +1,8 @@
-"""What the subjects of `Admin` share: where a request goes, and when it is tried again."""
+"""What the subjects of `AdminClient` share: where a request goes, and when it is tried again."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 from kcli.client.errors import NetworkError, UnreachableError, is_retriable
@@ -67,6 +68,16 @@ class AdminSession:
             return is_transient(error) and not hopeless
 
         return self.brokers.retry(attempt, retriable=retriable)
+
+    @contextmanager
+    def reusing_leaders(self) -> Iterator[None]:
+        """For a short task of several calls: fetch leaders again only if a request fails."""
+        self.brokers.topics.clear()
+        self.reuses_leaders = True
+        try:
+            yield
+        finally:
+            self.reuses_leaders = False
 
     def serves(self, api: ApiKey, since: int = 0) -> bool:
         served = self.retry(self.brokers.any_connection).served

@@ -1,17 +1,19 @@
 """Listing, describing, creating, growing and deleting topics."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
-from kcli.client.admin.mutations import mutate
 from kcli.client.admin.session import AdminSession, check, refusal, spell_configs
 from kcli.client.network.brokers import topic_error
+from kcli.client.network.retry import Backoff
 from kcli.client.types import listed
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID, format_id
 from kcli.protocol.messages.metadata import MetadataResponseTopic
+from kcli.protocol.schema import Request, S
 
 if TYPE_CHECKING:
     from kcli.protocol.messages.describe_topic_partitions import (
@@ -21,6 +23,12 @@ if TYPE_CHECKING:
 Assignment = Sequence[Sequence[int]]
 PARTITIONS_PER_RESPONSE = 2000
 _BROKER_DEFAULT = -1
+# What a change that has been made gets when it is asked for again.
+_AS_IF_REPEATED = (
+    ErrorCode.TOPIC_ALREADY_EXISTS,
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+    ErrorCode.INVALID_PARTITIONS,
+)
 
 
 class PartitionDescription(NamedTuple):
@@ -103,7 +111,7 @@ class Topics:
             configs=[api.CreatableTopicConfig(name=k, value=v) for k, v in texts.items()],
         )
         request = api.CreateTopicsRequest(topics=[topic], timeout_ms=self._session.timeout_ms)
-        for result in mutate(self._session, [name], lambda _: request, lambda r: r.topics):
+        for result in _mutate(self._session, [name], lambda _: request, lambda r: r.topics):
             check(result.error_code, result.error_message, "create the topic")
         self._session.settle(lambda: name in self.find([name]))
 
@@ -133,7 +141,7 @@ class Topics:
 
         for validate_only in (True, False) if len(topics) > 1 else (False,):
             ask = partial(request, validate_only=validate_only)
-            for result in mutate(self._session, list(topics), ask, lambda r: r.results):
+            for result in _mutate(self._session, list(topics), ask, lambda r: r.results):
                 check(result.error_code, result.error_message, f"grow topic {result.name!r}")
         self._session.settle(
             lambda: all(len(t.partitions) >= counts[t.name] for t in self.find(counts).values())
@@ -153,7 +161,7 @@ class Topics:
         names = listed(names)
         failures = {
             r.name or "": refusal(r.error_code, r.error_message, f"delete topic {r.name!r}")
-            for r in mutate(self._session, names, request, lambda r: r.responses)
+            for r in _mutate(self._session, names, request, lambda r: r.responses)
             if r.error_code
         }
         self._session.settle(lambda: not self.find(set(names) - set(failures)))
@@ -198,3 +206,49 @@ def _leader(node_id: int) -> int | None:
 
 def _id(raw: bytes) -> str | None:
     return None if raw == NO_ID else format_id(raw)
+
+
+class _TopicResult(Protocol):
+    error_code: int
+    error_message: str | None
+
+    @property
+    def name(self) -> str | None: ...
+
+
+R = TypeVar("R", bound=_TopicResult)
+
+
+def _mutate(
+    session: AdminSession,
+    names: list[str],
+    request_for: Callable[[list[str]], Request[S]],
+    results_of: Callable[[S], Sequence[R]],
+) -> list[R]:
+    """Return each topic's result. Only those that a quota refused (KIP-599) are asked again."""
+    deadline = time.monotonic() + session.settings.default_api_timeout_ms / 1000
+    backoff, lost_before = Backoff(session.settings), session.answers_lost
+    results: dict[str | None, R] = {}
+    while True:
+        response = session.ask_controller(
+            request_for(names), lambda r: [result.error_code for result in results_of(r)]
+        )
+        results |= {result.name: result for result in results_of(response)}
+        held = [r for r in results.values() if r.error_code == ErrorCode.THROTTLING_QUOTA_EXCEEDED]
+        pause_s = max(getattr(response, "throttle_time_ms", 0) / 1000, backoff.next_s())
+        if not held or time.monotonic() + pause_s > deadline:
+            break
+        time.sleep(pause_s)
+        names = [result.name or "" for result in held]
+    for result in held:
+        result.error_message = (
+            f"the cluster's quota on changes to partitions allows none for {pause_s:,.1f} s, "
+            "which is past default.api.timeout.ms"
+        )
+    for result in results.values():
+        if session.answers_lost > lost_before and result.error_code in _AS_IF_REPEATED:
+            cause = (result.error_message or KafkaError(result.error_code).message).rstrip(".")
+            result.error_message = (
+                f"{cause}. An earlier try, whose answer was lost, may have done it"
+            )
+    return list(results.values())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
 from kcli.client.records.reported import ConsumerRecord
@@ -41,7 +41,7 @@ class Side:
         every = _DEFAULTS | self.shares.consumer | _READING
         every["isolation.level"] = "read_uncommitted"
         stable = every | {"isolation.level": "read_committed"}
-        self.admin = stack.enter_context(Admin(self.shares.admin))
+        self.admin = stack.enter_context(AdminClient(self.shares.admin))
         self.consumer = stack.enter_context(Consumer(stable if committed else every))
         self.landmarks = stack.enter_context(closing(Landmarks(every)))
         self._stable = stack.enter_context(closing(Landmarks(stable)))

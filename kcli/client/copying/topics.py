@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kcli.client import retention as ages
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying.sides import Side, partitions_of
 from kcli.client.errors import ClientWarning
@@ -37,7 +37,7 @@ class Shape(NamedTuple):
         }
 
 
-def shape_of(admin: Admin, topic: TopicDescription) -> Shape:
+def shape_of(admin: AdminClient, topic: TopicDescription) -> Shape:
     counts = len(topic.partitions), len(topic.partitions[0].replicas)
     if (settings := ages.wait_for_settings(admin, topic.name)) is None:
         warn(
@@ -50,7 +50,11 @@ def shape_of(admin: Admin, topic: TopicDescription) -> Shape:
 
 
 def create_like(
-    admin: Admin, name: str, shape: Shape, replication_factor: int | None, oldest_ms: int | None
+    admin: AdminClient,
+    name: str,
+    shape: Shape,
+    replication_factor: int | None,
+    oldest_ms: int | None,
 ) -> dict[str, str]:
     """Create a topic that keeps a record from `oldest_ms`. Return the settings that it got."""
     brokers = len(admin.cluster.describe().nodes)
@@ -77,7 +81,7 @@ def create_like(
 
 
 def _create(
-    admin: Admin, name: str, partitions: int, factor: int | None, configs: dict[str, str]
+    admin: AdminClient, name: str, partitions: int, factor: int | None, configs: dict[str, str]
 ) -> dict[str, str]:
     """Leave out the settings that the cluster refuses."""
     while True:
@@ -93,7 +97,9 @@ def _create(
             configs = {key: value for key, value in configs.items() if key not in unknown}
 
 
-def keep_timestamps(admin: Admin, name: str, settings: dict[str, str], *, is_ours: bool) -> bool:
+def keep_timestamps(
+    admin: AdminClient, name: str, settings: dict[str, str], *, is_ours: bool
+) -> bool:
     """Whether the topic stores the timestamps that it is given. One of our own is made to."""
     if settings.get(_TIMESTAMP_TYPE) != "LogAppendTime":
         return True
@@ -131,7 +137,7 @@ def keys_would_move(name: str, found: int, wanted: int) -> KcliError:
     )
 
 
-def match_partitions(admin: Admin, name: str, found: int, wanted: int) -> None:
+def match_partitions(admin: AdminClient, name: str, found: int, wanted: int) -> None:
     if found < wanted:
         admin.topics.grow({name: wanted})
         warn(f"Topic {name!r} was grown from {found} to the source's {wanted} partitions.")

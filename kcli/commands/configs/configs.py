@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.configs import Changes, Config, Kind
 from kcli.client.admin.session import no_such_broker
 from kcli.client.errors import UnsupportedError
@@ -100,7 +100,7 @@ def _alter(out: Renderer, chosen: list[Entity], wanted: Changes) -> None:
     )
 
 
-def _alter_settings(admin: Admin, entity: Entity, wanted: Changes) -> list[str]:
+def _alter_settings(admin: AdminClient, entity: Entity, wanted: Changes) -> list[str]:
     """Return the settings to delete that were not set."""
     kind, name = _KINDS[entity.type], entity.name or DEFAULT
     _require(admin, kind, name)
@@ -134,7 +134,7 @@ def _require_setting(kind: Kind, key: str, current: dict[str, Config]) -> None:
         raise KcliError(f"There is no setting {key!r} to delete.", hint=f"Did you mean {meant}?")
 
 
-def _require(admin: Admin, kind: Kind, name: str) -> None:
+def _require(admin: AdminClient, kind: Kind, name: str) -> None:
     if not name or given("--bootstrap-controller"):
         return
     if kind == Kind.TOPIC:
@@ -147,7 +147,7 @@ def _require(admin: Admin, kind: Kind, name: str) -> None:
             raise no_such_broker(int(name), live)
 
 
-def _all_names(admin: Admin, kind: Kind) -> list[str]:
+def _all_names(admin: AdminClient, kind: Kind) -> list[str]:
     if kind == Kind.TOPIC:
         return list(admin.topics.find())
     if kind == Kind.BROKER:
@@ -161,7 +161,7 @@ def _all_names(admin: Admin, kind: Kind) -> list[str]:
         return sorted(groups)  # Before Kafka 4.1, only groups that exist can be listed.
 
 
-def _describe(admin: Admin, out: Renderer, entity: Entity, everything: bool) -> None:
+def _describe(admin: AdminClient, out: Renderer, entity: Entity, everything: bool) -> None:
     kind, noun = _KINDS[entity.type], entity.type[:-1]
     names = _all_names(admin, kind) if entity.name is None else [entity.name]
     _require(admin, kind, entity.name or DEFAULT)

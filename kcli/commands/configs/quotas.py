@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.configs import Changes
 from kcli.client.admin.credentials import DEFAULT_ITERATIONS, MECHANISMS
 from kcli.client.admin.quotas import Quota
@@ -30,7 +30,7 @@ _QUOTAS = (
 )
 
 
-def describe(admin: Admin, out: Renderer, chosen: list[Entity]) -> None:
+def describe(admin: AdminClient, out: Renderer, chosen: list[Entity]) -> None:
     quotas = admin.quotas.find(_entity(chosen))
     users: dict[str, dict[str, int]] = {}
     if [entity.type for entity in chosen] == ["users"] and (name := chosen[0].name) != DEFAULT:
@@ -57,7 +57,7 @@ def describe(admin: Admin, out: Renderer, chosen: list[Entity]) -> None:
     )
 
 
-def alter(admin: Admin, chosen: list[Entity], wanted: Changes) -> None:
+def alter(admin: AdminClient, chosen: list[Entity], wanted: Changes) -> None:
     types = [entity.type for entity in chosen]
     quotas = _IP_QUOTAS if types == ["ips"] else _QUOTAS
     known = (*quotas, *(MECHANISMS if types == ["users"] else ()))
@@ -81,7 +81,7 @@ def alter(admin: Admin, chosen: list[Entity], wanted: Changes) -> None:
 
 
 def _alter_credentials(
-    admin: Admin, user: str, passwords: dict[str, tuple[str, int] | None]
+    admin: AdminClient, user: str, passwords: dict[str, tuple[str, int] | None]
 ) -> None:
     """Each mechanism is a request of its own, so all that can be checked is checked first."""
     if deleted := {mechanism for mechanism, password in passwords.items() if password is None}:
@@ -99,7 +99,7 @@ def _entity(chosen: list[Entity]) -> dict[str, str | None]:
     return {_ON_THE_WIRE[kind]: name for kind, name in chosen}
 
 
-def _alter_quotas(admin: Admin, chosen: list[Entity], wanted: Changes) -> None:
+def _alter_quotas(admin: AdminClient, chosen: list[Entity], wanted: Changes) -> None:
     values = {key: None if text is None else _number(key, text) for key, text in wanted.items()}
     entity = {kind: name or DEFAULT for kind, name in _entity(chosen).items()}
     if deleted := {key for key, value in values.items() if value is None}:

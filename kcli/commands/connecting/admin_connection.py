@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 from click.core import ParameterSource
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.commands.framework.options import client_properties
 from kcli.commands.framework.parsing import Function, flag
 
@@ -29,11 +29,11 @@ def controller_option(*aliases: str) -> Callable[[Function], Function]:
     )
 
 
-def connect_admin() -> Admin:
+def connect_admin() -> AdminClient:
     """The client for the running command's connection flags."""
     ctx: click.Context | None = click.get_current_context()
     if ctx is None or _CONTROLLERS not in ctx.meta:
-        return Admin(client_properties())
+        return AdminClient(client_properties())
     properties = client_properties(overrides={"bootstrap.controllers": ctx.meta[_CONTROLLERS]})
     while ctx is not None:
         sources = map(ctx.get_parameter_source, ("bootstrap_server", "zookeeper"))
@@ -42,4 +42,4 @@ def connect_admin() -> Admin:
                 "give only one of --bootstrap-server and --bootstrap-controller."
             )
         ctx = ctx.parent
-    return Admin(properties)
+    return AdminClient(properties)

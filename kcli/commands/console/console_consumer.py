@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.network.routing import no_such_partition
 from kcli.client.settings import ClientSettings
@@ -271,9 +271,14 @@ def _properties(
 
 
 def _forget_offsets(properties: dict[str, str]) -> None:
-    with Admin({k: v for k, v in properties.items() if k in ClientSettings.declared}) as admin:
+    from kcli.operations.groups.history import forget_resets
+
+    with AdminClient(
+        {k: v for k, v in properties.items() if k in ClientSettings.declared}
+    ) as admin:
         try:
             admin.groups.delete(properties["group.id"])
+            forget_resets(admin.session, properties["group.id"])
         except KafkaError as error:
             if error.code is not ErrorCode.GROUP_ID_NOT_FOUND:
                 raise

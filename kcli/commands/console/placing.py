@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from itertools import repeat
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.network.routing import no_such_partition
 from kcli.client.producer import Producer
 from kcli.client.retention import Retention, oldest_of
@@ -25,7 +25,7 @@ class Room:
     """
 
     def __init__(self, producer: Producer, topic: str, admin_properties: dict[str, str]) -> None:
-        self._producer, self._topic, self._admin = producer, topic, Admin(admin_properties)
+        self._producer, self._topic, self._admin = producer, topic, AdminClient(admin_properties)
         self._count: int | None = None
         self._is_ours = False
         self._made_with: dict[str, str] = {}

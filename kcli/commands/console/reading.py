@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.network.routing import no_such_partition
 from kcli.client.records.reported import ConsumerBatch
@@ -75,7 +75,7 @@ class Reading:
         self, topic: str | None, matches: Callable[[str], object] | None, partition: int | None
     ) -> list[TopicPartition]:
         """The partitions that the flags name. A topic is neither created nor waited for."""
-        with Admin(self._shares.admin) as admin:
+        with AdminClient(self._shares.admin) as admin:
             found = admin.topics.find(None if topic is None else [topic])
             if matches is not None:
                 found = {name: t for name, t in found.items() if matches(name) and not t.internal}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError, did_you_mean
 
@@ -35,7 +35,7 @@ class GroupChoice(NamedTuple):
     def in_words(self) -> str:
         return repr(self.named or (self.pattern and self.pattern.text))
 
-    def in_cluster(self, admin: Admin) -> list[str]:
+    def in_cluster(self, admin: AdminClient) -> list[str]:
         return self.named or self.among(listing.group for listing in admin.groups.find())
 
     def among(self, groups: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import STATES, TYPES
 from kcli.commands.framework.checks import (
     at_most_one,
@@ -223,7 +223,7 @@ def command(out: Renderer, **flags: Any) -> None:
         return
     timeout = "default.api.timeout.ms"
     chosen = {} if flags["timeout"] is None else {timeout: str(flags["timeout"])}
-    with Admin(client_properties({timeout: str(DEFAULT_TIMEOUT_MS)}, chosen)) as admin:
+    with AdminClient(client_properties({timeout: str(DEFAULT_TIMEOUT_MS)}, chosen)) as admin:
         failures = _run(action, admin, out, flags)
     exit_if_any(failures)
 
@@ -280,7 +280,9 @@ def _check_waiting_flags(flags: dict[str, Any]) -> None:
         raise click.UsageError("--interval must be more than zero.")
 
 
-def _run(action: str, admin: Admin, out: Renderer, flags: dict[str, Any]) -> Sequence[KcliError]:
+def _run(
+    action: str, admin: AdminClient, out: Renderer, flags: dict[str, Any]
+) -> Sequence[KcliError]:
     """Do what was asked, and return the failures that did not stop the rest."""
     choice = GroupChoice(sorted(set(flags["groups"])), flags["group_pattern"])
     if action == "--reset-offsets":

@@ -1,22 +1,24 @@
 """`kafka-consumer-groups --delete` and `--delete-offsets`. Each returns what it could not do."""
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import nearest_group_hint
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, Table
+from kcli.operations.groups.history import forget_resets
 from kcli.operations.selection import Selection, resolve
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 _COLUMNS = (Column("TOPIC", 15, grows=True), Column("PARTITION", 10), Column("STATUS", 15))
 
 
-def delete_groups(admin: Admin, out: Renderer, groups: list[str]) -> list[KafkaError]:
+def delete_groups(admin: AdminClient, out: Renderer, groups: list[str]) -> list[KafkaError]:
     deleted, failures = [], []
     with Progress("Deleting", total=len(groups), unit="groups") as progress:
         for group in groups:
             try:
                 admin.groups.delete(group)
+                forget_resets(admin.session, group)
                 deleted.append(group)
             except KafkaError as error:
                 failures.append(_with_hint(admin, error, group))
@@ -30,7 +32,9 @@ def delete_groups(admin: Admin, out: Renderer, groups: list[str]) -> list[KafkaE
     return failures
 
 
-def delete_offsets(admin: Admin, out: Renderer, group: str, chosen: Selection) -> list[KafkaError]:
+def delete_offsets(
+    admin: AdminClient, out: Renderer, group: str, chosen: Selection
+) -> list[KafkaError]:
     partitions = list(resolve(admin, chosen))
     try:
         failures = admin.group_offsets.delete(group, partitions)
@@ -46,7 +50,7 @@ def delete_offsets(admin: Admin, out: Renderer, group: str, chosen: Selection) -
     return list(failures.values())
 
 
-def _with_hint(admin: Admin, error: KafkaError, group: str) -> KafkaError:
+def _with_hint(admin: AdminClient, error: KafkaError, group: str) -> KafkaError:
     if error.code == ErrorCode.GROUP_ID_NOT_FOUND:
         error.hint = nearest_group_hint(admin.groups, group)
     return error

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import DEAD, REBALANCING, nearest_group_hint
 from kcli.client.types import name_some
 from kcli.commands.framework.flag_values import merge_selection
@@ -26,7 +26,11 @@ _PLAIN = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG LAG-MS OUT/S I
 
 
 def watch(
-    admin: Admin, out: Renderer, choice: GroupChoice, excluded: Sequence[str], interval_s: float
+    admin: AdminClient,
+    out: Renderer,
+    choice: GroupChoice,
+    excluded: Sequence[str],
+    interval_s: float,
 ) -> NoReturn:
     """Redraw a terminal until interrupted. A pipe gets a table, or a line of JSON, each time."""
     is_excluded = _any_of(excluded)
@@ -49,7 +53,7 @@ def watch(
 
 
 def wait_for_lag(
-    admin: Admin, out: Renderer, choice: GroupChoice, flags: dict[str, Any]
+    admin: AdminClient, out: Renderer, choice: GroupChoice, flags: dict[str, Any]
 ) -> list[KcliError]:
     """Wait until no group's lag, summed over its partitions, is above that of the flag."""
     most, wait_s = flags["wait_for_lag"], flags["wait"]
@@ -92,7 +96,7 @@ def _any_of(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 
 def _why_behind(
-    admin: Admin, group: GroupBacklog, most: int, flags: dict[str, Any]
+    admin: AdminClient, group: GroupBacklog, most: int, flags: dict[str, Any]
 ) -> tuple[str, str | None]:
     """What holds a group up, and the next step."""
     name = f"group {group.group!r}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.render import Renderer, Table, note
@@ -13,7 +13,7 @@ from kcli.operations.groups.history import ResetHistory, SavedReset
 _HEADINGS = ("GROUP", "NUMBER", "TIME", "TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET")
 
 
-def show_history(admin: Admin, out: Renderer, choice: GroupChoice) -> None:
+def show_history(admin: AdminClient, out: Renderer, choice: GroupChoice) -> None:
     history = ResetHistory(admin)
     groups = choice.named or choice.among(history.groups())
     numbered = [pair for group in groups for pair in enumerate(history.of(group), 1)]

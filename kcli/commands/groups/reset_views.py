@@ -5,7 +5,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import nearest_group_hint
 from kcli.client.types import name_some
 from kcli.commands.output.columns import Column, aligned
@@ -30,7 +30,7 @@ _ADJUSTMENTS = {
 
 
 def explain(
-    admin: Admin, plan: list[GroupReset], made: Mapping[str, SavedReset], *, executed: bool
+    admin: AdminClient, plan: list[GroupReset], made: Mapping[str, SavedReset], *, executed: bool
 ) -> None:
     for saved in made.values():
         note(f"Group {saved.group!r} has had the reset {saved.reset_id!r}, so it is left as it is.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import GroupDescription
 from kcli.client.types import name_some
 from kcli.commands.framework.flag_values import merge_selection
@@ -15,14 +15,14 @@ from kcli.commands.groups.reset_strategies import fit_file, request_of, strategy
 from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, note
 from kcli.common.errors import KcliError
-from kcli.operations.groups import resets
+from kcli.operations.groups import resets, undo
 from kcli.operations.groups.history import ResetHistory
 from kcli.operations.groups.reset_runs import ResetRun
 from kcli.operations.groups.resets import GroupReset, Strategy
 
 
 def reset(
-    admin: Admin, out: Renderer, choice: GroupChoice, flags: dict[str, Any]
+    admin: AdminClient, out: Renderer, choice: GroupChoice, flags: dict[str, Any]
 ) -> list[KcliError]:
     """Reset the chosen groups, all or none. Or reset every group, but for the active ones."""
     if flags["export"] and out.mode == "json":
@@ -51,7 +51,11 @@ def reset(
 
 
 def _plan(
-    admin: Admin, run: ResetRun, strategy: Strategy, choice: GroupChoice, flags: dict[str, Any]
+    admin: AdminClient,
+    run: ResetRun,
+    strategy: Strategy,
+    choice: GroupChoice,
+    flags: dict[str, Any],
 ) -> tuple[list[GroupReset], list[KcliError]]:
     """What is left to do, and the failures. Those that rule the whole reset out leave no plan."""
     failures: list[KcliError] = []
@@ -90,11 +94,9 @@ def _plan(
 
 
 def _undo(
-    admin: Admin, choice: GroupChoice, which: int | str | None, own_id: str | None
+    admin: AdminClient, choice: GroupChoice, which: int | str | None, own_id: str | None
 ) -> tuple[resets.ToSaved, dict[str, int]]:
     """The strategy, and the stamps of the groups that come along unasked."""
-    from kcli.operations.groups import undo
-
     if choice.named:
         saved, carried = undo.choose(admin, choice.named, which, own_id)
     else:
@@ -106,7 +108,7 @@ def _undo(
     return resets.ToSaved(saved), {group: saved[group].stamp for group in carried}
 
 
-def _describe(admin: Admin, names: list[str], wait_s: float | None) -> list[GroupDescription]:
+def _describe(admin: AdminClient, names: list[str], wait_s: float | None) -> list[GroupDescription]:
     groups = list(admin.groups.describe(names).values())
     if wait_s and (active := name_some(group.group for group in groups if group.is_active)):
         note(f"Waiting up to {wait_s:g} s for the members of {active} to leave.")

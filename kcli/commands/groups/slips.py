@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.common.errors import KcliError
 from kcli.operations.groups.resets import GroupReset
 
@@ -13,7 +13,7 @@ _SHORTEST_WORD = 5
 
 
 def slip_errors(
-    admin: Admin, plan: Sequence[GroupReset], named: Collection[str]
+    admin: AdminClient, plan: Sequence[GroupReset], named: Collection[str]
 ) -> list[KcliError]:
     """`named` are the groups that the command spells out, so none of them was meant by another."""
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import (
     EMPTY,
     REBALANCING,
@@ -33,7 +33,7 @@ class _View(NamedTuple):
 
 
 def list_groups(
-    admin: Admin, out: Renderer, states: set[str] | None, types: set[str] | None
+    admin: AdminClient, out: Renderer, states: set[str] | None, types: set[str] | None
 ) -> None:
     """A set adds its column for a pipe and, unless it is empty, filters."""
     groups = [
@@ -53,7 +53,7 @@ def list_groups(
 
 
 def describe(
-    admin: Admin, out: Renderer, names: list[str], view: str, verbose: bool, *, named: bool
+    admin: AdminClient, out: Renderer, names: list[str], view: str, verbose: bool, *, named: bool
 ) -> list[KcliError]:
     """Show the groups that exist. Return what is missing: `named` groups, and partitions' ends."""
     described = admin.groups.describe(names).values()
@@ -80,7 +80,7 @@ def describe(
     return failures
 
 
-def _no_such_group(admin: Admin, name: str) -> KafkaError:
+def _no_such_group(admin: AdminClient, name: str) -> KafkaError:
     error = KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"Consumer group {name!r} does not exist")
     error.hint = nearest_group_hint(admin.groups, name)
     return error

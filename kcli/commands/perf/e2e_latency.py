@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.producer import Producer
 from kcli.client.sharing import share_properties
@@ -93,7 +93,7 @@ def command(
     for name in ("--record-header-key-size", "--record-header-size"):
         idle_without(name, "--num-headers")
     shares = share_properties(client_properties())
-    with Admin(shares.admin) as admin:
+    with AdminClient(shares.admin) as admin:
         if not admin.topics.find([topic]):
             plan = "Will create topic with 1 partition(s) and replication factor = 1"
             out.say(f'Topic "{topic}" does not exist. {plan}')

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.offsets import LATEST
 from kcli.client.admin.records import Deletion
 from kcli.commands.connecting.admin_connection import connect_admin
@@ -74,7 +74,7 @@ def command(out: Renderer, **flags: Any) -> None:
     exit_if_any(failures.values())
 
 
-def _offsets(admin: Admin, flags: dict[str, Any]) -> dict[TopicPartition, int]:
+def _offsets(admin: AdminClient, flags: dict[str, Any]) -> dict[TopicPartition, int]:
     if flags["offset_json_file"] is not None:
         from kcli.formats.partition_files import read_deletions
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.session import SETTLE_S
 from kcli.client.types import name_some
 from kcli.commands.output.columns import commas
@@ -13,7 +13,7 @@ from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, Styled, Table, note, warn
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import by_topic
-from kcli.formats.partition_files import format_plan, plan_document
+from kcli.formats.partition_files import ANY_DIR, Target, format_plan, plan_document
 from kcli.operations.reassignment import moves, throttles
 from kcli.operations.reassignment.moves import (
     COMPLETED,
@@ -21,7 +21,6 @@ from kcli.operations.reassignment.moves import (
     IN_PROGRESS,
     Plan,
     Status,
-    Target,
 )
 from kcli.operations.reassignment.placement import propose
 from kcli.operations.selection import resolve
@@ -45,7 +44,7 @@ class Ending(NamedTuple):
     preserve_throttles: bool
 
 
-def list_moves(admin: Admin, out: Renderer) -> None:
+def list_moves(admin: AdminClient, out: Renderer) -> None:
     ongoing = admin.partitions.reassignments()
     nothing = "No partition reassignments found."
     lines = ["Current partition reassignments:" if ongoing else nothing]
@@ -59,7 +58,7 @@ def list_moves(admin: Admin, out: Renderer) -> None:
 
 
 def generate(
-    admin: Admin, out: Renderer, topics: list[str], brokers: list[int], use_racks: bool
+    admin: AdminClient, out: Renderer, topics: list[str], brokers: list[int], use_racks: bool
 ) -> None:
     moves.require_live(admin, brokers)
     nodes = admin.cluster.describe().nodes
@@ -69,15 +68,17 @@ def generate(
         raise KcliError(f"Some brokers have a rack, but not {name_some(rackless)}.", hint=hint)
     current = moves.current_plan(admin, resolve(admin, dict.fromkeys(topics)))
     placed = propose({partition: now.replicas for partition, now in current.items()}, racks)
-    proposal = {p: Target(ids, [moves.ANY_DIR] * len(ids)) for p, ids in placed.items()}
+    proposal = {p: Target(ids, [ANY_DIR] * len(ids)) for p, ids in placed.items()}
     lines = ["Current partition replica assignment", format_plan(current), ""]
     lines += ["Proposed partition reassignment configuration", format_plan(proposal)]
     data = {"current": plan_document(current), "proposed": plan_document(proposal)}
     out.show(plain=lines, data=data)
 
 
-def execute(admin: Admin, out: Renderer, plan: Plan, start: Start, ending: Ending) -> None:
-    move = moves.Move(admin, plan, additional=start.additional, keep_factor=start.keep_factor)
+def execute(admin: AdminClient, out: Renderer, plan: Plan, start: Start, ending: Ending) -> None:
+    move = moves.ReassignmentRun(
+        admin, plan, additional=start.additional, keep_factor=start.keep_factor
+    )
     move.start(start.throttle, start.dir_throttle)
     data: dict[str, object] = {"rollback": plan_document(move.before), "started": list(plan)}
     lines = ["Current partition replica assignment", "", format_plan(move.before), ""]
@@ -99,7 +100,7 @@ def execute(admin: Admin, out: Renderer, plan: Plan, start: Start, ending: Endin
 
 
 def verify(
-    admin: Admin,
+    admin: AdminClient,
     out: Renderer,
     plan: Plan,
     ending: Ending,
@@ -132,7 +133,7 @@ def verify(
         note(_THROTTLES_KEPT)
 
 
-def cancel(admin: Admin, out: Renderer, plan: Plan, ending: Ending, timeout_s: float) -> None:
+def cancel(admin: AdminClient, out: Renderer, plan: Plan, ending: Ending, timeout_s: float) -> None:
     active = [partition for partition in admin.partitions.reassignments() if partition in plan]
     failures = admin.partitions.reassign(dict.fromkeys(active)) if active else {}
     for error in failures.values():
@@ -163,7 +164,7 @@ def cancel(admin: Admin, out: Renderer, plan: Plan, ending: Ending, timeout_s: f
     )
 
 
-def _watch(admin: Admin, plan: Plan, wait_s: float) -> Status:
+def _watch(admin: AdminClient, plan: Plan, wait_s: float) -> Status:
     """Return the plan's status once nothing of it moves, or when the time is up."""
     deadline = time.monotonic() + wait_s
     settled_at = time.monotonic() + SETTLE_S / 2
@@ -185,7 +186,7 @@ def _watch(admin: Admin, plan: Plan, wait_s: float) -> Status:
     return status
 
 
-def _clear_throttles(admin: Admin, plan: Plan) -> list[str]:
+def _clear_throttles(admin: AdminClient, plan: Plan) -> list[str]:
     topics = list(admin.topics.find(by_topic(plan)))
     brokers = throttles.clear(admin, topics)
     return [

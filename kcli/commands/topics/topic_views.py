@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.configs import Config
 from kcli.client.admin.partitions import Reassignment
 from kcli.client.admin.topics import PartitionDescription, TopicDescription
@@ -49,7 +49,7 @@ _FILTERS: dict[str, Callable[[_Partition], bool]] = {
 
 
 def describe(
-    admin: Admin,
+    admin: AdminClient,
     out: Renderer,
     descriptions: list[TopicDescription],
     filters: list[str],
@@ -75,7 +75,7 @@ def describe(
     out.show(plain=lines, tables=tables, data=[_document(topic) for topic in topics])
 
 
-def _reassignments(admin: Admin) -> dict[TopicPartition, Reassignment]:
+def _reassignments(admin: AdminClient) -> dict[TopicPartition, Reassignment]:
     """A cluster that has lost its controller is just the one that people need to look at."""
     try:
         return admin.partitions.reassignments(_CONTROLLER_PATIENCE_S)

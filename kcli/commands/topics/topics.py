@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import PARTITIONS_PER_RESPONSE, TopicDescription
 from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
@@ -140,7 +140,9 @@ def _check_flags() -> str:
     return action
 
 
-def _matching(admin: Admin, flags: dict[str, Any], *, required: bool) -> list[TopicDescription]:
+def _matching(
+    admin: AdminClient, flags: dict[str, Any], *, required: bool
+) -> list[TopicDescription]:
     pattern, topic_id = flags["topic"], flags["topic_id"]
     matches = topic_matcher(pattern) if pattern else None
     everything = admin.topics.find()
@@ -201,7 +203,7 @@ def _list(out: Renderer, topics: list[TopicDescription]) -> None:
 
 
 def _describe(
-    admin: Admin, out: Renderer, topics: list[TopicDescription], flags: dict[str, Any]
+    admin: AdminClient, out: Renderer, topics: list[TopicDescription], flags: dict[str, Any]
 ) -> None:
     from kcli.commands.topics import topic_views  # A listing starts sooner without it.
 
@@ -213,7 +215,7 @@ def _describe(
     topic_views.describe(admin, out, topics, given(*FILTERS), flags["topics_with_overrides"])
 
 
-def _create(admin: Admin, out: Renderer, flags: dict[str, Any]) -> None:
+def _create(admin: AdminClient, out: Renderer, flags: dict[str, Any]) -> None:
     name = flags["topic"]
     try:
         admin.topics.create(
@@ -234,7 +236,7 @@ def _create(admin: Admin, out: Renderer, flags: dict[str, Any]) -> None:
 
 
 def _grow(
-    admin: Admin,
+    admin: AdminClient,
     out: Renderer,
     topics: list[TopicDescription],
     count: int,
@@ -261,7 +263,7 @@ def _show_doomed(out: Renderer, topics: list[TopicDescription]) -> None:
     note("This was a dry run: nothing has been deleted.")
 
 
-def _delete(admin: Admin, out: Renderer, topics: list[TopicDescription]) -> None:
+def _delete(admin: AdminClient, out: Renderer, topics: list[TopicDescription]) -> None:
     failures: dict[str, KafkaError] = {}
     with Progress("Deleting", total=len(topics), unit="topics") as progress:
         for start in range(0, len(topics), _DELETIONS_PER_REQUEST):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.transactions import ProducerState, TransactionDescription
 from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
@@ -188,7 +188,7 @@ def abort(topic: str, partition: int, out: Renderer, **flags: Any) -> None:
             state = _open_at(admin, place, flags["start_offset"])
             producer = state.producer_id, state.producer_epoch, state.coordinator_epoch
         live = None
-        if admin._session.serves(ApiKey.DESCRIBE_PRODUCERS):
+        if admin.session.serves(ApiKey.DESCRIBE_PRODUCERS):
             _require_open(admin, place, producer[0], producer[1])
             live = _known_to_coordinator(admin, place, producer[0])
         if live:
@@ -233,14 +233,14 @@ def _chosen(out: Renderer) -> Renderer:
 
 
 def _to_search(
-    admin: Admin, topic: str | None, partition: int | None, broker_id: int | None
+    admin: AdminClient, topic: str | None, partition: int | None, broker_id: int | None
 ) -> list[TopicPartition]:
     names = admin.topics.find() if topic is None else [topic]
     found = resolve(admin, dict.fromkeys(names, None if partition is None else [partition]))
     return [p for p, entry in found.items() if broker_id is None or broker_id in entry.replicas]
 
 
-def _open_at(admin: Admin, partition: TopicPartition, offset: int) -> ProducerState:
+def _open_at(admin: AdminClient, partition: TopicPartition, offset: int) -> ProducerState:
     found = {s.start_offset: s for s in admin.transactions.producers([partition])}
     if offset not in found:
         others = commas(sorted(start for start in found if start is not None))
@@ -249,7 +249,9 @@ def _open_at(admin: Admin, partition: TopicPartition, offset: int) -> ProducerSt
     return found[offset]
 
 
-def _require_open(admin: Admin, partition: TopicPartition, producer_id: int, epoch: int) -> None:
+def _require_open(
+    admin: AdminClient, partition: TopicPartition, producer_id: int, epoch: int
+) -> None:
     """A broker writes a marker for any producer, whether or not it ends anything."""
     found = [s for s in admin.transactions.producers([partition]) if s.start_offset is not None]
     if not any(s.producer_id == producer_id and s.producer_epoch <= epoch for s in found):
@@ -261,7 +263,7 @@ def _require_open(admin: Admin, partition: TopicPartition, producer_id: int, epo
 
 
 def _known_to_coordinator(
-    admin: Admin, partition: TopicPartition, producer_id: int
+    admin: AdminClient, partition: TopicPartition, producer_id: int
 ) -> TransactionDescription | None:
     """The producer's open transaction there, unless it hangs. One that is committing is refused."""
     for listing in admin.transactions.find(producer_ids=[producer_id]):
@@ -278,7 +280,7 @@ def _known_to_coordinator(
     return None
 
 
-def _no_such_id(admin: Admin, name: str) -> KafkaError:
+def _no_such_id(admin: AdminClient, name: str) -> KafkaError:
     hint = did_you_mean(name, (listing.transactional_id for listing in admin.transactions.find()))
     message = f"Transactional id {name!r} does not exist"
     return KafkaError(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, message, hint=hint)

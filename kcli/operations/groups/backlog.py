@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.groups.lag import measure_lag
@@ -64,7 +64,7 @@ class Meter:
 
     def __init__(
         self,
-        admin: Admin,
+        admin: AdminClient,
         group: str,
         selection: Selection | None = None,
         is_excluded: Callable[[str], object] = lambda _: False,

@@ -12,13 +12,14 @@ import json
 import os
 import re
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import mmh3  # hashlib takes far longer to import.
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.session import AdminSession
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -63,8 +64,8 @@ class SavedReset(NamedTuple):
 class ResetHistory:
     """One cluster's resets. `reset_runs` adds to it, and `undo` chooses what to go back to."""
 
-    def __init__(self, admin: Admin) -> None:
-        self._folder = _cluster_folder(admin._session)
+    def __init__(self, admin: AdminClient) -> None:
+        self._folder = _cluster_folder(admin.session)
 
     def of(self, group: str) -> list[SavedReset]:
         """A group's resets, the latest first."""
@@ -163,8 +164,16 @@ class ResetHistory:
         return os.path.join(self._folder, _file_name(group))
 
 
-def end_history(session: AdminSession, group: str) -> None:
-    """Forget a deleted group's resets, which would mean nothing to a new group of its name."""
+def forget_resets(session: AdminSession, group: str) -> None:
+    """Call it once a group is deleted: its resets would mean nothing to a new group of its name."""
+    try:
+        _remove_folder(session, group)
+    except (KcliError, OSError) as error:
+        message = f"Group {group!r} is deleted, but its history of resets is not: {error}"
+        warnings.warn(message, stacklevel=3)
+
+
+def _remove_folder(session: AdminSession, group: str) -> None:
     if not _names_in(_root()):
         return
     folder = os.path.join(_cluster_folder(session), _file_name(group))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.group_offsets import Committed
 from kcli.client.admin.groups import GroupDescription, Member
 from kcli.client.admin.offsets import LATEST
@@ -28,7 +28,7 @@ class PartitionLag(NamedTuple):
 
 
 def measure_lag(
-    admin: Admin, groups: Collection[GroupDescription]
+    admin: AdminClient, groups: Collection[GroupDescription]
 ) -> dict[str, list[PartitionLag]]:
     """Each group's partitions: those of its busiest members first, and last those of none."""
     committed = admin.group_offsets.fetch([group.group for group in groups])

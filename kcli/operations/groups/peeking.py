@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.leaders import ask_leaders
 from kcli.client.records.unpacking import AbortFilter, read_records, split_fetched
 from kcli.common.topic_partition import TopicPartition, by_topic
@@ -15,7 +15,7 @@ _BY_NAME = (4, 12)
 
 
 def first_times(
-    admin: Admin,
+    admin: AdminClient,
     spans: Mapping[TopicPartition, range],
     timeout_s: float,
     *,
@@ -26,7 +26,7 @@ def first_times(
     The longest spans are read first. Those that cannot be read in time are left out. With
     `committed`, aborted records do not count, and an open transaction leaves its span out.
     """
-    session, deadline = admin._session, time.monotonic() + timeout_s
+    session, deadline = admin.session, time.monotonic() + timeout_s
     positions = {p: spans[p].start for p in sorted(spans, key=lambda p: -len(spans[p]))}
     found: dict[TopicPartition, int | None] = {}
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.groups.history import ResetHistory, SavedOffset, SavedReset, digest
@@ -23,7 +23,7 @@ class ResetRun:
     """
 
     def __init__(
-        self, admin: Admin, *, whom: str, request: str = "", reset_id: str | None = None
+        self, admin: AdminClient, *, whom: str, request: str = "", reset_id: str | None = None
     ) -> None:
         self._admin, self._history = admin, ResetHistory(admin)
         self._whom, self._request, self._reset_id = digest(whom), digest(request), reset_id
@@ -162,6 +162,15 @@ class ResetRun:
     def _committed(self, group: str, partitions: Collection[TopicPartition]) -> _Offsets:
         found = self._admin.group_offsets.fetch([group])[group]
         return {p: found[p].offset if p in found else None for p in partitions}
+
+
+def execute_reset(admin: AdminClient, reset: GroupReset) -> None:
+    """Save a group's offsets in its history, then commit its part of a plan.
+
+    The broker refuses it if a member has joined since.
+    """
+    for _ in ResetRun(admin, whom=repr([reset.group])).execute([reset]):
+        pass
 
 
 def _kind(how: str) -> str:

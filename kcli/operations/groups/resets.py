@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.group_offsets import Committed
 from kcli.client.admin.groups import GroupDescription, nearest_group_hint
 from kcli.client.admin.offsets import EARLIEST, LATEST
@@ -14,6 +14,7 @@ from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.operations.groups.history import SavedReset
+from kcli.operations.groups.undo import choose_exactly
 from kcli.operations.selection import Selection, resolve
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -115,7 +116,7 @@ class GroupReset(NamedTuple):
 
 
 def plan_reset(
-    admin: Admin,
+    admin: AdminClient,
     groups: Collection[GroupDescription],
     strategy: Strategy,
     selection: Selection | None = None,
@@ -134,8 +135,6 @@ def plan_reset(
     fetched = admin.group_offsets.fetch([group.group for group in groups])
     committed = {g: {p: c.offset for p, c in offsets.items()} for g, offsets in fetched.items()}
     if isinstance(strategy, Undo):
-        from kcli.operations.groups.undo import choose_exactly
-
         strategy = ToSaved(choose_exactly(admin, committed, strategy.number))
     targets = _targets(admin, committed, strategy, selection)
     scopes = _scopes(admin, committed, targets, selection)
@@ -163,18 +162,9 @@ def plan_reset(
     return plan
 
 
-def execute_reset(admin: Admin, reset: GroupReset) -> None:
-    """Save a group's offsets in its history, then commit its part of a plan.
-
-    The broker refuses it if a member has joined since.
-    """
-    from kcli.operations.groups.reset_runs import ResetRun
-
-    for _ in ResetRun(admin, whom=repr([reset.group])).execute([reset]):
-        pass
-
-
-def wait_until_idle(admin: Admin, groups: Collection[str], wait_s: float) -> list[GroupDescription]:
+def wait_until_idle(
+    admin: AdminClient, groups: Collection[str], wait_s: float
+) -> list[GroupDescription]:
     """Describe groups once none of them has members, or when the time is up."""
     deadline = time.monotonic() + wait_s
     while True:
@@ -185,7 +175,7 @@ def wait_until_idle(admin: Admin, groups: Collection[str], wait_s: float) -> lis
         time.sleep(min(_POLL_S, left_s))
 
 
-def nothing_to_reset_error(admin: Admin, reset: GroupReset) -> KcliError:
+def nothing_to_reset_error(admin: AdminClient, reset: GroupReset) -> KcliError:
     why = "does not exist" if reset.is_new else "has no committed offsets"
     if reset.moves and not reset.is_new:
         why += f" in {name_some(by_topic(move.partition for move in reset.moves))}"
@@ -203,7 +193,7 @@ def active_group_error(group: GroupDescription) -> KafkaError:
 class _Logs:
     """The bounds of the partitions in a plan, each read once for all groups."""
 
-    def __init__(self, admin: Admin, partitions: Collection[TopicPartition]) -> None:
+    def __init__(self, admin: AdminClient, partitions: Collection[TopicPartition]) -> None:
         self._admin, self._partitions = admin, partitions
         # Before any time is looked up, so that a record that arrives in between is not skipped.
         self.ends = self._bound(LATEST)
@@ -246,7 +236,7 @@ class _Logs:
 
 
 def _targets(
-    admin: Admin, groups: Collection[str], strategy: Strategy, selection: Selection | None
+    admin: AdminClient, groups: Collection[str], strategy: Strategy, selection: Selection | None
 ) -> _Targets | None:
     """The offsets of a strategy that brings its own."""
     match strategy:
@@ -259,7 +249,9 @@ def _targets(
     return None
 
 
-def _offsets_of(admin: Admin, group: str, selection: Selection | None) -> dict[TopicPartition, int]:
+def _offsets_of(
+    admin: AdminClient, group: str, selection: Selection | None
+) -> dict[TopicPartition, int]:
     offsets = {p: c.offset for p, c in admin.group_offsets.fetch([group])[group].items()}
     if not offsets:
         hint = nearest_group_hint(admin.groups, group)
@@ -272,7 +264,7 @@ def _offsets_of(admin: Admin, group: str, selection: Selection | None) -> dict[T
     return offsets
 
 
-def _replaced(admin: Admin, saved: SavedReset) -> dict[TopicPartition, int | None]:
+def _replaced(admin: AdminClient, saved: SavedReset) -> dict[TopicPartition, int | None]:
     """Offsets mean nothing in a new topic of the same name."""
     topics = admin.topics.find({entry.topic for entry in saved.offsets})
     for entry in saved.offsets:
@@ -297,7 +289,7 @@ def _metadata(
 
 
 def _scopes(
-    admin: Admin,
+    admin: AdminClient,
     committed: Mapping[str, Mapping[TopicPartition, int]],
     targets: _Targets | None,
     selection: Selection | None,

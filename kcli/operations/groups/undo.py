@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.operations.groups.history import ResetHistory, SavedReset
@@ -17,7 +17,7 @@ class UndoChoice(NamedTuple):
 
 
 def choose(
-    admin: Admin, groups: Collection[str], which: int | str | None, own_id: str | None = None
+    admin: AdminClient, groups: Collection[str], which: int | str | None, own_id: str | None = None
 ) -> UndoChoice:
     """For each group, its latest reset, or the one with that number or id.
 
@@ -29,7 +29,7 @@ def choose(
 
 
 def choose_among(
-    admin: Admin, groups: Collection[str], reset_id: str | None, own_id: str | None = None
+    admin: AdminClient, groups: Collection[str], reset_id: str | None, own_id: str | None = None
 ) -> UndoChoice:
     """The resets of any of these groups that have this id, or else the one latest reset."""
     history = ResetHistory(admin)
@@ -51,7 +51,9 @@ def choose_among(
     return _with_other_parts(admin, history, parts, own_id)
 
 
-def choose_exactly(admin: Admin, groups: Collection[str], number: int) -> dict[str, SavedReset]:
+def choose_exactly(
+    admin: AdminClient, groups: Collection[str], number: int
+) -> dict[str, SavedReset]:
     """For a caller that can move no group but these."""
     history = ResetHistory(admin)
     saved = {group: history.get(group, number) for group in groups}
@@ -112,7 +114,7 @@ def _other_parts(history: ResetHistory, saved: dict[str, SavedReset]) -> dict[st
 
 
 def _with_other_parts(
-    admin: Admin, history: ResetHistory, saved: dict[str, SavedReset], own_id: str | None
+    admin: AdminClient, history: ResetHistory, saved: dict[str, SavedReset], own_id: str | None
 ) -> UndoChoice:
     """A group that was not asked for is moved only if that throws none of its progress away."""
     others = _other_parts(history, saved)

@@ -4,25 +4,20 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.log_dirs import BrokerDirs
 from kcli.client.admin.partitions import Reassignment
 from kcli.client.errors import UnsupportedError
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.formats.partition_files import ANY_DIR, Target
 from kcli.operations.reassignment import throttles
 from kcli.operations.selection import resolve
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.alter_replica_log_dirs import AlterReplicaLogDirsRequest
 
-ANY_DIR = "any"
 COMPLETED, IN_PROGRESS, DIFFERENT = "completed", "in-progress", "different"
-
-
-class Target(NamedTuple):
-    replicas: list[int]
-    log_dirs: list[str]
 
 
 Plan = Mapping[TopicPartition, Target]
@@ -63,11 +58,11 @@ class Status(NamedTuple):
         return {p.state for p in self.partitions} | {d.state for d in self.dirs}
 
 
-class Move:
+class ReassignmentRun:
     """A plan that the cluster can carry out. Making one checks it, and changes nothing."""
 
     def __init__(
-        self, admin: Admin, plan: Plan, *, additional: bool = False, keep_factor: bool = False
+        self, admin: AdminClient, plan: Plan, *, additional: bool = False, keep_factor: bool = False
     ) -> None:
         self._admin, self.plan = admin, plan
         self._ongoing = admin.partitions.reassignments()
@@ -114,12 +109,14 @@ class Move:
         ongoing = self._ongoing.get(partition)
         return ongoing.origin if ongoing else self.before[partition].replicas
 
-    def _copies(self) -> dict[TopicPartition, throttles.Copy]:
+    def _copies(self) -> dict[TopicPartition, throttles.ReplicaCopy]:
         """Throttles are set for a whole topic at once, so they must cover the moves under way."""
-        copies = {p: throttles.Copy(move.origin, move.adding) for p, move in self._ongoing.items()}
+        copies = {
+            p: throttles.ReplicaCopy(move.origin, move.adding) for p, move in self._ongoing.items()
+        }
         for partition, target in self.plan.items():
             origin = self._origin(partition)
-            copies[partition] = throttles.Copy(
+            copies[partition] = throttles.ReplicaCopy(
                 origin, [b for b in target.replicas if b not in origin]
             )
         return copies
@@ -158,7 +155,7 @@ class Move:
         return False
 
 
-def require_live(admin: Admin, brokers: Collection[int]) -> None:
+def require_live(admin: AdminClient, brokers: Collection[int]) -> None:
     live = [node.id for node in admin.cluster.describe().nodes]
     if unknown := sorted(set(brokers) - set(live)):
         message = (
@@ -168,7 +165,7 @@ def require_live(admin: Admin, brokers: Collection[int]) -> None:
 
 
 def current_plan(
-    admin: Admin, partitions: Collection[TopicPartition]
+    admin: AdminClient, partitions: Collection[TopicPartition]
 ) -> dict[TopicPartition, Target]:
     """Where partitions are now, as a plan that would bring them back."""
     states = resolve(admin, by_topic(partitions))
@@ -185,7 +182,7 @@ def current_plan(
     }
 
 
-def status(admin: Admin, plan: Plan) -> Status:
+def status(admin: AdminClient, plan: Plan) -> Status:
     ongoing = admin.partitions.reassignments()
     states = resolve(admin, by_topic(plan))
     partitions = []
@@ -200,7 +197,7 @@ def status(admin: Admin, plan: Plan) -> Status:
     return Status(partitions, dirs, not ongoing and all(d.future is None for d in dirs))
 
 
-def dir_statuses(admin: Admin, plan: Plan) -> Iterator[DirStatus]:
+def dir_statuses(admin: AdminClient, plan: Plan) -> Iterator[DirStatus]:
     dir_targets = _dir_targets(plan)
     live = {node.id for node in admin.cluster.describe().nodes} if dir_targets else set()
     for broker, targets in sorted(dir_targets.items()):
@@ -212,7 +209,9 @@ def dir_statuses(admin: Admin, plan: Plan) -> Iterator[DirStatus]:
             yield DirStatus(broker, partition, _dir_of(dirs, partition), future, path)
 
 
-def copied_bytes(admin: Admin, moves: Mapping[TopicPartition, Reassignment]) -> tuple[int, int]:
+def copied_bytes(
+    admin: AdminClient, moves: Mapping[TopicPartition, Reassignment]
+) -> tuple[int, int]:
     """How much the new replicas of these moves have, and how much they need."""
     sizes: dict[tuple[TopicPartition, int], int] = {}
     for node in admin.cluster.describe().nodes:
@@ -227,7 +226,7 @@ def copied_bytes(admin: Admin, moves: Mapping[TopicPartition, Reassignment]) -> 
 
 
 def move_dirs(
-    admin: Admin, broker: int, targets: Mapping[TopicPartition, str], timeout_s: float
+    admin: AdminClient, broker: int, targets: Mapping[TopicPartition, str], timeout_s: float
 ) -> None:
     deadline = time.monotonic() + timeout_s
     while failures := admin.log_dirs.move(broker, targets):
@@ -238,9 +237,9 @@ def move_dirs(
         time.sleep(0.1)
 
 
-def _can_move_dirs(admin: Admin, broker: int) -> bool:
+def _can_move_dirs(admin: AdminClient, broker: int) -> bool:
     """Whether a broker moves replicas between its directories. kcli's do not."""
-    session = admin._session
+    session = admin.session
     connection = session.retry(lambda: session.brokers.connection(broker))
     return connection.serves(AlterReplicaLogDirsRequest)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.common.topic_partition import TopicPartition, by_topic
 
 _REPLICATION_RATES = ("leader.replication.throttled.rate", "follower.replication.throttled.rate")
@@ -12,14 +12,16 @@ _SENDERS = "leader.replication.throttled.replicas"
 _RECEIVERS = "follower.replication.throttled.replicas"
 
 
-class Copy(NamedTuple):
+class ReplicaCopy(NamedTuple):
     """The brokers that have a partition, and those that are to get it."""
 
     sources: list[int]
     destinations: list[int]
 
 
-def limit_replication(admin: Admin, copies: Mapping[TopicPartition, Copy], rate: int) -> None:
+def limit_replication(
+    admin: AdminClient, copies: Mapping[TopicPartition, ReplicaCopy], rate: int
+) -> None:
     for topic, indexes in by_topic(copies).items():
         of_topic = {index: copies[TopicPartition(topic, index)] for index in indexes}
         changes = {
@@ -33,12 +35,12 @@ def limit_replication(admin: Admin, copies: Mapping[TopicPartition, Copy], rate:
             _alter_broker(admin, node.id, dict.fromkeys(_REPLICATION_RATES, str(rate)))
 
 
-def limit_dir_moves(admin: Admin, brokers: Collection[int], rate: int) -> None:
+def limit_dir_moves(admin: AdminClient, brokers: Collection[int], rate: int) -> None:
     for broker in sorted(brokers):
         _alter_broker(admin, broker, {_DIR_MOVE_RATE: str(rate)})
 
 
-def clear(admin: Admin, topics: Collection[str]) -> list[int]:
+def clear(admin: AdminClient, topics: Collection[str]) -> list[int]:
     """Lift the throttles of these topics and of every live broker. Return the brokers' ids."""
     brokers = [node.id for node in admin.cluster.describe().nodes]
     for broker in brokers:
@@ -48,7 +50,7 @@ def clear(admin: Admin, topics: Collection[str]) -> list[int]:
     return brokers
 
 
-def _alter_broker(admin: Admin, broker: int, changes: Mapping[str, object]) -> None:
+def _alter_broker(admin: AdminClient, broker: int, changes: Mapping[str, object]) -> None:
     admin.configs.alter("broker", str(broker), changes, wait=False)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side, partitions_of
 from kcli.client.copying.topics import shape_of
@@ -72,7 +72,7 @@ def dump(
     return Dumped(counts, sorted({commit.group for commit in commits}))
 
 
-def _choose(admin: Admin, patterns: Sequence[str]) -> list[TopicDescription]:
+def _choose(admin: AdminClient, patterns: Sequence[str]) -> list[TopicDescription]:
     """What could be a topic's name is one, so the dot in `shop.orders` is a dot."""
     existing = admin.topics.find()
     chosen: dict[str, TopicDescription] = {}
@@ -96,7 +96,7 @@ def _partitions(topic: TopicDescription, only: int | None) -> list[TopicPartitio
     return every if only is None else [every[only]]
 
 
-def _commits(admin: Admin, partitions: set[TopicPartition]) -> list[DumpedCommit]:
+def _commits(admin: AdminClient, partitions: set[TopicPartition]) -> list[DumpedCommit]:
     # Connect's workers and share groups have no committed offsets; Streams applications do.
     groups = [g.group for g in admin.groups.find_all() if g.is_of_consumers or g.type == "Streams"]
     return [

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.copying.topics import warn
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.spans import Offsets
@@ -16,7 +16,7 @@ from kcli.operations.transfer.dump_file import DumpedCommit
 class OffsetTranslation:
     """A group goes on at the first loaded record that it had not read, or else at the end."""
 
-    def __init__(self, admin: Admin, commits: Sequence[DumpedCommit]) -> None:
+    def __init__(self, admin: AdminClient, commits: Sequence[DumpedCommit]) -> None:
         """`commits` name the target's topics. Raises KcliError if a group cannot be moved."""
         self._admin, self._groups = admin, sorted({commit.group for commit in commits})
         described = admin.groups.describe(self._groups) if commits else {}

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import GroupDescription, Member
 from kcli.client.network.brokers import NO_LEADER
 from kcli.common.errors import KcliError
@@ -12,6 +12,7 @@ from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.operations.groups import resets
 from kcli.operations.groups.history import ResetHistory
 from kcli.operations.groups.lag import PartitionLag, measure_lag
+from kcli.operations.groups.reset_runs import execute_reset
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Listing, Name, Offset, paged
@@ -112,7 +113,7 @@ def reset_group(client: Client, asked: PreviewedReset) -> Json:
     [plan] = resets.plan_reset(client.admin, [_find(client.admin, asked.group)], strategy)
     _require_as_previewed(plan, asked)
     client.change.hand_over()
-    resets.execute_reset(client.admin, plan._replace(how=asked.how))
+    execute_reset(client.admin, plan._replace(how=asked.how))
     return {}
 
 
@@ -123,7 +124,7 @@ def _require_as_previewed(plan: resets.GroupReset, asked: PreviewedReset) -> Non
         raise KcliError(message, hint="Preview it again.")
 
 
-def _find(admin: Admin, name: str) -> GroupDescription:
+def _find(admin: AdminClient, name: str) -> GroupDescription:
     group = admin.groups.describe([name])[name]
     if not group.exists:
         raise KcliError(f"Group {name!r} does not exist.")
@@ -137,7 +138,7 @@ def _lacks_a_coordinator(client: Client) -> bool:
     return bool(client.brokers.silent) if topic is None else NO_LEADER in topic.leaders
 
 
-def _last_reset(admin: Admin, group: str) -> Json | None:
+def _last_reset(admin: AdminClient, group: str) -> Json | None:
     try:
         saved = ResetHistory(admin).get(group)
     except KcliError:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from kcli.client.admin import Admin
+from kcli.client.admin import AdminClient
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.topics import TopicDescription
 from kcli.common.errors import KcliError
@@ -110,14 +110,14 @@ def delete_topic(client: Client, asked: OneTopic) -> Json:
     return {}
 
 
-def find_own_topic(admin: Admin, name: str) -> TopicDescription:
+def find_own_topic(admin: AdminClient, name: str) -> TopicDescription:
     """A topic that the user may change."""
     if (topic := find_topic(admin, name)).internal:
         raise KcliError(f"Topic {name!r} is internal: only the cluster changes it.")
     return topic
 
 
-def find_topic(admin: Admin, name: str) -> TopicDescription:
+def find_topic(admin: AdminClient, name: str) -> TopicDescription:
     if topic := admin.topics.find([name]).get(name):
         return topic
     raise no_such_topic(name, admin.topics.find())
@@ -126,7 +126,7 @@ def find_topic(admin: Admin, name: str) -> TopicDescription:
 class _Extents:
     """The bounds and sizes of topics' logs, as their leaders have them. None is not known."""
 
-    def __init__(self, admin: Admin, topics: Sequence[TopicDescription]) -> None:
+    def __init__(self, admin: AdminClient, topics: Sequence[TopicDescription]) -> None:
         led: dict[int, list[TopicPartition]] = {}
         for topic in topics:
             for each in topic.partitions:

@@ -6,7 +6,7 @@ import threading
 
 from confluent_kafka import Consumer, Producer
 
-from kcli.client.admin import Admin
+from kcli import Admin
 from kcli.common.topic_partition import TopicPartition
 from tests.support.tools import run, wait_for
 

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from kcli.client.admin import Admin
+from kcli import Admin
 from kcli.client.errors import ClientWarning, NetworkError, UnreachableError, UnsupportedError
 from kcli.client.network.connection import connect
 from kcli.client.settings import ClientSettings

@@ -2,7 +2,6 @@
 
 import pytest
 
-from kcli.client.admin.leaders import reusing_leaders
 from kcli.client.admin.offsets import LATEST
 from kcli.common.topic_partition import TopicPartition
 from tests.commands.admin.support import Tools, write_plan
@@ -39,7 +38,7 @@ def test_a_topic_whose_known_leader_has_left_is_not_taken_for_missing(new_cluste
     tools.create("known", [4], assignment=[[2, 1]])
     tools.create("new", [5], assignment=[[1]])
     known, new = TopicPartition("known", 0), TopicPartition("new", 0)
-    with tools.admin() as admin, reusing_leaders(admin):
+    with tools.admin() as admin, admin.session.reusing_leaders():
         assert admin.offsets.all_at([known], LATEST) == {known: 4}
         cluster.stop(2)
         wait_for(lambda: state(tools, "known").leader == 1)

@@ -7,6 +7,7 @@ import pytest
 from kcli.common.errors import KcliError
 from kcli.operations.groups import resets
 from kcli.operations.groups.history import ResetHistory
+from kcli.operations.groups.reset_runs import execute_reset
 from tests.support.tools import environment
 
 
@@ -17,7 +18,7 @@ def tools(on_either):
 
 def execute(admin, group, strategy, selection=None):
     [plan] = resets.plan_reset(admin, admin.groups.describe([group]).values(), strategy, selection)
-    resets.execute_reset(admin, plan)
+    execute_reset(admin, plan)
     return plan
 
 
@@ -97,7 +98,7 @@ def test_members_are_named_and_waited_for(tools, topic, group):
         [stale] = resets.plan_reset(admin, idle, resets.ToEarliest())
         with tools.members(group, [topic], {"client.id": "worker"}):
             with pytest.raises(KcliError, match="active members"):
-                resets.execute_reset(admin, stale)
+                execute_reset(admin, stale)
             assert "worker at 127.0.0.1" in tools.reset(*words, "10ms", status=1).stderr
             assert ResetHistory(admin).of(group) == []
             command = ["kafka-consumer-groups", "--bootstrap-server", tools.address]

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from kcli.common.topic_partition import TopicPartition
-from kcli.operations.reassignment.moves import Move, Target
+from kcli.formats.partition_files import Target
+from kcli.operations.reassignment.moves import ReassignmentRun
 from kcli.protocol.errors import KafkaError
 from tests.commands.admin.support import Tools, write_plan
 from tests.support.tools import run, wait_for
@@ -60,7 +61,7 @@ def test_what_the_controller_accepts_of_a_refused_plan_is_taken_back(tools3, top
         tools3.create(name, assignment=[[1, 2]])
     plan = {TopicPartition(name, 0): Target([2, 1], ["any", "any"]) for name in names}
     with tools3.admin() as admin:
-        move = Move(admin, plan, additional=True)
+        move = ReassignmentRun(admin, plan, additional=True)
         admin.topics.delete(names[1:])
         with pytest.raises(KafkaError, match=f"{topic}-gone-0"):
             move.start()

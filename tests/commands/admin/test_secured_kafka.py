@@ -181,7 +181,7 @@ def test_a_refusal_is_final_and_names_its_cause(kafka, topic):
 
 def test_a_session_is_renewed_on_the_same_connection(kafka):
     with Admin(client(kafka, "LOGIN", "PLAIN", "ann")) as admin:
-        connection = admin._session.brokers.any_connection()
+        connection = admin.session.brokers.any_connection()
         until = time.monotonic() + SESSION_S * 1.5
         wait_for(lambda: admin.cluster.describe() and time.monotonic() > until)
         assert not connection.closed
