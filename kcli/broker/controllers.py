@@ -7,7 +7,7 @@ from kcli.broker.network import Address, Connect, Link
 from kcli.common.clock import Clock, sleep
 from kcli.protocol import codec
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.control import ControlResponse, ForwardRequest
+from kcli.protocol.internal.control import ControlResponse, ForwardRequest
 from kcli.protocol.schema import Request, S
 
 LONGEST_PAUSE_MS = 250

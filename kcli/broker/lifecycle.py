@@ -15,7 +15,7 @@ from kcli.metadata.image import MetadataDelta, MetadataImage
 from kcli.metadata.names import DISK_IGNORES_CASE
 from kcli.metadata.records import BrokerRecord
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.messages.control import (
+from kcli.protocol.internal.control import (
     BrokerHeartbeatRequest,
     ControlResponse,
     Endpoint,

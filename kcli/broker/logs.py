@@ -12,7 +12,7 @@ from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import MetadataImage
-from kcli.protocol.messages.control import Tail
+from kcli.protocol.internal.control import Tail
 from kcli_storage.directory import folder
 from kcli_storage.directory.checkpoint import CheckpointedOffsets
 from kcli_storage.directory.data_directory import DataDirectory

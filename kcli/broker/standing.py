@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kcli.common.errors import KcliError
 from kcli.config.properties import format_properties, parse_properties
-from kcli.protocol.messages.control import Tail
+from kcli.protocol.internal.control import Tail
 from kcli_storage.disk import read_if_present, write_durably
 from kcli_storage.errors import DiskError
 from kcli_storage.sealed import seal, unseal

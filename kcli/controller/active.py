@@ -9,27 +9,28 @@ from typing import Any
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.controller import configs, elections, quotas, reassignment, topics
-from kcli.controller.cluster_control import ClusterControl, Peer
 from kcli.controller.feed import Feed
+from kcli.controller.managers import configs, quotas, topics
+from kcli.controller.managers.brokers import ClusterControl, Peer
 from kcli.controller.narration import narrate
+from kcli.controller.partitions import elections, reassignment
 from kcli.controller.policy import ControllerResult, Policy
 from kcli.controller.quorum import QuorumVoter
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.metadata.records import encode_records
 from kcli.protocol import codec
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
-from kcli.protocol.messages import describe_quorum
-from kcli.protocol.messages.alter_client_quotas import AlterClientQuotasRequest
-from kcli.protocol.messages.alter_configs import AlterConfigsRequest
-from kcli.protocol.messages.alter_partition_reassignments import AlterPartitionReassignmentsRequest
-from kcli.protocol.messages.control import (
+from kcli.protocol.internal.control import (
     AlterIsrRequest,
     BrokerHeartbeatRequest,
     ControlResponse,
     ForwardRequest,
     RegisterRequest,
 )
+from kcli.protocol.messages import describe_quorum
+from kcli.protocol.messages.alter_client_quotas import AlterClientQuotasRequest
+from kcli.protocol.messages.alter_configs import AlterConfigsRequest
+from kcli.protocol.messages.alter_partition_reassignments import AlterPartitionReassignmentsRequest
 from kcli.protocol.messages.create_partitions import CreatePartitionsRequest
 from kcli.protocol.messages.create_topics import CreateTopicsRequest
 from kcli.protocol.messages.delete_topics import DeleteTopicsRequest

@@ -6,8 +6,8 @@ from kcli.common.clock import Clock, sleep, with_deadline
 from kcli.common.pending import Pending
 from kcli.controller.quorum import QuorumVoter
 from kcli.protocol.errors import ErrorCode
+from kcli.protocol.internal.control import ControlResponse, FetchMetadataRequest
 from kcli.protocol.messages import describe_quorum as wire
-from kcli.protocol.messages.control import ControlResponse, FetchMetadataRequest
 
 MAX_REPLAY_WAIT_MS = 2000
 OBSERVER_EXPIRY_MS = 300_000

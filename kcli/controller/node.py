@@ -8,12 +8,12 @@ from kcli.common.clock import Clock, sleep
 from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
 from kcli.controller.active import ActiveController
-from kcli.controller.cluster_control import Peer
+from kcli.controller.managers.brokers import Peer
 from kcli.controller.quorum import Disk, QuorumVoter
 from kcli.controller.raft.log import NOBODY
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.ids import format_id, id_from
-from kcli.protocol.messages.control import (
+from kcli.protocol.internal.control import (
     AlterIsrRequest,
     BrokerHeartbeatRequest,
     ControlResponse,

@@ -11,7 +11,7 @@ from kcli.config.node import NodeConfig
 from kcli.controller.raft.core import Kind, Raft, Role
 from kcli.controller.raft.log import RaftLog, Write
 from kcli.metadata.image import MetadataDelta, MetadataImage
-from kcli.protocol.messages.control import RaftMessage, Snapshot
+from kcli.protocol.internal.control import RaftMessage, Snapshot
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from kcli.protocol import codec
 from kcli.protocol.errors import ProtocolError
-from kcli.protocol.messages.control import Endpoint, FileSetting
+from kcli.protocol.internal.control import Endpoint, FileSetting
 from kcli.protocol.schema import Int8, Int32, Int64, Struct, Uuid, wire
 
 NO_LEADER = -1

@@ -9,7 +9,8 @@ from kcli.broker.requests.api import Api
 from kcli.controller.node import ControllerNode
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.messages import control, describe_quorum
+from kcli.protocol.internal import control
+from kcli.protocol.messages import describe_quorum
 from kcli.protocol.messages.api_versions import ApiVersionsRequest
 from kcli.protocol.messages.describe_cluster import (
     DescribeClusterBroker,

@@ -18,7 +18,7 @@ from kcli.cluster.processes import control
 from kcli.cluster.start import start
 from kcli.controller.raft.core import MAX_ENTRIES_PER_MESSAGE
 from kcli.protocol import codec, framing
-from kcli.protocol.messages.control import ForwardRequest
+from kcli.protocol.internal.control import ForwardRequest
 from kcli.protocol.messages.delete_topics import DeleteTopicsRequest, DeleteTopicState
 from kcli.protocol.messages.metadata import MetadataRequest
 from tests.cluster.support import (

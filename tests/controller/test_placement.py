@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from kcli.controller.placement import Placer
+from kcli.controller.partitions.placement import Placer
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import BrokerRecord
 from kcli.protocol.errors import KafkaError

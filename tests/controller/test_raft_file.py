@@ -4,7 +4,7 @@ import pytest
 
 from kcli.common.pending import Pending
 from kcli.controller.raft.log import RaftLog, Write
-from kcli.protocol.messages.control import Entry, Snapshot
+from kcli.protocol.internal.control import Entry, Snapshot
 from kcli.server.raft_file import COPY_FILE, RaftFile
 from kcli_storage.errors import DirectoryError
 from tests.storage.damages import WAYS, removed

@@ -3,12 +3,12 @@ from types import SimpleNamespace
 import pytest
 
 from kcli.config.node import NodeConfig
-from kcli.controller.cluster_control import ClusterControl
+from kcli.controller.managers.brokers import ClusterControl
 from kcli.controller.policy import Policy
 from kcli.metadata.image import MetadataDelta, MetadataImage
 from kcli.metadata.records import encode_records
 from kcli.protocol.errors import KafkaError
-from kcli.protocol.messages.control import BrokerHeartbeatRequest, RegisterRequest
+from kcli.protocol.internal.control import BrokerHeartbeatRequest, RegisterRequest
 
 CLOSED = SimpleNamespace(is_open=False)
 

@@ -14,6 +14,7 @@ from kcli.protocol import (
 )
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, ProtocolError
+from kcli.protocol.internal import control, replica_fetch  # noqa: F401
 from kcli.protocol.schema import Request, fields_of
 from tests.fuzz.choices import Choices, Target
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from kcli.controller.raft.log import Write
-from kcli.protocol.messages.control import Entry
+from kcli.protocol.internal.control import Entry
 from kcli.server.raft_file import RaftFile
 from kcli_storage.errors import CorruptBatchError, DamagedLogError, DirectoryError
 from kcli_storage.records.batch import CRC_END

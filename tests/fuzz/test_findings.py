@@ -9,8 +9,8 @@ from kcli.formats.readers.json_input import JsonReader
 from kcli.formats.readers.lines import BadLineError
 from kcli.protocol import codec
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
+from kcli.protocol.internal.replica_fetch import Order, ReplicaFetchRequest
 from kcli.protocol.messages.fetch import FetchRequest
-from kcli.protocol.messages.replica_fetch import Order, ReplicaFetchRequest
 from kcli.protocol.schema import Struct, fields_of
 from kcli_storage.errors import CorruptBatchError
 from tests.fuzz import handlers

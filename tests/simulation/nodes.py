@@ -9,7 +9,7 @@ from kcli.broker.requests.api import Context
 from kcli.common.pending import Pending, start
 from kcli.controller.node import ControllerNode
 from kcli.controller.raft.log import RaftLog
-from kcli.protocol.messages.control import RaftMessage
+from kcli.protocol.internal.control import RaftMessage
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.directory.identity import BOOT_FILE
 from kcli_storage.log.files import OpenFiles

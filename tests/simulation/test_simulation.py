@@ -1,7 +1,7 @@
 import pytest
 
 from kcli.broker.replication.leadership import Leadership
-from kcli.controller.partition_change import PartitionChange
+from kcli.controller.partitions.partition_change import PartitionChange
 from kcli.controller.raft.core import Raft
 from kcli_storage.directory import opening
 from kcli_storage.directory.checkpoint import CheckpointedOffsets

@@ -8,7 +8,7 @@ from kcli.broker.logs import LogManager
 from kcli.broker.replication.partition import Key, Partition
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.control import Condition, LogEnd
+from kcli.protocol.internal.control import Condition, LogEnd
 from kcli_storage.directory.inventory import Damage
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from kcli.broker.replication.throttle import RECHECK_MS, ReplicationQuota
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.replica_fetch import (
+from kcli.protocol.internal.replica_fetch import (
     Delivery,
     Order,
     ReplicaFetchRequest,

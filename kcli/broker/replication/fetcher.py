@@ -11,7 +11,7 @@ from kcli.broker.replication.throttle import RECHECK_MS, ReplicationQuota
 from kcli.common.clock import Alarm, Clock
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.messages.replica_fetch import (
+from kcli.protocol.internal.replica_fetch import (
     Delivery,
     Order,
     ReplicaFetchRequest,

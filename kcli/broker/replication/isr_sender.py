@@ -5,7 +5,7 @@ from kcli.broker.lifecycle import REPLY_TIMEOUT_MS, BrokerLifecycle
 from kcli.broker.replication.partition import Key, Partition
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import start
-from kcli.protocol.messages.control import AlterIsrRequest
+from kcli.protocol.internal.control import AlterIsrRequest
 
 REPEAT_MS = 500
 

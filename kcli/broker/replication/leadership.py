@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kcli.metadata.records import PartitionRecord
-from kcli.protocol.messages.control import IsrChange, IsrMember
+from kcli.protocol.internal.control import IsrChange, IsrMember
 
 LONG_AGO = -(2**62)
 

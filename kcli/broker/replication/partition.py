@@ -13,7 +13,7 @@ from kcli.config.topic import TopicConfig
 from kcli.metadata.records import PartitionRecord
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.replica_fetch import Order
+from kcli.protocol.internal.replica_fetch import Order
 from kcli_storage.log.log import Appended, Log
 
 Key = tuple[bytes, int]

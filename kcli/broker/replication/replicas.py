@@ -21,8 +21,8 @@ from kcli.config.topic import TopicConfig
 from kcli.metadata.image import MetadataDelta, TopicImage
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.control import LogEnd
-from kcli.protocol.messages.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
+from kcli.protocol.internal.control import LogEnd
+from kcli.protocol.internal.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
 from kcli_storage.errors import DamagedLogError, StorageError
 from kcli_storage.log.config import LogConfig
 

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from kcli.controller.raft.log import NOBODY, RaftLog
-from kcli.protocol.messages.control import Entry, RaftMessage
+from kcli.protocol.internal.control import Entry, RaftMessage
 
 MAX_ENTRIES_PER_MESSAGE = 64
 HEARTBEATS_PER_TIMEOUT = 4

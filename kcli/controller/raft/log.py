@@ -1,6 +1,6 @@
 """A voter's state as it must be on disk, and what of it is not there yet."""
 
-from kcli.protocol.messages.control import Entry, Snapshot
+from kcli.protocol.internal.control import Entry, Snapshot
 from kcli.protocol.schema import Int32, Int64, Struct, wire
 
 NOBODY = -1

@@ -12,7 +12,7 @@ import pytest
 from kcli.controller.raft import core
 from kcli.controller.raft.core import Kind
 from kcli.controller.raft.log import NOBODY, RaftLog, Write
-from kcli.protocol.messages.control import Entry
+from kcli.protocol.internal.control import Entry
 from tests.controller.raft.voters import TIMEOUT_MS, Voters
 
 SCRIPTS = sorted((Path(__file__).parent / "scripts").glob("*.txt"))

@@ -5,7 +5,7 @@ from random import Random
 
 from kcli.controller.raft.core import Kind, Raft
 from kcli.controller.raft.log import RaftLog
-from kcli.protocol.messages.control import Snapshot
+from kcli.protocol.internal.control import Snapshot
 from tests.controller.raft.safety import RaftSafety
 
 TIMEOUT_MS = 1000

@@ -3,7 +3,7 @@
 from kcli.broker.requests.api import Context
 from kcli.metadata.records import NO_LEADER, BrokerRecord, PartitionRecord
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.messages.control import Endpoint
+from kcli.protocol.internal.control import Endpoint
 
 # With these codes, a response may say who leads now.
 MOVED = (ErrorCode.NOT_LEADER_OR_FOLLOWER, ErrorCode.FENCED_LEADER_EPOCH)

@@ -1,6 +1,6 @@
 from kcli.broker.requests.api import Context, api
 from kcli.common.pending import Pending
-from kcli.protocol.messages.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
+from kcli.protocol.internal.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
 
 
 @api(ReplicaFetchRequest, 0, 0)

@@ -1,9 +1,9 @@
 """Decisions that start and cancel moves of replicas. A move ends in `Draft.finish`."""
 
-from kcli.controller.partition_change import PartitionChange, without
-from kcli.controller.placement import check_replicas
+from kcli.controller.managers.topics import find_partition
+from kcli.controller.partitions.partition_change import PartitionChange, without
+from kcli.controller.partitions.placement import check_replicas
 from kcli.controller.policy import ControllerResult, Policy
-from kcli.controller.topics import find_partition
 from kcli.metadata.records import PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.alter_partition_reassignments import (

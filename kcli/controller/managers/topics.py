@@ -7,7 +7,7 @@ from kcli.common.errors import ConfigError
 from kcli.config.node import NodeConfig
 from kcli.config.settings import quote
 from kcli.config.topic import validate_topic_config
-from kcli.controller.placement import Placer, check_replicas
+from kcli.controller.partitions.placement import Placer, check_replicas
 from kcli.controller.policy import ControllerResult, Policy
 from kcli.metadata.image import INTERNAL_TOPICS, MetadataImage, TopicImage
 from kcli.metadata.names import DISK_IGNORES_CASE, METADATA_TOPIC, name_fault

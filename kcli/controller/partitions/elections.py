@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-from kcli.controller.partition_change import PartitionChange, without
+from kcli.controller.managers.topics import find_partition
+from kcli.controller.partitions.partition_change import PartitionChange, without
 from kcli.controller.policy import ControllerResult, Policy
-from kcli.controller.topics import find_partition
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.control import AlterIsrRequest, IsrChange, LogEnd
+from kcli.protocol.internal.control import AlterIsrRequest, IsrChange, LogEnd
 from kcli.protocol.messages.elect_leaders import (
     ElectLeadersRequest,
     ElectLeadersResponse,

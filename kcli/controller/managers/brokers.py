@@ -4,12 +4,12 @@ from collections.abc import Collection
 from typing import Protocol
 
 from kcli.config.node import NodeConfig
-from kcli.controller.elections import recover
-from kcli.controller.partition_change import PartitionChange, without
+from kcli.controller.partitions.elections import recover
+from kcli.controller.partitions.partition_change import PartitionChange, without
 from kcli.controller.policy import ControllerResult, Policy
 from kcli.metadata.records import NO_LEADER, BrokerRecord, PartitionRecord, RemoveBrokerRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.control import (
+from kcli.protocol.internal.control import (
     BrokerHeartbeatRequest,
     Condition,
     ControlResponse,

@@ -13,8 +13,8 @@ from kcli.config.dynamic import (
 )
 from kcli.config.settings import quote
 from kcli.config.topic import validate_topic_config
+from kcli.controller.managers.topics import find_topic
 from kcli.controller.policy import MIN_ISR, ControllerResult, Policy
-from kcli.controller.topics import find_topic
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.records import ClusterRecord, ConfigRecord, PartitionRecord, Resource
 from kcli.protocol.codegen import MAX_STRING_BYTES

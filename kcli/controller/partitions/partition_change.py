@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from kcli.controller.policy import Policy
 from kcli.metadata.records import NO_LEADER, PartitionRecord
-from kcli.protocol.messages.control import Tail
+from kcli.protocol.internal.control import Tail
 from kcli.protocol.schema import replace
 
 

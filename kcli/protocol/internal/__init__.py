@@ -1,0 +1,1 @@
+"""The messages that only kcli's own nodes send to each other."""
