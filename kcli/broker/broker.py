@@ -18,7 +18,7 @@ from kcli.broker.replication.replicas import OPEN_RETRY_MS, ReplicaManager
 from kcli.broker.requests.served import served_apis
 from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import MetadataDelta
+from kcli.metadata.part import MetadataDelta
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
 from kcli_storage.errors import DiskError
@@ -81,7 +81,7 @@ class Broker:
     def _on_metadata(self, changes: MetadataDelta) -> None:
         self.replicas.reconcile(changes)
         self._cleaner.topics_changed()
-        if any(topic_id not in self.image.topics_by_id for topic_id in changes.topics):
+        if any(topic_id not in self.image.topics.by_id for topic_id in changes.topics):
             self.groups.topics_deleted()
         self.logs.metadata_offset = max(self.logs.metadata_offset, self.image.offset)
         self.logs.changed()

@@ -11,8 +11,9 @@ from kcli.common.clock import Clock, sleep
 from kcli.common.errors import KcliError
 from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import MetadataDelta, MetadataImage
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.names import DISK_IGNORES_CASE
+from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import BrokerRecord
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.internal.control import (
@@ -82,7 +83,7 @@ class BrokerLifecycle:
 
     def hand_over(self) -> Pending[None]:
         """Give up every leadership and ISR place, if a controller and another broker are there."""
-        others = [broker for broker in self.image.live_brokers() if broker.id != self.id]
+        others = [broker for broker in self.image.brokers.live() if broker.id != self.id]
         if not (others and self.ready.done and self._config.controlled_shutdown_enable):
             return Pending.of(None)
         self._handed_over = sleep(self._clock, HAND_OVER_MS)

@@ -98,11 +98,13 @@ class LogManager:
         """Hold what the start found against the metadata, and give up what is not this broker's."""
 
         def is_ours(topic: str | bytes, index: int) -> bool:
-            state = image.partition(topic, index)
+            state = image.topics.partition(topic, index)
             return state is not None and broker_id in state.replicas
 
         def is_stray(topic_id: bytes, index: int) -> bool:
-            return not image.partition(topic_id, index) and topic_id not in image.deleted_topics
+            return (
+                not image.topics.partition(topic_id, index) and topic_id not in image.topics.deleted
+            )
 
         for directory in self.directories:
             strays = [k for k, log in directory.logs.items() if is_stray(log.topic_id, k[1])]

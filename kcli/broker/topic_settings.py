@@ -7,8 +7,8 @@ from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.config.dynamic import Throttles
 from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig, resolve_topic_config
-from kcli.metadata.image import INTERNAL_TOPICS
 from kcli.metadata.records import Resource
+from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli_storage.log.config import LogConfig
 from kcli_storage.records.compression import Codec
 
@@ -28,7 +28,7 @@ class TopicSettings:
 
     def dynamic(self) -> tuple[Mapping[str, str], Mapping[str, str]]:
         """This broker's dynamic settings, and the cluster's."""
-        configs = self._membership.image.configs
+        configs = self._membership.image.configs.of
         return configs(Resource.BROKER, str(self._membership.id)), configs(Resource.BROKER, "")
 
     def throttles(self) -> Throttles:
@@ -42,7 +42,7 @@ class TopicSettings:
         return self._config.log_cleaner_backoff_ms if text is None else setting.parse(text)
 
     def of(self, topic: str) -> tuple[TopicConfig, LogConfig]:
-        layers = (self._membership.image.configs(Resource.TOPIC, topic), *self.dynamic())
+        layers = (self._membership.image.configs.of(Resource.TOPIC, topic), *self.dynamic())
         return self._resolve(topic in INTERNAL_TOPICS, *(tuple(layer.items()) for layer in layers))
 
     def _resolve_afresh(self, is_internal: bool, *layers: Items) -> tuple[TopicConfig, LogConfig]:

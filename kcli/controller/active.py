@@ -4,16 +4,17 @@ import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from random import Random
-from typing import Any
 
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller.feed import Feed
-from kcli.controller.managers import configs, quotas, topics
 from kcli.controller.managers.brokers import ClusterControl, Peer
+from kcli.controller.managers.configs import ConfigurationControl
+from kcli.controller.managers.manager import AdminDecisions, ControlManager
+from kcli.controller.managers.quotas import ClientQuotaControl
+from kcli.controller.managers.topics import ReplicationControl
 from kcli.controller.narration import narrate
-from kcli.controller.partitions import elections, reassignment
 from kcli.controller.policy import ControllerResult, Policy
 from kcli.controller.quorum import QuorumVoter
 from kcli.metadata.names import METADATA_TOPIC
@@ -28,16 +29,7 @@ from kcli.protocol.internal.control import (
     RegisterRequest,
 )
 from kcli.protocol.messages import describe_quorum
-from kcli.protocol.messages.alter_client_quotas import AlterClientQuotasRequest
-from kcli.protocol.messages.alter_configs import AlterConfigsRequest
-from kcli.protocol.messages.alter_partition_reassignments import AlterPartitionReassignmentsRequest
-from kcli.protocol.messages.create_partitions import CreatePartitionsRequest
-from kcli.protocol.messages.create_topics import CreateTopicsRequest
-from kcli.protocol.messages.delete_topics import DeleteTopicsRequest
-from kcli.protocol.messages.elect_leaders import ElectLeadersRequest
-from kcli.protocol.messages.incremental_alter_configs import IncrementalAlterConfigsRequest
-from kcli.protocol.messages.unregister_broker import UnregisterBrokerRequest
-from kcli.protocol.schema import Request, Struct
+from kcli.protocol.schema import Struct
 from kcli_storage.errors import DiskError
 
 logger = logging.getLogger(__name__)
@@ -60,7 +52,15 @@ class ActiveController:
         self.feed = Feed(quorum, clock)
         self._config, self._quorum, self._clock = config, quorum, clock
         self._policy = policy = Policy(config, quorum.image)
-        self._members = members = ClusterControl(policy, clock.now_ms())
+        self._brokers = ClusterControl(policy, clock.now_ms())
+        self._topics = ReplicationControl(policy, random, self._brokers.log_ends)
+        self._configs = ConfigurationControl(policy)
+        managers: tuple[ControlManager, ...] = (
+            self._brokers,
+            self._topics,
+            self._configs,
+            ClientQuotaControl(),
+        )
         self._new_cluster_id = cluster_id
         self._queue: deque[tuple[Decide, bool, Reply]] = deque()
         self._committing: tuple[int, ControlResponse, Reply] | None = None
@@ -68,27 +68,20 @@ class ActiveController:
         self._next_decision = Alarm(clock, self._decide)
         self._session_check = Alarm(clock, self._review)
         self._rebalance = Alarm(clock, self._rebalance_leaders)
-        admin: dict[type[Request[Any]], Callable[[Any], ControllerResult[Any]]] = {
-            AlterClientQuotasRequest: quotas.alter_quotas,
-            AlterConfigsRequest: lambda r: configs.replace_configs(quorum.image, r),
-            AlterPartitionReassignmentsRequest: lambda r: reassignment.reassign(policy, r),
-            CreatePartitionsRequest: lambda r: topics.create_partitions(policy, r),
-            CreateTopicsRequest: lambda r: topics.create_topics(policy, random, r),
-            DeleteTopicsRequest: lambda r: topics.delete_topics(policy, r),
+        admin: AdminDecisions = {
             describe_quorum.DescribeQuorumRequest: lambda _: ControllerResult(
                 [], self.describe_quorum()
-            ),
-            ElectLeadersRequest: lambda r: elections.elect_leaders(policy, members.log_ends, r),
-            IncrementalAlterConfigsRequest: lambda r: configs.alter_configs(quorum.image, r),
-            UnregisterBrokerRequest: members.unregister,
+            )
         }
+        for manager in managers:
+            admin |= manager.admin_decisions()
         self._admin = {int(cls.API): (cls, decide) for cls, decide in admin.items()}
         self._adopt_files()
 
     def register(self, request: RegisterRequest, peer: Peer) -> Reply:
         def decide() -> ControllerResult[ControlResponse]:
             try:
-                return self._members.register(request, peer, self._clock.now_ms())
+                return self._brokers.register(request, peer, self._clock.now_ms())
             except KafkaError as error:
                 return ControllerResult([], refusal(error))
 
@@ -99,7 +92,7 @@ class ActiveController:
 
     def heartbeat(self, request: BrokerHeartbeatRequest, peer: Peer) -> Reply:
         try:
-            if self._members.heartbeat(request, peer, self._clock.now_ms()):
+            if self._brokers.heartbeat(request, peer, self._clock.now_ms()):
                 self._review()
         except KafkaError as error:
             return Pending.of(refusal(error))
@@ -107,7 +100,7 @@ class ActiveController:
         return Pending.of(ControlResponse())
 
     def alter_isr(self, request: AlterIsrRequest) -> Reply:
-        return self._write(lambda: elections.alter_isr(self._policy, request))
+        return self._write(lambda: self._topics.alter_isr(request))
 
     async def forwarded(self, forward: ForwardRequest) -> ControlResponse:
         if forward.api_key not in self._admin:
@@ -147,7 +140,7 @@ class ActiveController:
         return describe_quorum.DescribeQuorumResponse(topics=[topic], nodes=nodes)
 
     def disconnected(self, peer: Peer) -> None:
-        self._members.disconnected(peer, self._clock.now_ms())
+        self._brokers.disconnected(peer, self._clock.now_ms())
         self._watch_sessions()
 
     def advance(self) -> None:
@@ -199,13 +192,13 @@ class ActiveController:
         self._watch_sessions()
 
     def _watch_sessions(self) -> None:
-        if not self._review_is_queued and (deadline_ms := self._members.deadline_ms) is not None:
+        if not self._review_is_queued and (deadline_ms := self._brokers.deadline_ms) is not None:
             self._session_check.set(max(0, deadline_ms - self._clock.now_ms()))
 
     def _review(self) -> None:
         def review() -> list[Struct]:
             self._review_is_queued = False
-            return self._members.review(self._clock.now_ms())
+            return self._brokers.review(self._clock.now_ms())
 
         if not self._review_is_queued:
             self._review_is_queued = True
@@ -215,7 +208,7 @@ class ActiveController:
         def adopt() -> list[Struct]:
             self._schedule_rebalance()
             known = self._quorum.cluster_id or self._quorum.image.cluster.cluster_id
-            return configs.adopt_files(self._policy, known or self._new_cluster_id)
+            return self._configs.adopt_files(known or self._new_cluster_id)
 
         self._write(adopt)
 
@@ -225,5 +218,5 @@ class ActiveController:
 
     def _rebalance_leaders(self) -> None:
         if self._policy.from_files(NodeConfig.auto_leader_rebalance_enable):
-            self._write(lambda: elections.rebalance(self._policy))
+            self._write(self._topics.rebalance_leaders)
         self._schedule_rebalance()

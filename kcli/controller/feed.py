@@ -55,7 +55,7 @@ class Feed:
                 if not reply.done:
                     reply.resolve(self._after(offset))
         if self._waits:
-            observers = (self._observers.get(broker.id) for broker in self._image.live_brokers())
+            observers = (self._observers.get(broker.id) for broker in self._image.brokers.live())
             least = min((each.offset if each else 0 for each in observers), default=2**63)
             waits, self._waits = self._waits, []
             for offset, wait in waits:

@@ -39,11 +39,11 @@ def _describe(image: MetadataImage, record: Struct) -> Iterator[str]:
         case TopicRecord():
             yield f"Creating topic {record.name}"
         case RemoveTopicRecord():
-            yield f"Deleting topic {image.topics_by_id[record.id].name}"
-        case PartitionRecord() if image.partition(record.topic_id, record.index):
+            yield f"Deleting topic {image.topics.by_id[record.id].name}"
+        case PartitionRecord() if image.topics.partition(record.topic_id, record.index):
             leader = "none" if record.leader == NO_LEADER else record.leader
             yield (
-                f"{image.topics_by_id[record.topic_id].name}-{record.index}: leader {leader} in "
+                f"{image.topics.by_id[record.topic_id].name}-{record.index}: leader {leader} in "
                 f"epoch {record.leader_epoch}, replicas {record.replicas}, in sync {record.isr}"
                 + (f", damaged {record.damaged}" if record.damaged else "")
             )

@@ -44,8 +44,8 @@ class Policy:
         return bool(self._for_topic(topic_id, UNCLEAN_ELECTION))
 
     def _for_topic(self, topic_id: bytes, setting: Setting[T]) -> T:
-        topic = self.image.topics_by_id[topic_id].name
+        topic = self.image.topics.by_id[topic_id].name
         for resource, name in ((Resource.TOPIC, topic), (Resource.BROKER, "")):
-            if (text := self.image.configs(resource, name).get(setting.name)) is not None:
+            if (text := self.image.configs.of(resource, name).get(setting.name)) is not None:
                 return setting.parse(text)
         return self.from_files(setting)

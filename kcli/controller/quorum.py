@@ -10,7 +10,8 @@ from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller.raft.core import Kind, Raft, Role
 from kcli.controller.raft.log import RaftLog, Write
-from kcli.metadata.image import MetadataDelta, MetadataImage
+from kcli.metadata.image import MetadataImage
+from kcli.metadata.part import MetadataDelta
 from kcli.protocol.internal.control import RaftMessage, Snapshot
 
 logger = logging.getLogger(__name__)
@@ -137,11 +138,11 @@ class QuorumVoter:
             self._send(voter, message)
 
     def _replay(self) -> None:
-        log, changes = self.raft.log, MetadataDelta()
+        log, delta = self.raft.log, MetadataDelta()
         if log.snapshot.index > self.image.offset:
-            self.image.restore(log.snapshot.index, log.snapshot.data, changes)
+            self.image.restore(log.snapshot.index, log.snapshot.data, delta)
         for entry in log.between(self.image.offset, self.raft.commit):
-            self.image.replay(entry.data, changes)
+            self.image.replay(entry.data, delta)
             self._bytes_since_snapshot += len(entry.data)
 
     def _learn_id(self) -> None:

@@ -65,7 +65,7 @@ def _list_brokers(node: ControllerNode) -> MetadataResponse:
     image, cluster_id = node.quorum.image, node.quorum.cluster_id
     brokers = []
     # Until a copy's log is renamed, the brokers in it are the original's.
-    for each in image.live_brokers() if image.cluster.cluster_id == cluster_id else ():
+    for each in image.brokers.live() if image.cluster.cluster_id == cluster_id else ():
         at = each.endpoint("PLAINTEXT") or each.endpoints[0]
         brokers.append(
             MetadataResponseBroker(node_id=each.id, host=at.host, port=at.port, rack=each.rack)

@@ -3,22 +3,8 @@
 from types import SimpleNamespace
 
 import pytest
-
-from kcli.config.node import NodeConfig
-from kcli.controller import elections
 from kcli.controller.cluster_control import RECOVERY_WAIT_MS, ClusterControl
-from kcli.controller.policy import Policy
 from kcli.controller.reassignment import reassign
-from kcli.metadata.image import MetadataDelta, MetadataImage
-from kcli.metadata.records import (
-    NO_LEADER,
-    BrokerRecord,
-    PartitionRecord,
-    TopicRecord,
-    encode_records,
-)
-from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages.control import (
     AlterIsrRequest,
     BrokerHeartbeatRequest,
@@ -30,6 +16,21 @@ from kcli.protocol.messages.control import (
     RegisterRequest,
     Tail,
 )
+
+from kcli.config.node import NodeConfig
+from kcli.controller import elections
+from kcli.controller.policy import Policy
+from kcli.metadata.image import MetadataImage
+from kcli.metadata.part import MetadataDelta
+from kcli.metadata.records import (
+    NO_LEADER,
+    BrokerRecord,
+    PartitionRecord,
+    TopicRecord,
+    encode_records,
+)
+from kcli.protocol.errors import ErrorCode, KafkaError
+from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages.elect_leaders import ElectLeadersRequest
 from kcli.protocol.schema import replace
 
@@ -61,7 +62,7 @@ class Controller:
 
     @property
     def state(self):
-        return self.image.partition(TOPIC_ID, 0)
+        return self.image.topics.partition(TOPIC_ID, 0)
 
     def commit(self, records):
         self.image.replay(encode_records(records), MetadataDelta())
@@ -197,9 +198,9 @@ def test_a_broker_is_fenced_until_it_has_replayed_its_own_registration():
     controller = Controller()
     controller.register(2)
     controller.beat(2, metadata_offset=1)
-    assert not controller.image.is_live(2)
+    assert not controller.image.brokers.is_live(2)
     controller.beat(2)
-    assert controller.image.is_live(2)
+    assert controller.image.brokers.is_live(2)
 
 
 def test_a_heartbeat_of_a_brokers_last_run_is_refused():

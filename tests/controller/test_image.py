@@ -1,5 +1,7 @@
-from kcli.metadata.image import REMEMBERED_DELETIONS, MetadataDelta, MetadataImage
+from kcli.metadata.image import MetadataImage
+from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import RemoveTopicRecord, TopicRecord, encode_records
+from kcli.metadata.topics import REMEMBERED_DELETIONS
 
 
 def test_a_snapshot_carries_the_latest_deletions():
@@ -9,5 +11,5 @@ def test_a_snapshot_carries_the_latest_deletions():
         records = [TopicRecord(name="again", id=id), RemoveTopicRecord(id=id)]
         image.replay(encode_records(records), MetadataDelta())
     restored.restore(image.offset, image.snapshot(), MetadataDelta())
-    assert list(restored.deleted_topics) == ids[5:]
+    assert list(restored.topics.deleted) == ids[5:]
     assert restored.topics == {}

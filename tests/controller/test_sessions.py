@@ -5,7 +5,8 @@ import pytest
 from kcli.config.node import NodeConfig
 from kcli.controller.managers.brokers import ClusterControl
 from kcli.controller.policy import Policy
-from kcli.metadata.image import MetadataDelta, MetadataImage
+from kcli.metadata.image import MetadataImage
+from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import encode_records
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.internal.control import BrokerHeartbeatRequest, RegisterRequest

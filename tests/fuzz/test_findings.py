@@ -73,7 +73,7 @@ def test_a_leader_is_not_its_own_follower(tmp_path):
     try:
         session = handlers.Session(cluster, Choices(b""))
         session.prepare()
-        topic_id = session.process.broker.image.partition("t", 0).topic_id
+        topic_id = session.process.broker.image.topics.partition("t", 0).topic_id
         order = Order(topic_id=topic_id, leader_epoch=-1, last_epoch=-1)
         request = ReplicaFetchRequest(broker_id=handlers.BROKER, orders=[order])
         assert session.ask(request).deliveries[0].error_code == ErrorCode.UNKNOWN_LEADER_EPOCH

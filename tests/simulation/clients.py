@@ -25,7 +25,7 @@ class Client:
             process
             for process in self.cluster.brokers()
             if process.is_serving
-            and (state := process.broker.image.partition(topic, index))
+            and (state := process.broker.image.topics.partition(topic, index))
             and state.leader == process.node_id
         ]
         return await self._ask(leaders, request, version)

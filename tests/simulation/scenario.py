@@ -117,7 +117,7 @@ def _play(world, cluster):
 
 def _has_damage(cluster):
     images = (process.broker.image for process in cluster.brokers())
-    return any(state.damaged for image in images for state in image.partitions())
+    return any(state.damaged for image in images for state in image.topics.partitions())
 
 
 def _is_settled(cluster):

@@ -73,7 +73,7 @@ class Run:
 
     @property
     def state(self):
-        return self.cluster.controllers()[0].node.quorum.image.partition(TOPIC, 0)
+        return self.cluster.controllers()[0].node.quorum.image.topics.partition(TOPIC, 0)
 
     def fill(self):
         size = len(self.client.batch_of(RECORDS[START]))

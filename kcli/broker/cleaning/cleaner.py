@@ -12,7 +12,7 @@ from kcli.broker.replication.replicas import ReplicaManager
 from kcli.common.clock import Clock, sleep
 from kcli.common.pending import start
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import INTERNAL_TOPICS
+from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli_storage.errors import DamagedLogError, DiskError, StorageError
 from kcli_storage.log.steps import Steps
 

@@ -18,8 +18,9 @@ from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig
-from kcli.metadata.image import MetadataDelta, TopicImage
+from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import NO_LEADER, PartitionRecord
+from kcli.metadata.topics import TopicImage
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.internal.control import LogEnd
 from kcli.protocol.internal.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
@@ -81,10 +82,10 @@ class ReplicaManager:
 
     def open_now(self, topic: str | bytes, index: int) -> Partition | None:
         """Try again to open a replica that is asked for, so that freed room goes to it first."""
-        state = self._image.partition(topic, index) if self._unopened else None
+        state = self._image.topics.partition(topic, index) if self._unopened else None
         if not state or state.topic_id not in self._unopened or state.leader != self.broker_id:
             return None
-        partitions, found = self._topics[state.topic_id], self._image.topics_by_id[state.topic_id]
+        partitions, found = self._topics[state.topic_id], self._image.topics.by_id[state.topic_id]
         if index not in partitions:
             self._open(found, state, *self.settings.of(found.name), is_wanted=True)
         return partitions.get(index)
@@ -139,11 +140,11 @@ class ReplicaManager:
         ids = {**changes.topics, **self._unopened, **(self._topics if changes.configs else {})}
         self._unopened = {}
         # Deletions come first, as a new topic may have the name of one.
-        for topic_id in [each for each in ids if each not in image.topics_by_id]:
+        for topic_id in [each for each in ids if each not in image.topics.by_id]:
             for partition in self._topics.pop(topic_id, {}).values():
                 self._remove(partition)
             self._damaged.forget(topic_id)
-        for topic in filter(None, map(image.topics_by_id.get, ids)):
+        for topic in filter(None, map(image.topics.by_id.get, ids)):
             self._reconcile_topic(topic)
         self._fetchers.tidy()
         for partition in self if changes.brokers else ():
@@ -155,7 +156,10 @@ class ReplicaManager:
 
     def is_live(self, broker_id: int, broker_epoch: int | None = None) -> bool:
         image = self._image
-        return image.is_live(broker_id) and broker_epoch in (None, image.brokers[broker_id].epoch)
+        return image.brokers.is_live(broker_id) and broker_epoch in (
+            None,
+            image.brokers[broker_id].epoch,
+        )
 
     def isr_proposed(self, partition: Partition) -> None:
         self._isr_sender.proposed(partition)
@@ -165,9 +169,9 @@ class ReplicaManager:
             supplier.changed(partition.key, at_once)
 
     def _why_absent(self, topic: str | bytes, index: int) -> KafkaError:
-        state = self._image.partition(topic, index)
+        state = self._image.topics.partition(topic, index)
         if state is None:
-            is_unknown_id = isinstance(topic, bytes) and topic not in self._image.topics_by_id
+            is_unknown_id = isinstance(topic, bytes) and topic not in self._image.topics.by_id
             code = (
                 ErrorCode.UNKNOWN_TOPIC_ID
                 if is_unknown_id

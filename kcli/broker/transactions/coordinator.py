@@ -157,7 +157,7 @@ class TransactionCoordinator:
         return await owner.decide(name, rule)
 
     def _refuse_unknown(self, partitions: Sequence[TopicPartition]) -> Errors:
-        unknown = [each for each in partitions if self._image.partition(*each) is None]
+        unknown = [each for each in partitions if self._image.topics.partition(*each) is None]
         untried = dict.fromkeys(partitions if unknown else (), ErrorCode.OPERATION_NOT_ATTEMPTED)
         return untried | dict.fromkeys(unknown, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 

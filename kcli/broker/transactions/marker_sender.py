@@ -31,7 +31,7 @@ class MarkerSender:
         """Try once, and return the partitions that still need a marker. Deleted ones do not."""
         by_leader: dict[int, list[TopicPartition]] = {}
         for each in partitions:
-            if state := self._image.partition(*each):
+            if state := self._image.topics.partition(*each):
                 by_leader.setdefault(state.leader, []).append(each)
         attempts = [
             start(self._send_to(leader, _request(txn, led, coordinator_epoch)))

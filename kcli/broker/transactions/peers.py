@@ -17,7 +17,7 @@ class Peers:
 
     async def call(self, broker_id: int, request: Request[S]) -> S | None:
         """Returns None if the broker does not answer."""
-        if not self._image.is_live(broker_id):
+        if not self._image.brokers.is_live(broker_id):
             return None
         broker = self._image.brokers[broker_id]
         endpoint = broker.endpoint(self._config.inter_broker_listener) or broker.endpoints[0]

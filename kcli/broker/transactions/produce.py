@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kcli.broker.replication.partition import Key, Partition
 from kcli.broker.transactions.verifier import Writer
-from kcli.metadata.image import INTERNAL_TOPICS
+from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.produce import ProduceRequest

@@ -1,9 +1,10 @@
-"""Which brokers are alive: registration, sessions, fencing, and the elections that follow."""
+"""The manager of brokers: registration, fencing, and the elections that follow (KIP-631)."""
 
 from collections.abc import Collection
 from typing import Protocol
 
 from kcli.config.node import NodeConfig
+from kcli.controller.managers.manager import AdminDecisions
 from kcli.controller.partitions.elections import recover
 from kcli.controller.partitions.partition_change import PartitionChange, without
 from kcli.controller.policy import ControllerResult, Policy
@@ -64,6 +65,9 @@ class ClusterControl:
             for broker in self._image.brokers.values()
             if not broker.stopped
         }
+
+    def admin_decisions(self) -> AdminDecisions:
+        return {UnregisterBrokerRequest: self.unregister}
 
     @property
     def deadline_ms(self) -> int | None:
@@ -158,7 +162,7 @@ class ClusterControl:
 
     def log_ends(self, partition: PartitionRecord) -> dict[int, LogEnd]:
         ends = {}
-        for broker in filter(self._image.is_live, partition.replicas):
+        for broker in filter(self._image.brokers.is_live, partition.replicas):
             session = self._sessions.get(broker)
             end = session.log_ends.get((partition.topic_id, partition.index)) if session else None
             if end and end.leader_epoch == partition.leader_epoch:
@@ -200,7 +204,7 @@ class ClusterControl:
             return True
         if before := image.brokers.get(request.broker_id):
             return request.last_epoch > before.epoch
-        is_blank = not (image.topics or image.deleted_topics)
+        is_blank = not (image.topics or image.topics.deleted)
         return is_blank and request.has_logs and request.metadata_offset > 0
 
     def _free_id(self) -> int:
@@ -232,41 +236,45 @@ class ClusterControl:
         if tail is Tail.WHOLE:
             return []  # It keeps its places, so a whole cluster restarts with no elections.
         records = []
-        for old in self._image.partitions():
+        for old in self._image.topics.partitions():
             if broker.id in old.replicas:
-                draft = PartitionChange(
-                    old, self._policy, lambda b: b != broker.id and self._image.is_live(b)
+                change = PartitionChange(
+                    old, self._policy, lambda b: b != broker.id and self._image.brokers.is_live(b)
                 )
-                draft.distrust(broker.id, tail)
-                records += draft.finish()
+                change.distrust(broker.id, tail)
+                records += change.finish()
         return records
 
     def _exclude_damaged(self) -> list[PartitionRecord]:
-        drafts: dict[tuple[bytes, int], PartitionChange] = {}
+        changes: dict[tuple[bytes, int], PartitionChange] = {}
         for broker, session in self._sessions.items():
             for key, end in session.log_ends.items():
-                old = self._image.partition(*key) if end.condition == Condition.DAMAGED else None
+                old = (
+                    self._image.topics.partition(*key)
+                    if end.condition == Condition.DAMAGED
+                    else None
+                )
                 if old and old.leader_epoch == end.leader_epoch:
-                    drafts.setdefault(key, PartitionChange(old, self._policy)).exclude(broker)
-        return [record for draft in drafts.values() for record in draft.finish()]
+                    changes.setdefault(key, PartitionChange(old, self._policy)).exclude(broker)
+        return [record for change in changes.values() for record in change.finish()]
 
     def _move_leaderships(
         self, leaving: Collection[int], joining: Collection[int]
     ) -> list[PartitionRecord]:
-        live = {*without((each.id for each in self._image.live_brokers()), leaving), *joining}
+        live = {*without((each.id for each in self._image.brokers.live()), leaving), *joining}
         records = []
-        for old in self._image.partitions():
+        for old in self._image.topics.partitions():
             isr = without(old.isr, leaving)
             if old.leader == NO_LEADER or len(isr) < len(old.isr):
-                draft = PartitionChange(old, self._policy, live.__contains__)
-                draft.set_isr(isr)
-                records += draft.finish()
+                change = PartitionChange(old, self._policy, live.__contains__)
+                change.set_isr(isr)
+                records += change.finish()
         return records
 
     def _recover(self, now: int) -> list[PartitionRecord]:
         records = []
         for key in {key: None for each in self._sessions.values() for key in each.log_ends}:
-            old = self._image.partition(*key)
+            old = self._image.topics.partition(*key)
             if old and old.leader == NO_LEADER and (ends := self.log_ends(old)):
                 waited_ms = now - min(self._sessions[broker].reported_ms for broker in ends)
                 records += recover(self._policy, old, ends, waited_ms >= RECOVERY_WAIT_MS)

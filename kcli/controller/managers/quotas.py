@@ -1,8 +1,9 @@
-"""Decisions that limit how fast clients may produce and fetch."""
+"""The manager of the limits on how fast clients may produce and fetch (KIP-546)."""
 
 from collections import Counter
 
 from kcli.config.settings import LONG_MAX, quote
+from kcli.controller.managers.manager import AdminDecisions
 from kcli.controller.policy import ControllerResult
 from kcli.metadata.records import CLIENT_ID, CONSUMER_RATE, PRODUCER_RATE, QuotaRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -16,24 +17,32 @@ from kcli.protocol.messages.alter_client_quotas import (
 from kcli.protocol.schema import Struct
 
 
-def alter_quotas(request: AlterClientQuotasRequest) -> ControllerResult[AlterClientQuotasResponse]:
-    records: list[Struct] = []
-    response = AlterClientQuotasResponse()
-    repeats = Counter(_names(entry.entity) for entry in request.entries)
-    for entry in request.entries:
-        result = EntryData(entity=entry.entity)
-        try:
-            keys = {op.key for op in entry.ops}
-            if repeats[_names(entry.entity)] > 1 or len(keys) < len(entry.ops):
-                raise _invalid("The request names a client, or one of its quotas, more than once.")
-            client_id = _client_id(entry.entity)
-            records += [
-                QuotaRecord(client_id=client_id, key=op.key, rate=_rate(op)) for op in entry.ops
-            ]
-        except KafkaError as error:
-            result.error_code, result.error_message = error.code, error.message
-        response.entries.append(result)
-    return ControllerResult([] if request.validate_only else records, response)
+class ClientQuotaControl:
+    def admin_decisions(self) -> AdminDecisions:
+        return {AlterClientQuotasRequest: self.alter_quotas}
+
+    def alter_quotas(
+        self, request: AlterClientQuotasRequest
+    ) -> ControllerResult[AlterClientQuotasResponse]:
+        records: list[Struct] = []
+        response = AlterClientQuotasResponse()
+        repeats = Counter(_names(entry.entity) for entry in request.entries)
+        for entry in request.entries:
+            result = EntryData(entity=entry.entity)
+            try:
+                keys = {op.key for op in entry.ops}
+                if repeats[_names(entry.entity)] > 1 or len(keys) < len(entry.ops):
+                    raise _invalid(
+                        "The request names a client, or one of its quotas, more than once."
+                    )
+                client_id = _client_id(entry.entity)
+                records += [
+                    QuotaRecord(client_id=client_id, key=op.key, rate=_rate(op)) for op in entry.ops
+                ]
+            except KafkaError as error:
+                result.error_code, result.error_message = error.code, error.message
+            response.entries.append(result)
+        return ControllerResult([] if request.validate_only else records, response)
 
 
 def _names(entity: list[EntityData]) -> frozenset[tuple[str, str | None]]:

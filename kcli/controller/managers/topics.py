@@ -1,15 +1,18 @@
-"""Decisions that create, grow and delete topics."""
+"""The manager of topics and their partitions. `kcli.controller.partitions` has the rules."""
 
 from collections import Counter
+from functools import partial
 from random import Random
 
 from kcli.common.errors import ConfigError
 from kcli.config.node import NodeConfig
 from kcli.config.settings import quote
 from kcli.config.topic import validate_topic_config
+from kcli.controller.managers.manager import AdminDecisions
+from kcli.controller.partitions import elections, reassignment
 from kcli.controller.partitions.placement import Placer, check_replicas
 from kcli.controller.policy import ControllerResult, Policy
-from kcli.metadata.image import INTERNAL_TOPICS, MetadataImage, TopicImage
+from kcli.metadata.image import MetadataImage
 from kcli.metadata.names import DISK_IGNORES_CASE, METADATA_TOPIC, name_fault
 from kcli.metadata.records import (
     ConfigRecord,
@@ -18,8 +21,11 @@ from kcli.metadata.records import (
     Resource,
     TopicRecord,
 )
+from kcli.metadata.topics import INTERNAL_TOPICS, TopicImage
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID, format_id, id_from
+from kcli.protocol.internal.control import AlterIsrRequest
+from kcli.protocol.messages.alter_partition_reassignments import AlterPartitionReassignmentsRequest
 from kcli.protocol.messages.create_partitions import (
     CreatePartitionsRequest,
     CreatePartitionsResponse,
@@ -37,90 +43,89 @@ from kcli.protocol.messages.delete_topics import (
     DeleteTopicsRequest,
     DeleteTopicsResponse,
 )
+from kcli.protocol.messages.elect_leaders import ElectLeadersRequest
 from kcli.protocol.schema import Struct
 
 
-def create_topics(
-    policy: Policy, random: Random, request: CreateTopicsRequest
-) -> ControllerResult[CreateTopicsResponse]:
-    plan, results = _Plan(policy), []
-    repeats = Counter(topic.name for topic in request.topics)
-    for topic in {topic.name: topic for topic in request.topics}.values():
-        result = CreatableTopicResult(name=topic.name)
-        try:
-            _refuse_repeat(repeats[topic.name])
-            topic_id = id_from(random.randbytes(16))
-            placed = plan.create(topic, topic_id)
-            result.topic_id = NO_ID if request.validate_only else topic_id
-            result.num_partitions, result.replication_factor = len(placed), len(placed[0])
-        except KafkaError as error:
-            result.error_code, result.error_message = error.code, error.message
-        results.append(result)
-    records = [] if request.validate_only else plan.records
-    return ControllerResult(records, CreateTopicsResponse(topics=results))
+class ReplicationControl:
+    def __init__(self, policy: Policy, random: Random, log_ends: elections.LogEnds) -> None:
+        self._policy, self._random, self._log_ends = policy, random, log_ends
 
+    def admin_decisions(self) -> AdminDecisions:
+        return {
+            CreateTopicsRequest: self.create_topics,
+            CreatePartitionsRequest: self.create_partitions,
+            DeleteTopicsRequest: self.delete_topics,
+            AlterPartitionReassignmentsRequest: partial(reassignment.reassign, self._policy),
+            ElectLeadersRequest: partial(elections.elect_leaders, self._policy, self._log_ends),
+        }
 
-def create_partitions(
-    policy: Policy, request: CreatePartitionsRequest
-) -> ControllerResult[CreatePartitionsResponse]:
-    plan, results = _Plan(policy), []
-    repeats = Counter(topic.name for topic in request.topics)
-    for topic in {topic.name: topic for topic in request.topics}.values():
-        result = CreatePartitionsTopicResult(name=topic.name)
-        try:
-            _refuse_repeat(repeats[topic.name])
-            plan.grow(topic)
-        except KafkaError as error:
-            result.error_code, result.error_message = error.code, error.message
-        results.append(result)
-    records = [] if request.validate_only else plan.records
-    return ControllerResult(records, CreatePartitionsResponse(results=results))
+    def alter_isr(self, request: AlterIsrRequest) -> list[PartitionRecord]:
+        return elections.alter_isr(self._policy, request)
 
+    def rebalance_leaders(self) -> list[PartitionRecord]:
+        return elections.rebalance(self._policy)
 
-def delete_topics(
-    policy: Policy, request: DeleteTopicsRequest
-) -> ControllerResult[DeleteTopicsResponse]:
-    repeats = Counter((each.name, each.topic_id) for each in request.topics)
-    removals, results = {}, []
-    for (name, topic_id), times in repeats.items():
-        result = DeletableTopicResult(name=name, topic_id=topic_id)
-        try:
-            if not policy.from_files(NodeConfig.delete_topic_enable):
-                message = "Topics cannot be deleted: delete.topic.enable is false."
-                raise KafkaError(ErrorCode.TOPIC_DELETION_DISABLED, message)
-            _refuse_repeat(times)
-            topic = _find(policy.image, name, topic_id)
-            result.name, result.topic_id = topic.name, topic.id
-            removals[topic.id] = RemoveTopicRecord(id=topic.id)
-        except KafkaError as error:
-            result.error_code, result.error_message = error.code, error.message
-        results.append(result)
-    return ControllerResult(list(removals.values()), DeleteTopicsResponse(responses=results))
+    def create_topics(self, request: CreateTopicsRequest) -> ControllerResult[CreateTopicsResponse]:
+        plan, results = _TopicsPlan(self._policy), []
+        repeats = Counter(topic.name for topic in request.topics)
+        for topic in {topic.name: topic for topic in request.topics}.values():
+            result = CreatableTopicResult(name=topic.name)
+            try:
+                _refuse_repeat(repeats[topic.name])
+                topic_id = id_from(self._random.randbytes(16))
+                placed = plan.create(topic, topic_id)
+                result.topic_id = NO_ID if request.validate_only else topic_id
+                result.num_partitions, result.replication_factor = len(placed), len(placed[0])
+            except KafkaError as error:
+                result.error_code, result.error_message = error.code, error.message
+            results.append(result)
+        records = [] if request.validate_only else plan.records
+        return ControllerResult(records, CreateTopicsResponse(topics=results))
 
+    def create_partitions(
+        self, request: CreatePartitionsRequest
+    ) -> ControllerResult[CreatePartitionsResponse]:
+        plan, results = _TopicsPlan(self._policy), []
+        repeats = Counter(topic.name for topic in request.topics)
+        for topic in {topic.name: topic for topic in request.topics}.values():
+            result = CreatePartitionsTopicResult(name=topic.name)
+            try:
+                _refuse_repeat(repeats[topic.name])
+                plan.grow(topic)
+            except KafkaError as error:
+                result.error_code, result.error_message = error.code, error.message
+            results.append(result)
+        records = [] if request.validate_only else plan.records
+        return ControllerResult(records, CreatePartitionsResponse(results=results))
 
-def find_topic(image: MetadataImage, name: str) -> TopicImage:
-    if name not in image.topics:
-        message = f"Topic {quote(name)} does not exist."
-        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
-    return image.topics[name]
-
-
-def find_partition(image: MetadataImage, name: str, index: int) -> PartitionRecord:
-    partitions = find_topic(image, name).partitions
-    if not 0 <= index < len(partitions):
-        message = f"Topic {quote(name)} has no partition {index}."
-        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
-    return partitions[index]
+    def delete_topics(self, request: DeleteTopicsRequest) -> ControllerResult[DeleteTopicsResponse]:
+        repeats = Counter((each.name, each.topic_id) for each in request.topics)
+        removals, results = {}, []
+        for (name, topic_id), times in repeats.items():
+            result = DeletableTopicResult(name=name, topic_id=topic_id)
+            try:
+                if not self._policy.from_files(NodeConfig.delete_topic_enable):
+                    message = "Topics cannot be deleted: delete.topic.enable is false."
+                    raise KafkaError(ErrorCode.TOPIC_DELETION_DISABLED, message)
+                _refuse_repeat(times)
+                topic = _find(self._policy.image, name, topic_id)
+                result.name, result.topic_id = topic.name, topic.id
+                removals[topic.id] = RemoveTopicRecord(id=topic.id)
+            except KafkaError as error:
+                result.error_code, result.error_message = error.code, error.message
+            results.append(result)
+        return ControllerResult(list(removals.values()), DeleteTopicsResponse(responses=results))
 
 
 def _find(image: MetadataImage, name: str | None, topic_id: bytes) -> TopicImage:
     if (name is None) == (topic_id == NO_ID):
         raise KafkaError(ErrorCode.INVALID_REQUEST, "Give either a topic's name or its id.")
     if name is not None:
-        return find_topic(image, name)
-    if topic_id not in image.topics_by_id:
+        return image.topics.require(name)
+    if topic_id not in image.topics.by_id:
         raise KafkaError(ErrorCode.UNKNOWN_TOPIC_ID, f"No topic has the id {format_id(topic_id)}.")
-    return image.topics_by_id[topic_id]
+    return image.topics.by_id[topic_id]
 
 
 def _refuse_repeat(times: int) -> None:
@@ -132,7 +137,7 @@ def _metric_name(topic: str) -> str:
     return topic.replace(".", "_")
 
 
-class _Plan:
+class _TopicsPlan:
     """The records of one request. A step that raises KafkaError adds none."""
 
     def __init__(self, policy: Policy) -> None:
@@ -163,7 +168,7 @@ class _Plan:
         return placed
 
     def grow(self, wanted: CreatePartitionsTopic) -> None:
-        topic = find_topic(self._image, wanted.name)
+        topic = self._image.topics.require(wanted.name)
         if topic.name in INTERNAL_TOPICS:
             raise KafkaError(
                 ErrorCode.INVALID_TOPIC_EXCEPTION,
@@ -255,13 +260,13 @@ class _Plan:
             check_replicas(self._image, replicas)
             if len(replicas) != copies:
                 raise _bad_assignment(f"gives a partition {len(replicas)} replicas, not {copies}")
-            if not any(map(self._image.is_live, replicas)):
+            if not any(map(self._image.brokers.is_live, replicas)):
                 raise _bad_assignment(f"puts a partition only on brokers that are down: {replicas}")
 
     def _add_partitions(self, topic_id: bytes, first: int, placed: list[list[int]]) -> None:
         self._partitions += len(placed)
         for index, replicas in enumerate(placed, first):
-            isr = list(filter(self._image.is_live, replicas))
+            isr = list(filter(self._image.brokers.is_live, replicas))
             self.records.append(
                 PartitionRecord(
                     topic_id=topic_id, index=index, replicas=replicas, isr=isr, leader=isr[0]

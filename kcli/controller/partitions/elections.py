@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-from kcli.controller.managers.topics import find_partition
 from kcli.controller.partitions.partition_change import PartitionChange, without
 from kcli.controller.policy import ControllerResult, Policy
 from kcli.metadata.records import NO_LEADER, PartitionRecord
@@ -27,24 +26,24 @@ def alter_isr(policy: Policy, request: AlterIsrRequest) -> list[PartitionRecord]
     if leader is None or leader.epoch != request.broker_epoch:
         return []
     records = []
-    for change in request.changes:
-        old = policy.image.partition(change.topic_id, change.index)
-        if old and (old.leader, old.partition_epoch) == (leader.id, change.partition_epoch):
-            draft = PartitionChange(old, policy)
-            if _are_eligible(policy, old, change):
-                draft.set_isr([member.broker_id for member in change.isr])
+    for proposal in request.changes:
+        old = policy.image.topics.partition(proposal.topic_id, proposal.index)
+        if old and (old.leader, old.partition_epoch) == (leader.id, proposal.partition_epoch):
+            change = PartitionChange(old, policy)
+            if _are_eligible(policy, old, proposal):
+                change.set_isr([member.broker_id for member in proposal.isr])
             # A refusal moves the epoch too, so that a delayed copy cannot succeed later, when
             # the leader no longer counts on it.
-            records += draft.finish() or [replace(old, partition_epoch=old.partition_epoch + 1)]
+            records += change.finish() or [replace(old, partition_epoch=old.partition_epoch + 1)]
     return records
 
 
-def _are_eligible(policy: Policy, old: PartitionRecord, change: IsrChange) -> bool:
+def _are_eligible(policy: Policy, old: PartitionRecord, proposal: IsrChange) -> bool:
     return all(
         member.broker_id in old.replicas
-        and policy.image.is_live(member.broker_id)
+        and policy.image.brokers.is_live(member.broker_id)
         and policy.image.brokers[member.broker_id].epoch == member.broker_epoch
-        for member in change.isr
+        for member in proposal.isr
         if member.broker_id not in old.isr
     )
 
@@ -81,7 +80,7 @@ def _covers(sound: LogEnd, damaged: LogEnd) -> bool:
 
 
 def rebalance(policy: Policy) -> list[PartitionRecord]:
-    partitions = filter(lambda p: _preferred_can_lead(policy, p), policy.image.partitions())
+    partitions = filter(lambda p: _preferred_can_lead(policy, p), policy.image.topics.partitions())
     return [record for old in partitions for record in _elect_preferred(policy, old)]
 
 
@@ -102,7 +101,7 @@ def elect_leaders(
         for index in indexes:
             result = PartitionResult(partition_id=index)
             try:
-                old = find_partition(policy.image, name, index)
+                old = policy.image.topics.require_partition(name, index)
                 records += _elect(policy, old, request.election_type, log_ends)
             except KafkaError as error:
                 result.error_code, result.error_message = error.code, error.message
@@ -122,27 +121,29 @@ def _elect(
             message = f"The preferred replica, broker {old.replicas[0]}, is down or not in sync."
             raise KafkaError(ErrorCode.PREFERRED_LEADER_NOT_AVAILABLE, message)
         return _elect_preferred(policy, old)
-    if not any(map(policy.image.is_live, old.replicas)):
+    if not any(map(policy.image.brokers.is_live, old.replicas)):
         raise KafkaError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, "Every replica is down.")
     return _elect_unclean(policy, old, log_ends(old))
 
 
 def _preferred_can_lead(policy: Policy, old: PartitionRecord) -> bool:
     preferred = old.replicas[0]
-    return preferred != old.leader and preferred in old.isr and policy.image.is_live(preferred)
+    return (
+        preferred != old.leader and preferred in old.isr and policy.image.brokers.is_live(preferred)
+    )
 
 
 def _elect_preferred(policy: Policy, old: PartitionRecord) -> list[PartitionRecord]:
-    draft = PartitionChange(old, policy)
-    draft.new.leader = old.replicas[0]
-    return draft.finish()
+    change = PartitionChange(old, policy)
+    change.new.leader = old.replicas[0]
+    return change.finish()
 
 
 def _elect_unclean(
     policy: Policy, old: PartitionRecord, ends: Mapping[int, LogEnd]
 ) -> list[PartitionRecord]:
     """Elect the longest sound log, unless more is left of a damaged one."""
-    live = list(filter(policy.image.is_live, old.replicas))
+    live = list(filter(policy.image.brokers.is_live, old.replicas))
     damaged = [broker for broker in live if broker in ends and ends[broker].condition]
     sound = without(live, damaged)
     longest = sorted(sound, key=lambda b: _length(ends[b]) if b in ends else (-1, -1), reverse=True)
@@ -151,6 +152,6 @@ def _elect_unclean(
 
 
 def _restart_under(policy: Policy, old: PartitionRecord, leader: int) -> list[PartitionRecord]:
-    draft = PartitionChange(old, policy)
-    draft.restart_under(leader)
-    return draft.finish()
+    change = PartitionChange(old, policy)
+    change.restart_under(leader)
+    return change.finish()

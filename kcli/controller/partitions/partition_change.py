@@ -20,7 +20,7 @@ class PartitionChange:
     ) -> None:
         self.old, self.new = old, replace(old)
         self._min_isr = policy.min_isr(old.topic_id)
-        self._is_live = is_live or policy.image.is_live
+        self._is_live = is_live or policy.image.brokers.is_live
 
     def set_isr(self, isr: list[int]) -> None:
         self.new.elr = self.new.elr + without(self.new.isr, isr)

@@ -13,7 +13,7 @@ class Placer:
 
     def __init__(self, image: MetadataImage) -> None:
         self._image = image
-        self._leads = Counter(partition.replicas[0] for partition in image.partitions())
+        self._leads = Counter(partition.replicas[0] for partition in image.topics.partitions())
 
     def place(self, count: int, replication_factor: int) -> list[list[int]]:
         ring = self._ring()
@@ -47,7 +47,7 @@ class Placer:
     def _ring(self) -> list[BrokerRecord]:
         """The live brokers with racks alternating, and those that lead least first."""
         racks: dict[str | None, list[BrokerRecord]] = {}
-        for broker in sorted(self._image.live_brokers(), key=lambda each: self._leads[each.id]):
+        for broker in sorted(self._image.brokers.live(), key=lambda each: self._leads[each.id]):
             racks.setdefault(broker.rack, []).append(broker)
         return [broker for row in zip_longest(*racks.values()) for broker in row if broker]
 

@@ -1,6 +1,5 @@
-"""Decisions that start and cancel moves of replicas. A move ends in `Draft.finish`."""
+"""Starts and cancels moves of replicas (KIP-455). A move ends in `PartitionChange.finish`."""
 
-from kcli.controller.managers.topics import find_partition
 from kcli.controller.partitions.partition_change import PartitionChange, without
 from kcli.controller.partitions.placement import check_replicas
 from kcli.controller.policy import ControllerResult, Policy
@@ -25,15 +24,16 @@ def reassign(
         for wanted in topic.partitions:
             result = ReassignablePartitionResponse(partition_index=wanted.partition_index)
             try:
-                draft = PartitionChange(
-                    find_partition(policy.image, topic.name, result.partition_index), policy
+                change = PartitionChange(
+                    policy.image.topics.require_partition(topic.name, result.partition_index),
+                    policy,
                 )
                 if wanted.replicas is None:
-                    _cancel(draft)
+                    _cancel(change)
                 else:
                     check_replicas(policy.image, wanted.replicas)
-                    _start(draft, wanted.replicas, may_resize)
-                changes[topic.name, wanted.partition_index] = draft.finish()
+                    _start(change, wanted.replicas, may_resize)
+                changes[topic.name, wanted.partition_index] = change.finish()
             except KafkaError as error:
                 result.error_code, result.error_message = error.code, error.message
             results.append(result)
@@ -43,8 +43,8 @@ def reassign(
     )
 
 
-def _start(draft: PartitionChange, target: list[int], may_resize: bool) -> None:
-    old, new = draft.old, draft.new
+def _start(change: PartitionChange, target: list[int], may_resize: bool) -> None:
+    old, new = change.old, change.new
     copies = len(without(old.replicas, old.removing))
     if not may_resize and len(target) != copies:
         raise KafkaError(
@@ -57,12 +57,12 @@ def _start(draft: PartitionChange, target: list[int], may_resize: bool) -> None:
     new.original = original if set(new.replicas) != set(original) or new.removing else []
 
 
-def _cancel(draft: PartitionChange) -> None:
-    old = draft.old
+def _cancel(change: PartitionChange) -> None:
+    old = change.old
     if not old.original:
         message = "The partition is not being reassigned."
         raise KafkaError(ErrorCode.NO_REASSIGNMENT_IN_PROGRESS, message)
     if not {*old.isr, *old.elr, *old.last_known_elr} & set(old.original):
         message = "Cancelling would lose records: none of the original replicas is in sync."
         raise KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
-    draft.keep_replicas(old.original)
+    change.keep_replicas(old.original)

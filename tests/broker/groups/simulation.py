@@ -12,7 +12,7 @@ from kcli.broker.requests.served import served_apis
 from kcli.common.clock import Alarm
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.metadata import image
+from kcli.metadata import image, topics
 from kcli.protocol import framing
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC
@@ -118,9 +118,9 @@ class Simulation:
 
     def create(self, partitions=1, *, name="orders"):
         id = uuid.uuid4()
-        topic = image.TopicImage(name, id.bytes)
+        topic = topics.TopicImage(name, id.bytes)
         topic.partitions = [object()] * partitions
-        self.image.topics[name] = self.image.topics_by_id[id.bytes] = topic
+        self.image.topics[name] = self.image.topics.by_id[id.bytes] = topic
         self.image.offset += 1
         return Topic(name, id)
 
@@ -129,7 +129,7 @@ class Simulation:
         self.image.offset += 1
 
     def delete(self, name):
-        del self.image.topics_by_id[self.image.topics.pop(name).id]
+        del self.image.topics.by_id[self.image.topics.pop(name).id]
         self.image.offset += 1
         self.groups.topics_deleted()
 

@@ -1,19 +1,20 @@
 """One simulated broker, with a test in the place of its controller and of the other brokers."""
 
+from kcli.protocol.messages.replica_fetch import (
+    Delivery,
+    Order,
+    ReplicaFetchRequest,
+    ReplicaFetchResponse,
+)
+
 from kcli.common.pending import Pending
-from kcli.metadata.image import MetadataDelta
+from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import (
     ConfigRecord,
     PartitionRecord,
     Resource,
     TopicRecord,
     encode_records,
-)
-from kcli.protocol.messages.replica_fetch import (
-    Delivery,
-    Order,
-    ReplicaFetchRequest,
-    ReplicaFetchResponse,
 )
 from kcli.protocol.schema import replace
 from kcli_storage.records.codec import Record, encode_batch
@@ -33,7 +34,7 @@ class LoneBroker:
         cluster = Cluster(self.world, folder, 3, 1, {"min.insync.replicas": 2})
         self.process, self.close = cluster.processes[1], cluster.close
         self.image, self.replicas = self.process.broker.image, self.process.broker.replicas
-        assert self.world.run(5000, lambda: len(self.image.live_brokers()) == 3)
+        assert self.world.run(5000, lambda: len(self.image.brokers.live()) == 3)
         for node in (2, 3, *cluster.controller_ids):
             cluster.processes[node].pause()
         self.other = self.world.listening[address_of(2)] = OtherBroker(self.world, 2)

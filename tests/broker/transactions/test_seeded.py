@@ -13,7 +13,8 @@ from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn,
 from kcli.common.clock import sleep
 from kcli.common.pending import start
 from kcli.config.node import NodeConfig
-from kcli.metadata.image import MetadataDelta, MetadataImage
+from kcli.metadata.image import MetadataImage
+from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import PartitionRecord, TopicRecord, encode_records
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC, encode_value

@@ -160,9 +160,9 @@ def partitions_of(
 def assignment_of(member: ConsumerGroupMember, image: MetadataImage) -> bytes:
     """What a classic leader would have sent, in the version of the member's subscription."""
     topics = [
-        consumer.TopicPartitions(topic=image.topics_by_id[topic_id].name, partitions=indexes)
+        consumer.TopicPartitions(topic=image.topics.by_id[topic_id].name, partitions=indexes)
         for topic_id, indexes in by_topic(sorted(member.holding.assigned)).items()
-        if topic_id in image.topics_by_id
+        if topic_id in image.topics.by_id
     ]
     version = codec.read_int16(next(iter(protocols_of(member).values())), "Subscription")
     version = max(0, min(version, consumer.NEWEST_VERSION))

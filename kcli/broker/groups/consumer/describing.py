@@ -43,9 +43,9 @@ def _member(member: ConsumerGroupMember, image: MetadataImage) -> wire.Member:
 def _assignment(partitions: Iterable[Partition], image: MetadataImage) -> wire.Assignment:
     topics = [
         wire.TopicPartitions(
-            topic_id=id, topic_name=image.topics_by_id[id].name, partitions=indexes
+            topic_id=id, topic_name=image.topics.by_id[id].name, partitions=indexes
         )
         for id, indexes in by_topic(sorted(partitions)).items()
-        if id in image.topics_by_id
+        if id in image.topics.by_id
     ]
     return wire.Assignment(topic_partitions=topics)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from kcli.broker.groups.classic.group import Offsets
 from kcli.common.topic_partition import TopicPartition
-from kcli.metadata.image import MetadataImage, TopicImage
+from kcli.metadata.image import MetadataImage
+from kcli.metadata.topics import TopicImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OffsetCommitValue
 
@@ -34,7 +35,7 @@ class Screened:
         expires_ms = -1 if retention_ms == -1 else max(0, min(wall_ms + retention_ms, 2**63 - 1))
         for asked in topics:
             topic = (
-                image.topics_by_id.get(asked.topic_id) if by_id else image.topics.get(asked.name)
+                image.topics.by_id.get(asked.topic_id) if by_id else image.topics.get(asked.name)
             )
             self._errors.append([])
             for partition in asked.partitions:

@@ -44,7 +44,7 @@ def _entries(ctx: Context, kind: int, name: str) -> list[Entry]:
             raise KafkaError(
                 ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"Topic '{name}' does not exist."
             )
-        return describe_topic(broker.image.configs(kind, name), own, cluster, broker.config)
+        return describe_topic(broker.image.configs.of(kind, name), own, cluster, broker.config)
     if kind != Resource.BROKER:
         raise KafkaError(ErrorCode.INVALID_REQUEST, "Only topics and brokers have settings here.")
     if name not in ("", str(broker.id)):

@@ -24,7 +24,7 @@ def handle(
 
     def answer(name: str, index: int, in_use: set[str]) -> OffsetDeleteResponsePartition:
         error = ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC if name in in_use else ErrorCode.NONE
-        if ctx.broker.image.partition(name, index) is None:
+        if ctx.broker.image.topics.partition(name, index) is None:
             error = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
         return OffsetDeleteResponsePartition(partition_index=index, error_code=error)
 

@@ -80,7 +80,7 @@ def _fetch(
 
 def _fill_in_names(ctx: Context, asked: list[OffsetFetchRequestTopics]) -> set[bytes]:
     """Returns the ids that name no topic."""
-    topics = ctx.broker.image.topics_by_id
+    topics = ctx.broker.image.topics.by_id
     for each in asked:
         if each.topic_id in topics:
             each.name = topics[each.topic_id].name

@@ -3,7 +3,7 @@ from kcli.broker.replication.partition import Partition
 from kcli.broker.requests.api import Context, api
 from kcli.common.clock import with_deadline
 from kcli.common.pending import Pending
-from kcli.metadata.image import INTERNAL_TOPICS
+from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.delete_records import (
     DeleteRecordsPartition,
@@ -58,7 +58,7 @@ def _delete(
 
 
 def _deletable(ctx: Context, topic: str, index: int) -> Partition:
-    if topic in INTERNAL_TOPICS and ctx.broker.image.partition(topic, index):
+    if topic in INTERNAL_TOPICS and ctx.broker.image.topics.partition(topic, index):
         raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION)
     partition = ctx.broker.replicas.led(topic, index)
     if partition.config.compacted and "delete" not in partition.config.cleanup_policy:

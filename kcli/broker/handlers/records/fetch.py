@@ -122,7 +122,7 @@ class _Reading:
         if code is ErrorCode.KAFKA_STORAGE_ERROR and ctx.version < 6:
             code = ErrorCode.NOT_LEADER_OR_FOLLOWER
         result = PartitionData(partition_index=index, error_code=code, high_watermark=-1)
-        state = ctx.broker.image.partition(topic, index)
+        state = ctx.broker.image.topics.partition(topic, index)
         if ctx.version >= 16 and code in MOVED and state and (leader := leader_of(ctx, state)):
             broker, at = leader
             result.current_leader = LeaderIdAndEpoch(

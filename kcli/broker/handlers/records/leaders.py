@@ -13,7 +13,7 @@ def reachable_brokers(ctx: Context) -> dict[int, tuple[BrokerRecord, Endpoint]]:
     """The live brokers that have the listener which this client uses."""
     return {
         broker.id: (broker, endpoint)
-        for broker in ctx.broker.image.live_brokers()
+        for broker in ctx.broker.image.brokers.live()
         if (endpoint := broker.endpoint(ctx.listener))
     }
 

@@ -7,7 +7,7 @@ from kcli.broker.replication.partition import Partition
 from kcli.broker.requests.api import CloseConnection, Context, api
 from kcli.common.clock import with_deadline
 from kcli.common.pending import Pending, start
-from kcli.metadata.image import INTERNAL_TOPICS
+from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.produce import (
@@ -132,7 +132,7 @@ def _explain(ctx: Context, response: ProduceResponse) -> ProduceResponse:
     endpoints = {}
     for topic in response.responses:
         for result in topic.partition_responses:
-            state = ctx.broker.image.partition(topic.name or topic.topic_id, result.index)
+            state = ctx.broker.image.topics.partition(topic.name or topic.topic_id, result.index)
             if result.error_code in MOVED and state and (leader := leader_of(ctx, state)):
                 broker, endpoint = leader
                 result.current_leader = LeaderIdAndEpoch(

@@ -2,9 +2,9 @@ from collections.abc import Container
 
 from kcli.broker.handlers.records.leaders import reachable_brokers
 from kcli.broker.requests.api import TOPIC_OPERATIONS, Context, api
-from kcli.metadata.image import INTERNAL_TOPICS
 from kcli.metadata.names import name_fault
 from kcli.metadata.records import NO_LEADER, PartitionRecord
+from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.describe_topic_partitions import (
     Cursor,

@@ -10,9 +10,9 @@ from kcli.broker.requests.api import (
     api,
 )
 from kcli.common.pending import Pending
-from kcli.metadata.image import INTERNAL_TOPICS, TopicImage
 from kcli.metadata.names import name_fault
 from kcli.metadata.records import NO_LEADER, PartitionRecord
+from kcli.metadata.topics import INTERNAL_TOPICS, TopicImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.metadata import (
@@ -60,7 +60,7 @@ def _describe(
         response.cluster_authorized_operations = CLUSTER_OPERATIONS
     asked = request.include_topic_authorized_operations
     for key in wanted:
-        topic = image.topics.get(key) if isinstance(key, str) else image.topics_by_id.get(key)
+        topic = image.topics.get(key) if isinstance(key, str) else image.topics.by_id.get(key)
         result = _describe_topic(topic, brokers) if topic else _absent(key, refusals)
         result.topic_authorized_operations = TOPIC_OPERATIONS if asked else OPERATIONS_NOT_ASKED
         response.topics.append(result)
