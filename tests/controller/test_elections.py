@@ -3,22 +3,11 @@
 from types import SimpleNamespace
 
 import pytest
-from kcli.controller.cluster_control import RECOVERY_WAIT_MS, ClusterControl
 from kcli.controller.reassignment import reassign
-from kcli.protocol.messages.control import (
-    AlterIsrRequest,
-    BrokerHeartbeatRequest,
-    Condition,
-    Endpoint,
-    IsrChange,
-    IsrMember,
-    LogEnd,
-    RegisterRequest,
-    Tail,
-)
 
 from kcli.config.node import NodeConfig
 from kcli.controller import elections
+from kcli.controller.managers.brokers import RECOVERY_WAIT_MS, ClusterControl
 from kcli.controller.policy import Policy
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.part import MetadataDelta
@@ -30,6 +19,17 @@ from kcli.metadata.records import (
     encode_records,
 )
 from kcli.protocol.errors import ErrorCode, KafkaError
+from kcli.protocol.internal.control import (
+    AlterIsrRequest,
+    BrokerHeartbeatRequest,
+    Condition,
+    Endpoint,
+    IsrChange,
+    IsrMember,
+    LogEnd,
+    RegisterRequest,
+    Tail,
+)
 from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages.elect_leaders import ElectLeadersRequest
 from kcli.protocol.schema import replace

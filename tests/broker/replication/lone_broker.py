@@ -1,12 +1,5 @@
 """One simulated broker, with a test in the place of its controller and of the other brokers."""
 
-from kcli.protocol.messages.replica_fetch import (
-    Delivery,
-    Order,
-    ReplicaFetchRequest,
-    ReplicaFetchResponse,
-)
-
 from kcli.common.pending import Pending
 from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import (
@@ -15,6 +8,12 @@ from kcli.metadata.records import (
     Resource,
     TopicRecord,
     encode_records,
+)
+from kcli.protocol.internal.replica_fetch import (
+    Delivery,
+    Order,
+    ReplicaFetchRequest,
+    ReplicaFetchResponse,
 )
 from kcli.protocol.schema import replace
 from kcli_storage.records.codec import Record, encode_batch

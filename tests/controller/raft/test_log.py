@@ -1,7 +1,7 @@
 """A leader counts itself by `saved_index`, which must never cover an entry that the disk lacks."""
 
 from kcli.controller.raft.log import NOBODY, RaftLog, Write
-from kcli.protocol.messages.control import Entry, Snapshot
+from kcli.protocol.internal.control import Entry, Snapshot
 
 
 def saved_log(*terms):

@@ -9,7 +9,7 @@ from kcli.controller.quorum import DISK_RETRY_MS
 from kcli.controller.raft.core import LEADERLESS_WAIT_MS, Kind, Role
 from kcli.metadata.records import ClusterRecord, encode_records
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.messages.control import (
+from kcli.protocol.internal.control import (
     AlterIsrRequest,
     Entry,
     FetchMetadataRequest,
