@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from functools import partial
 
 from kcli.common.pending import start
 from kcli.controller.raft.core import Role
@@ -127,26 +128,25 @@ class Faults:
         """Cut off the controllers' leader, then its successor the moment that it wins.
 
         Their logs then end in entries of different terms, as in the Raft paper's figures 7 and 8.
-        The first is back for the third election, whose winner gets a slow disk.
+        The first is back for the third election, whose winner's own entry waits for a slow disk.
         """
 
         async def run():
             term, cuts = -1, set()
-            for is_last in (False, False, True):
-                leader = await self._next_leader(term)
-                self._world.cuts -= cuts
-                if not leader:
-                    break
-                term = leader.raft.log.term
-                if is_last:
-                    leader.hold_disk(300)
-                    break
-                others = set(self._cluster.controller_ids) - {leader.node_id}
-                cuts = {frozenset((leader.node_id, other)) for other in others}
-                self._world.cuts |= cuts
-                self.change_min_isr()
-                if self._random.random() < 0.5:
-                    leader.call_later(50, lambda leader=leader: self.kill(leader))
+            for _ in range(2):
+                if leader := await self._next_controller(Role.LEADER, term):
+                    term = leader.raft.log.term
+                    others = set(self._cluster.controller_ids) - {leader.node_id}
+                    self._world.cuts -= cuts
+                    cuts = {frozenset((leader.node_id, other)) for other in others}
+                    self._world.cuts |= cuts
+                    self.change_min_isr()
+                    if self._random.random() < 0.5:
+                        leader.call_later(50, partial(self.kill, leader))
+            if candidate := await self._next_controller(Role.CANDIDATE, term):
+                candidate.hold_disk(300)
+                await self._world.sleep(self._random.randint(100, 400))
+            self._world.cuts -= cuts
             self.is_toppling = False
 
         if not self.is_toppling:
@@ -188,10 +188,10 @@ class Faults:
                 self._restart_later(process)
             strike(self._random.choice(processes))
 
-    async def _next_leader(self, term):
+    async def _next_controller(self, role, after_term):
         for _ in range(LONGEST_ELECTION_MS):
             for process in self._cluster.controllers():
-                if process.raft.role is Role.LEADER and process.raft.log.term > term:
+                if process.raft.role is role and process.raft.log.term > after_term:
                     return process
             await self._world.sleep(1)
         return None
