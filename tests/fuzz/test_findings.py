@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcli.broker.groups.consumer.targets import matcher
+from kcli.broker.groups.consumer.target_assignment import matcher
 from kcli.formats.options import Options
 from kcli.formats.readers.csv_input import CsvReader
 from kcli.formats.readers.json_input import JsonReader

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from kcli.broker.groups.classic.group import ClassicGroup
 from kcli.broker.groups.journal import Journal
 from kcli.broker.groups.offsets.commits import Screened
-from kcli.broker.groups.owner import GroupCoordinatorShard
-from kcli.broker.groups.shard import Shard
+from kcli.broker.groups.offsets.manager import Shard
+from kcli.broker.groups.shard import GroupCoordinatorShard
 from kcli.broker.refusals import refusal_for
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending

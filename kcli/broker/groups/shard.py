@@ -1,178 +1,224 @@
-"""The groups and offsets in one partition of `__consumer_offsets`.
+"""Carries out the decisions for one partition of `__consumer_offsets`: writes, timers, replies."""
 
-Offsets change only in the `replay` methods. The others decide which records to write. A classic
-group's membership is live state, of which its record is a snapshot.
-"""
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
-
+from kcli.broker.coordinator import loader
+from kcli.broker.coordinator.context import Ledger
+from kcli.broker.groups.classic import joining, membership, rebalance
 from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState, Committer, Offsets
-from kcli.broker.groups.offsets.uncommitted import Uncommitted
+from kcli.broker.groups.classic.joining import Join
+from kcli.broker.groups.classic.step import Step
+from kcli.broker.groups.journal import Journal
+from kcli.broker.groups.offsets.manager import Entry, Shard, offset_entry
+from kcli.common.clock import Clock, Timer
+from kcli.common.pending import Pending
 from kcli.common.topic_partition import TopicPartition
-from kcli.metadata.image import MetadataImage
-from kcli.protocol import consumer
+from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.group_records import (
-    GroupMetadataKey,
-    GroupMetadataValue,
-    OffsetCommitKey,
-    OffsetCommitValue,
-)
+from kcli.protocol.group_records import GroupMetadataKey
+from kcli.protocol.messages.heartbeat import HeartbeatRequest
+from kcli.protocol.messages.join_group import JoinGroupResponse
+from kcli.protocol.messages.leave_group import MemberIdentity
+from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 if TYPE_CHECKING:
-    from kcli.broker.groups.consumer.group import ConsumerGroup
+    from kcli.broker.groups.consumer.manager import ConsumerGroups
 
-# Kafka before 4.1 stored offsets with no topic id.
-_NO_TOPIC_ID = bytes(16)
+T = TypeVar("T")
 
-
-class Entry(NamedTuple):
-    """A record of the log. With no value, it is a tombstone."""
-
-    key: OffsetCommitKey | GroupMetadataKey
-    value: OffsetCommitValue | GroupMetadataValue | None
+# A timer this late means that the node was suspended, and the members' silence is our own.
+SUSPENDED_MS = 1000
 
 
-class Shard:
-    def __init__(self, image: MetadataImage) -> None:
-        self.groups: dict[str, ClassicGroup | ConsumerGroup] = {}
-        self._offsets: dict[str, Offsets] = {}
-        self._uncommitted: dict[str, Uncommitted[TopicPartition, OffsetCommitValue]] = {}
-        self.image = image
+class GroupCoordinatorShard:
+    """Serves the groups of one loaded shard until it is closed."""
 
-    def replay(self, entry: Entry) -> None:
-        key, value = entry
-        if isinstance(value, GroupMetadataValue):
-            self.groups[key.group] = ClassicGroup.from_record(key.group, value)
-        elif isinstance(key, GroupMetadataKey):
-            self.groups.pop(key.group, None)
-        elif value is None:
-            self._offsets.get(key.group, {}).pop(TopicPartition(key.topic, key.partition), None)
-            if key.group in self._uncommitted:
-                self._uncommitted[key.group].delete(TopicPartition(key.topic, key.partition))
-            if not self._offsets.get(key.group) and not self.unstable(key.group):
-                self._offsets.pop(key.group, None)
-                self._uncommitted.pop(key.group, None)
-        else:
-            self._offsets_of(key.group)[TopicPartition(key.topic, key.partition)] = value
-            if key.group in self._uncommitted:
-                self._uncommitted[key.group].overwrite(TopicPartition(key.topic, key.partition))
+    def __init__(self, shard: Shard, journal: Journal, config: NodeConfig, clock: Clock) -> None:
+        self.shard, self.config, self.clock = shard, config, clock
+        self.ledger = Ledger(shard, journal, config, clock)
+        self._timers: dict[str, tuple[int, Timer]] = {}
 
-    def replay_in_transaction(
-        self, key: OffsetCommitKey, producer_id: int, value: OffsetCommitValue | None
-    ) -> None:
-        """With no value, a later record has overwritten this one."""
-        self._offsets_of(key.group)
-        uncommitted = self._uncommitted.setdefault(key.group, Uncommitted())
-        uncommitted.add(TopicPartition(key.topic, key.partition), producer_id, value)
+    @cached_property
+    def consumers(self) -> "ConsumerGroups":
+        from kcli.broker.groups.consumer.manager import ConsumerGroups
 
-    def replay_marker(self, producer_id: int, committed: bool) -> None:
-        for group_id, uncommitted in list(self._uncommitted.items()):
-            self._offsets_of(group_id).update(uncommitted.end(producer_id, committed))
-            if not any(uncommitted):
-                del self._uncommitted[group_id]
+        return ConsumerGroups(self)
 
-    def _offsets_of(self, group_id: str) -> Offsets:
-        if group_id not in self.groups:
-            self.groups[group_id] = ClassicGroup(group_id)
-        return self._offsets.setdefault(group_id, {})
+    def load(self) -> Iterator[None]:
+        """Replay the journal, as `loader.load` does, and import all that its groups need."""
+        yield from loader.load(self.ledger.journal, self.shard)
+        if not all(isinstance(group, ClassicGroup) for group in self.shard.groups.values()):
+            _ = self.consumers
 
-    def unstable(self, group_id: str) -> list[TopicPartition]:
-        """The partitions for which an open transaction has an offset."""
-        return list(self._uncommitted.get(group_id, ()))
+    def open(self) -> None:
+        for group in list(self.shard.groups.values()):
+            if group.members:
+                self._wake(group.id, resume=True)
+        self.delete_orphans()
 
-    def partitions(self, group_id: str) -> dict[TopicPartition, None]:
-        """Those with an offset, committed or not."""
-        return dict.fromkeys([*self._offsets.get(group_id, ()), *self.unstable(group_id)])
+    def close(self) -> None:
+        for _, timer in self._timers.values():
+            timer.cancel()
+        self._timers.clear()
+        self.ledger.close()
+        classic = [group for group in self.shard.groups.values() if isinstance(group, ClassicGroup)]
+        self.turn_away(classic, ErrorCode.NOT_COORDINATOR)
+        # It refers back, and would keep the whole shard until a full collection.
+        vars(self).pop("consumers", None)
 
-    def offsets(self, group_id: str, wanted: Iterable[TopicPartition] | None = None) -> Offsets:
-        """A copy of a group's offsets, of which some may no longer be `current`."""
-        stored = self._offsets.get(group_id, {})
-        return {key: stored[key] for key in (stored if wanted is None else wanted) if key in stored}
+    def turn_away(self, groups: list[ClassicGroup], error: ErrorCode) -> None:
+        """Answer all that the members of these groups have parked."""
+        step = self._new_step()
+        for group in groups:
+            for member in group.members.values():
+                rebalance.turn_away(member, error, step)
+        for caller, response in step.replies:
+            caller(response)
 
-    def current(self, offsets: Offsets) -> Offsets:
-        """Leave out the offsets of topics that are gone, also if their name is in use again."""
-        return {key: value for key, value in offsets.items() if self._is_current(key[0], value)}
+    def join(self, group_id: str, call: Join) -> Pending[JoinGroupResponse]:
+        if not isinstance(group := self.shard.groups.get(group_id), ClassicGroup):
+            if group and group.members:
+                return self.consumers.classic_join(group_id, call)
+            error = ErrorCode.UNKNOWN_MEMBER_ID if call.member_id else self._create(group_id)
+            if error:
+                return Pending.of(JoinGroupResponse(error_code=error, member_id=call.member_id))
+            return self.join(group_id, call)
+        reply: Pending[JoinGroupResponse] = Pending()
+        self.decide(group, partial(joining.join, group, call, reply.resolve, self.config))
+        return reply
 
-    def _is_current(self, name: str, value: OffsetCommitValue) -> bool:
-        topic = self.image.topics.get(name)
-        return topic is not None and value.topic_id in (topic.id, _NO_TOPIC_ID)
+    def sync(self, request: SyncGroupRequest) -> Pending[SyncGroupResponse]:
+        if (group := self.shard.groups.get(request.group_id)) is None:
+            return Pending.of(SyncGroupResponse(error_code=ErrorCode.UNKNOWN_MEMBER_ID))
+        if not isinstance(group, ClassicGroup):
+            return self.consumers.classic_sync(request)
+        reply: Pending[SyncGroupResponse] = Pending()
+        self.decide(group, partial(membership.sync, group, request, reply.resolve))
+        return reply
 
-    def check_commit(
-        self, group_id: str, committer: Committer, offsets: Offsets, now_ms: int
-    ) -> ErrorCode:
-        group = self.groups.get(group_id)
-        if committer.generation < 0 and (group is None or group.state is ClassicGroupState.EMPTY):
-            return ErrorCode.NONE
-        if group is None:
-            return ErrorCode.GROUP_ID_NOT_FOUND
-        is_nameless = not committer.member_id and committer.instance_id is None
-        if committer.producer and committer.generation < 0 and is_nameless:
-            return ErrorCode.NONE  # The producer was not told which member it commits for.
-        return group.check_commit(committer, offsets, now_ms)
+    def heartbeat(self, request: HeartbeatRequest) -> ErrorCode:
+        if (group := self.shard.groups.get(request.group_id)) is None:
+            return ErrorCode.UNKNOWN_MEMBER_ID
+        if not isinstance(group, ClassicGroup):
+            return self.consumers.classic_heartbeat(request)
+        return membership.heartbeat(group, request, self.clock.now_ms())
+
+    def leave(
+        self, group_id: str, leavers: list[MemberIdentity]
+    ) -> Pending[tuple[ErrorCode, list[ErrorCode]]]:
+        """Returns the request's error, and each leaver's."""
+        if (group := self.shard.groups.get(group_id)) is None:
+            return Pending.of((ErrorCode.NONE, [ErrorCode.UNKNOWN_MEMBER_ID] * len(leavers)))
+        if not isinstance(group, ClassicGroup):
+            return self.consumers.classic_leave(group_id, leavers)
+        errors = self.decide(group, partial(membership.leave, group, leavers))
+        return self.ledger.committed().map(lambda error: (error, errors))
+
+    def commit(self, group_id: str, committer: Committer, offsets: Offsets) -> Pending[ErrorCode]:
+        entries = [offset_entry(group_id, key, value) for key, value in offsets.items()]
+        error = self.shard.check_commit(group_id, committer, offsets, self.clock.now_ms())
+        return self.ledger.finish(error or self.ledger.write(entries, committer.producer))
+
+    def fetch(
+        self, group_id: str, wanted: list[TopicPartition] | None
+    ) -> Pending[tuple[ErrorCode, Offsets]]:
+        offsets = self.shard.offsets(group_id, wanted)
+        return self.ledger.committed().map(lambda error: (error, self.shard.current(offsets)))
 
     def delete_offsets(
         self, group_id: str, partitions: list[TopicPartition]
-    ) -> tuple[ErrorCode, list[Entry], set[str]]:
-        """Also returns the topics that keep their offsets because the group is reading them."""
-        group = self.groups.get(group_id)
-        if group is None:
-            return ErrorCode.GROUP_ID_NOT_FOUND, [], set()
-        if (
-            group.state is not ClassicGroupState.EMPTY
-            and group.protocol_type != consumer.PROTOCOL_TYPE
-        ):
-            return ErrorCode.NON_EMPTY_GROUP, [], set()
-        in_use = group.subscribed_topics()
-        if in_use is None:
-            in_use = {topic for topic, _ in partitions}
-        stored = self.partitions(group_id)
-        doomed = [
-            key for key in dict.fromkeys(partitions) if key in stored and key[0] not in in_use
+    ) -> Pending[tuple[ErrorCode, set[str]]]:
+        """Returns the request's error, and the topics that the group is still reading."""
+        error, tombstones, in_use = self.shard.delete_offsets(group_id, partitions)
+        error = error or self.ledger.erase(tombstones)
+        return self.ledger.finish(error).map(lambda error: (error, in_use))
+
+    def delete_group(self, group_id: str) -> Pending[ErrorCode]:
+        error, tombstones = self.shard.delete_group(group_id)
+        return self.ledger.finish(error or self._forget(group_id, tombstones))
+
+    def delete_orphans(self) -> None:
+        # If this fails they stay hidden, and go at the next try.
+        self.ledger.erase(self.shard.delete_orphans())
+
+    def delete_expired(self) -> None:
+        """Drop old offsets, and empty groups that have none. What fails goes at the next try."""
+        retention_ms, wall_ms = self.config.offsets_retention_minutes * 60_000, self.clock.wall_ms()
+        for group_id, group in list(self.shard.groups.items()):
+            self.ledger.erase(self.shard.delete_expired(group_id, retention_ms, wall_ms))
+            is_idle = group.state is ClassicGroupState.EMPTY and group.next_deadline_ms() is None
+            if is_idle and not self.shard.partitions(group_id):
+                self._forget(group_id, [])
+
+    def _forget(self, group_id: str, tombstones: list[Entry]) -> ErrorCode:
+        """Write `tombstones`, and then the group's own."""
+        group = self.shard.groups[group_id]
+        if isinstance(group, ClassicGroup):
+            error = self.ledger.erase([*tombstones, Entry(GroupMetadataKey(group=group_id), None)])
+        else:
+            error = self.ledger.erase(tombstones) or self.consumers.delete(group)
+        if not error:
+            self.set_timer(group_id, None)
+        return error
+
+    def _create(self, group_id: str) -> ErrorCode:
+        """Make a classic group. It takes the place of an empty consumer group, and its offsets."""
+        group = ClassicGroup(group_id)
+        group.state_since_wall_ms = self.clock.wall_ms()
+        if group_id in self.shard.groups:
+            return self.consumers.give_way_to(group)
+        entry = Entry(GroupMetadataKey(group=group_id), group.to_record())
+        return loader.client_error(self.ledger.write([entry]))
+
+    def _new_step(self) -> Step:
+        return Step(self.clock.now_ms(), self.clock.wall_ms())
+
+    def decide(self, group: ClassicGroup, event: Callable[[Step], T]) -> T:
+        step = self._new_step()
+        result = event(step)
+        self.set_timer(group.id, group.next_deadline_ms())
+        # A reply can bring in the caller's next request at once, so the log is written first.
+        key = GroupMetadataKey(group=group.id)
+        errors = [
+            self.ledger.append([loader.encode(Entry(key, save.value))]) for save in step.saves
         ]
-        return ErrorCode.NONE, [offset_entry(group_id, key, None) for key in doomed], in_use
+        for save, error in zip(step.saves, errors, strict=True):
+            if save.then:
+                self.ledger.finish(error).then(partial(self._after_save, group, save.then))
+        for caller, response in step.replies:
+            caller(response)
+        return result
 
-    def delete_group(self, group_id: str) -> tuple[ErrorCode, list[Entry]]:
-        """Returns the tombstones of its offsets."""
-        group = self.groups.get(group_id)
-        if group is None:
-            return ErrorCode.GROUP_ID_NOT_FOUND, []
-        if group.state is not ClassicGroupState.EMPTY:
-            return ErrorCode.NON_EMPTY_GROUP, []
-        return ErrorCode.NONE, [offset_entry(group_id, k, None) for k in self.partitions(group_id)]
+    def _after_save(
+        self, group: ClassicGroup, event: Callable[[ErrorCode, Step], None], error: ErrorCode
+    ) -> None:
+        if not self.ledger.closed and self.shard.groups.get(group.id) is group:
+            self.decide(group, partial(event, error))
 
-    def delete_expired(self, group_id: str, retention_ms: int, wall_ms: int) -> list[Entry]:
-        """Tombstones for the old offsets of topics that the group is not reading."""
-        group = self.groups[group_id]
-        base_ms, in_use = group.expiry_base_ms(), group.subscribed_topics()
-        if base_ms is None or in_use is None:
-            return []
+    def set_timer(self, group_id: str, due_ms: int | None) -> None:
+        if group_id in self._timers:
+            if self._timers[group_id][0] == due_ms:
+                return
+            self._timers.pop(group_id)[1].cancel()
+        if due_ms is not None:
+            now_ms = self.clock.now_ms()
+            due_ms = max(due_ms, now_ms)
+            timer = self.clock.call_later(due_ms - now_ms, partial(self._on_timer, group_id))
+            self._timers[group_id] = due_ms, timer
 
-        def ends_ms(value: OffsetCommitValue) -> int:
-            if value.expire_timestamp >= 0:
-                return value.expire_timestamp
-            return max(base_ms, value.commit_timestamp) + retention_ms
+    def _on_timer(self, group_id: str) -> None:
+        due_ms, _ = self._timers.pop(group_id)
+        self._wake(group_id, resume=self.clock.now_ms() - due_ms > SUSPENDED_MS)
 
-        unstable = set(self.unstable(group_id))
-        return [
-            offset_entry(group_id, key, None)
-            for key, value in self._offsets.get(group_id, {}).items()
-            if key[0] not in in_use and key not in unstable and ends_ms(value) <= wall_ms
-        ]
-
-    def delete_orphans(self) -> list[Entry]:
-        """Tombstones for the offsets of topics that are gone."""
-        orphans = []
-        for group_id, offsets in self._offsets.items():
-            uncommitted = self._uncommitted.get(group_id, Uncommitted())
-            written = [(key, value) for key, _, value in uncommitted.writes() if value]
-            live = {key for key, value in written if self._is_current(key[0], value)}
-            live.update(self.current(offsets))
-            doomed = [key for key in self.partitions(group_id) if key not in live]
-            orphans += [offset_entry(group_id, key, None) for key in doomed]
-        return orphans
-
-
-def offset_entry(group_id: str, key: TopicPartition, value: OffsetCommitValue | None) -> Entry:
-    return Entry(OffsetCommitKey(group=group_id, topic=key[0], partition=key[1]), value)
+    def _wake(self, group_id: str, *, resume: bool) -> None:
+        """Act on a group's deadlines, or else start them afresh."""
+        group = self.shard.groups[group_id]
+        if isinstance(group, ClassicGroup):
+            event = rebalance.resume if resume else rebalance.expire
+            self.decide(group, partial(event, group, self.config))
+        elif resume:
+            self.consumers.resume(group)
+        else:
+            self.consumers.expire(group)

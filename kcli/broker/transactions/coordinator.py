@@ -6,10 +6,10 @@ from functools import partial
 
 from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.refusals import refusal_for
-from kcli.broker.transactions import rules, store
-from kcli.broker.transactions.owner import Rule, SendMarkers, TransactionCoordinatorShard
+from kcli.broker.transactions import records, rules
+from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn
 from kcli.broker.transactions.rules import Decision, NewId
-from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn
+from kcli.broker.transactions.shard import Rule, SendMarkers, TransactionCoordinatorShard
 from kcli.common.clock import Clock, sleep
 from kcli.common.pending import start
 from kcli.common.topic_partition import TopicPartition
@@ -162,7 +162,7 @@ class TransactionCoordinator:
         return untried | dict.fromkeys(unknown, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
     async def _load(self, index: int, owner: TransactionCoordinatorShard) -> None:
-        progress = store.load(owner.journal, owner.txns)
+        progress = records.load(owner.journal, owner.txns)
         is_loading = True
         while is_loading:
             await sleep(self._clock, 0)
@@ -175,7 +175,7 @@ class TransactionCoordinator:
                 refusal_for(error)  # It is logged, but not at each try.
                 await sleep(self._clock, LOAD_RETRY_MS)
                 owner.txns.clear()
-                progress = store.load(owner.journal, owner.txns)
+                progress = records.load(owner.journal, owner.txns)
             except (StorageError, ProtocolError) as error:
                 # Serving what was read so far could bring a fenced producer back.
                 logger.error(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from kcli.broker.transactions.marker_writer import MarkerWriter
+from kcli.broker.transactions.metadata import Txn, TxnState
 from kcli.broker.transactions.peers import Peers
-from kcli.broker.transactions.state import Txn, TxnState
 from kcli.common.pending import Pending, start
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.metadata.image import MetadataImage

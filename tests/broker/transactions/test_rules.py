@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from kcli.broker.transactions import rules, store
+from kcli.broker.transactions import records, rules
+from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.broker.transactions.rules import LAST_EPOCH
-from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import decode_key, decode_value, encode_key, encode_value
 
@@ -127,7 +127,7 @@ def test_script(name):
         assert (error.name, *found) == (answer, state, parse(holder)), line
         if txn:
             assert txn.successor.epoch < LAST_EPOCH
-            assert store.from_record(decode_value(encode_value(store.to_record(txn)))) == txn
+            assert records.from_record(decode_value(encode_value(records.to_record(txn)))) == txn
 
 
 def test_adding_a_partition_does_not_put_the_timeout_off():
@@ -139,11 +139,11 @@ def test_adding_a_partition_does_not_put_the_timeout_off():
 
 
 def test_unreadable_records_are_refused():
-    value = store.to_record(Txn(ProducerIdAndEpoch(1, 0), 10, 0, TxnState.EMPTY))
+    value = records.to_record(Txn(ProducerIdAndEpoch(1, 0), 10, 0, TxnState.EMPTY))
     assert (decode_key(encode_key("é")), decode_key(b"\0\x09more")) == ("é", None)
     for data in (encode_value(value)[:-4], b"\0\x02" + encode_value(value)[2:]):
         with pytest.raises(ProtocolError):
             decode_value(data)
     value.status = 42
     with pytest.raises(ProtocolError, match="42"):
-        store.from_record(value)
+        records.from_record(value)

@@ -6,10 +6,10 @@ import random
 
 import pytest
 
-from kcli.broker.transactions import store
+from kcli.broker.transactions import records
 from kcli.broker.transactions.coordinator import TransactionCoordinator
+from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.broker.transactions.rules import LAST_EPOCH
-from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.common.clock import sleep
 from kcli.common.pending import start
 from kcli.config.node import NodeConfig
@@ -108,7 +108,7 @@ class World:
 
     async def mark(self, txn, partitions, coordinator_epoch):
         assert coordinator_epoch == self.journal.leader_epoch
-        decision, committed = encode_value(store.to_record(txn)), self.journal.committed
+        decision, committed = encode_value(records.to_record(txn)), self.journal.committed
         assert any(decision in batch for batch in reversed(self.journal.log[:committed]))
         unmarked = [each for each in partitions if self.is_unlucky()]
         for partition in (each for each in partitions if each not in unmarked):
@@ -164,7 +164,7 @@ def test_every_transaction_ends_whole_and_as_promised(seed):
         worn = Txn(
             ProducerIdAndEpoch(ord(name) * 1000, LAST_EPOCH - 9), TIMEOUT_MS, world.clock.wall_ms()
         )
-        store.append(world.journal, name, worn, 0)
+        records.append(world.journal, name, worn, 0)
     world.coordinator.elect(0, world.journal)
     world.is_stormy = True
     producers = [start(world.produce(name, world.random.random() < 0.5)) for name in "aabc"]
@@ -188,7 +188,7 @@ def test_every_transaction_ends_whole_and_as_promised(seed):
 def test_a_journal_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
     world = World(0)
     txn = Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, world.clock.wall_ms())
-    store.append(world.journal, "a", txn, 0)
+    records.append(world.journal, "a", txn, 0)
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "batches", unreadable)
         world.coordinator.elect(0, world.journal)
@@ -200,7 +200,7 @@ def test_a_journal_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
 
 def test_a_damaged_journal_is_not_served_in_part(caplog):
     world = World(0)
-    store.append(world.journal, "a", Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, 0), 0)
+    records.append(world.journal, "a", Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, 0), 0)
     world.journal.log.append(world.journal.log[0][:-9])
     world.coordinator.elect(0, world.journal)
     assert world.coordinator.find("a") is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Mapping
 
 from kcli.broker.groups.classic.group import ClassicMember as ClassicGroupMember
 from kcli.broker.groups.classic.joining import Join
-from kcli.broker.groups.consumer import members, targets
+from kcli.broker.groups.consumer import members, target_assignment
+from kcli.broker.groups.consumer.current_assignment import available, reconcile
 from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
     ConsumerGroupMember,
     Partition,
     Progress,
 )
-from kcli.broker.groups.consumer.reconciling import available, reconcile
-from kcli.broker.groups.consumer.targets import Scene
+from kcli.broker.groups.consumer.target_assignment import Scene
 from kcli.common.topic_partition import by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol import codec, consumer
@@ -41,7 +41,7 @@ def join(call: Join, group: ConsumerGroup, scene: Scene) -> JoinGroupResponse:
         member = members.find(group, call.member_id, call.instance_id)
     else:
         member = members.admit(group, call.member_id or call.fresh_id, call.instance_id, scene)
-    targets.update_member(group, member, profile_of(call, subscription), scene)
+    target_assignment.update_member(group, member, profile_of(call, subscription), scene)
     owned = set(partitions_of(subscription.owned_partitions, scene.image))
     member = reconcile(group, member.id, owned)
     members.keep_alive(group, member, scene)
@@ -84,7 +84,7 @@ def sync(request: SyncGroupRequest, group: ConsumerGroup, scene: Scene) -> SyncG
 def heartbeat(request: HeartbeatRequest, group: ConsumerGroup, scene: Scene) -> ErrorCode:
     """A classic member takes each step of its reconciliation by joining again."""
     member_id = _find(group, request).id
-    targets.refresh(group, scene)
+    target_assignment.refresh(group, scene)
     member = group.members[member_id]
     members.keep_alive(group, member, scene)
     holding = member.holding
@@ -111,7 +111,7 @@ def leave(leavers: list[MemberIdentity], group: ConsumerGroup, scene: Scene) -> 
             errors.append(error.code)
         else:
             errors.append(ErrorCode.NONE)
-    targets.remove_members(group, list(leaving), scene)
+    target_assignment.remove_members(group, list(leaving), scene)
     return errors
 
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from kcli.broker.groups.consumer import members, targets
+from kcli.broker.groups.consumer import members, target_assignment
+from kcli.broker.groups.consumer.current_assignment import reconcile
 from kcli.broker.groups.consumer.group import (
     AWAY,
     JOINING,
@@ -12,8 +13,7 @@ from kcli.broker.groups.consumer.group import (
     Holding,
     Partition,
 )
-from kcli.broker.groups.consumer.reconciling import reconcile
-from kcli.broker.groups.consumer.targets import Scene
+from kcli.broker.groups.consumer.target_assignment import Scene
 from kcli.common.topic_partition import by_topic
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -48,7 +48,7 @@ def heartbeat(beat: Beat, group: ConsumerGroup, scene: Scene) -> ConsumerGroupHe
     else:
         before = members.find(group, request.member_id, request.instance_id)
         _check_epoch(before.holding, request.member_epoch, owned)
-    targets.update_member(group, before, _profile(before.profile, beat), scene)
+    target_assignment.update_member(group, before, _profile(before.profile, beat), scene)
     member = reconcile(group, before.id, owned)
     members.keep_alive(group, member, scene)
     if member.holding.revoking != before.holding.revoking or before.profile.classic:
@@ -86,7 +86,7 @@ def _leave(
 ) -> ConsumerGroupHeartbeatResponse:
     member = members.find(group, request.member_id, request.instance_id)
     if request.member_epoch == LEAVING:
-        targets.remove_members(group, [member.id], scene)
+        target_assignment.remove_members(group, [member.id], scene)
     else:
         assigned = dict.fromkeys(member.holding.assigned, JOINING)
         holding = member.holding._replace(epoch=AWAY, assigned=assigned, revoking={})

@@ -7,7 +7,7 @@ from kcli.broker.groups.consumer.group import (
     ConsumerGroupMember,
     Progress,
 )
-from kcli.broker.groups.consumer.targets import Scene, remove_members
+from kcli.broker.groups.consumer.target_assignment import Scene, remove_members
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
 

@@ -4,7 +4,7 @@ from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState
 from kcli.broker.groups.classic.group import ClassicMember as ClassicMember
 from kcli.broker.groups.consumer import classic_members, members
 from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember, Holding, Partition
-from kcli.broker.groups.consumer.targets import Scene
+from kcli.broker.groups.consumer.target_assignment import Scene
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 

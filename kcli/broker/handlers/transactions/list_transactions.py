@@ -13,7 +13,7 @@ _FLEETING_STATES = ("Dead", "PrepareEpochFence")
 @api(ListTransactionsRequest, 0, 2)
 def handle(ctx: Context, request: ListTransactionsRequest) -> ListTransactionsResponse:
     """List the ids that this broker coordinates. v1 filters by age, and v2 by a pattern."""
-    from kcli.broker.transactions.state import TxnState
+    from kcli.broker.transactions.metadata import TxnState
     from kcli.common.regex import compile_re2
 
     txns = ctx.broker.transactions.coordinator.all_txns()

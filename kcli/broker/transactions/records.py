@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kcli.broker.coordinator.partition_writer import PartitionJournal
-from kcli.broker.transactions.state import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import (

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from kcli.broker.groups import store
+from kcli.broker.coordinator import loader
 from kcli.broker.groups.journal import Journal
-from kcli.broker.groups.shard import Entry, Shard
+from kcli.broker.groups.offsets.manager import Entry, Shard
 from kcli.common.clock import Clock, Timer
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
@@ -30,15 +30,15 @@ class Ledger:
             wait.resolve(ErrorCode.NOT_COORDINATOR)
 
     def append(
-        self, records: list[store.RawRecord], producer: tuple[int, int] | None = None
+        self, records: list[loader.RawRecord], producer: tuple[int, int] | None = None
     ) -> ErrorCode:
         """Append, and leave it to the caller to change the shard."""
         if not records:
             return ErrorCode.NONE
-        return store.append(self.journal, records, self._clock.wall_ms(), producer)
+        return loader.append(self.journal, records, self._clock.wall_ms(), producer)
 
     def write(self, entries: list[Entry], producer: tuple[int, int] | None = None) -> ErrorCode:
-        if error := self.append(list(map(store.encode, entries)), producer):
+        if error := self.append(list(map(loader.encode, entries)), producer):
             return error
         for entry in entries:
             if producer is None:
@@ -53,18 +53,18 @@ class Ledger:
     def erase(self, tombstones: list[Entry]) -> ErrorCode:
         """Write tombstones, in as many batches as it takes."""
         error, half = self.write(tombstones), len(tombstones) // 2
-        if error in store.TOO_LARGE and half:
+        if error in loader.TOO_LARGE and half:
             return self.erase(tombstones[:half]) or self.erase(tombstones[half:])
         return error
 
     def finish(self, error: ErrorCode) -> Pending[ErrorCode]:
-        return Pending.of(store.client_error(error)) if error else self.committed()
+        return Pending.of(loader.client_error(error)) if error else self.committed()
 
     def committed(self) -> Pending[ErrorCode]:
         if self.closed:
             return Pending.of(ErrorCode.NOT_COORDINATOR)
         wait: Pending[ErrorCode] = Pending()
-        self.journal.when_committed(lambda error: wait.resolve(store.client_error(error)))
+        self.journal.when_committed(lambda error: wait.resolve(loader.client_error(error)))
         if not wait.done:
             give_up = partial(wait.resolve, ErrorCode.COORDINATOR_NOT_AVAILABLE)
             timeout_ms = self._config.offsets_commit_timeout_ms

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from kcli.broker.groups import store
+from kcli.broker.coordinator import loader
 from kcli.broker.groups.classic import rebalance
 from kcli.broker.groups.classic.group import ClassicGroup
 from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.consumer import classic_members, heartbeats, members, migration, records
 from kcli.broker.groups.consumer.group import JOINING, ConsumerGroup
-from kcli.broker.groups.consumer.targets import Scene
-from kcli.broker.groups.shard import Entry
+from kcli.broker.groups.consumer.target_assignment import Scene
+from kcli.broker.groups.offsets.manager import Entry
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.group_records import GroupMetadataKey
@@ -26,7 +26,7 @@ from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupRespons
 from kcli_storage.errors import DiskError
 
 if TYPE_CHECKING:
-    from kcli.broker.groups.owner import GroupCoordinatorShard
+    from kcli.broker.groups.shard import GroupCoordinatorShard
 
 T = TypeVar("T")
 Event = Callable[[ConsumerGroup, Scene], T]
@@ -98,7 +98,7 @@ class ConsumerGroups:
         wall_ms = self._owner.clock.wall_ms()
         if not (error := self._ledger.append(_records(self._groups[classic.id], classic, wall_ms))):
             self._groups[classic.id] = classic
-        return store.client_error(error)
+        return loader.client_error(error)
 
     def _answer(
         self, group_id: str, event: Event[T], refusal: Callable[[KafkaError], T]
@@ -123,7 +123,7 @@ class ConsumerGroups:
             raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, str(cause)) from cause
         new = migration.downgrade(draft, scene) or draft
         if error := self._ledger.append(_records(old, new, scene.wall_ms)):
-            raise KafkaError(store.client_error(error))
+            raise KafkaError(loader.client_error(error))
         self._groups[group_id] = new
         self._owner.set_timer(group_id, new.next_deadline_ms())
         if isinstance(new, ClassicGroup):
@@ -139,12 +139,12 @@ class ConsumerGroups:
 
 def _records(
     old: ClassicGroup | ConsumerGroup | None, new: ClassicGroup | ConsumerGroup, wall_ms: int
-) -> list[store.RawRecord]:
+) -> list[loader.RawRecord]:
     if isinstance(new, ClassicGroup):
         assert isinstance(old, ConsumerGroup)
         entry = Entry(GroupMetadataKey(group=new.id), new.to_record())
-        return [*records.tombstones(old), store.encode(entry)]
+        return [*records.tombstones(old), loader.encode(entry)]
     if isinstance(old, ClassicGroup):
         entry = Entry(GroupMetadataKey(group=new.id), None)
-        return [store.encode(entry), *records.difference(None, new, wall_ms)]
+        return [loader.encode(entry), *records.difference(None, new, wall_ms)]
     return list(records.difference(old, new, wall_ms))

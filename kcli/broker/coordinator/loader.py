@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from kcli.broker.coordinator.uncommitted import Uncommitted
 from kcli.broker.groups.journal import Journal
-from kcli.broker.groups.offsets.uncommitted import Uncommitted
-from kcli.broker.groups.shard import Entry, Shard
+from kcli.broker.groups.offsets.manager import Entry, Shard
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import (
     GroupMetadataKey,

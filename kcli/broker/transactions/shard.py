@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
+from kcli.broker.coordinator.loader import client_error
 from kcli.broker.coordinator.partition_writer import PartitionJournal
-from kcli.broker.groups.store import client_error
-from kcli.broker.transactions import rules, store
+from kcli.broker.transactions import records, rules
+from kcli.broker.transactions.metadata import Txn, TxnState
 from kcli.broker.transactions.rules import Decision, NewId
-from kcli.broker.transactions.state import Txn, TxnState
 from kcli.common.clock import Alarm, Clock, sleep, with_deadline
 from kcli.common.pending import Pending, start
 from kcli.common.topic_partition import TopicPartition
@@ -83,7 +83,7 @@ class TransactionCoordinatorShard:
         return wait
 
     def _write(self, name: str, txn: Txn | None) -> ErrorCode:
-        if error := store.append(self.journal, name, txn, self._clock.wall_ms()):
+        if error := records.append(self.journal, name, txn, self._clock.wall_ms()):
             return error
         if txn is None:
             del self.txns[name]
