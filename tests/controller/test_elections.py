@@ -3,11 +3,11 @@
 from types import SimpleNamespace
 
 import pytest
-from kcli.controller.reassignment import reassign
 
 from kcli.config.node import NodeConfig
-from kcli.controller import elections
 from kcli.controller.managers.brokers import RECOVERY_WAIT_MS, ClusterControl
+from kcli.controller.partitions import elections
+from kcli.controller.partitions.reassignment import reassign
 from kcli.controller.policy import Policy
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.part import MetadataDelta
