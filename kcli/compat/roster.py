@@ -1,13 +1,13 @@
 """Which nodes were started from a home. Each holds a lock on a file named for its process."""
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from kcli.cluster.folder.nodes import roles
+from kcli.common.files import is_locked, lock_file
 from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, parse_properties
 
@@ -31,9 +31,10 @@ class Roster:
         entry = self._folder / f"{self._kind}-{os.getpid()}"
         draft = entry.with_name(f".{entry.name}")
         node_id = "" if config.node_id is None else config.node_id
-        with draft.open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            file.write(format_properties({"node.id": node_id, "roles": " ".join(roles(config))}))
+        values = {"node.id": node_id, "roles": " ".join(roles(config))}
+        with lock_file(draft) as file:
+            file.truncate(0)
+            file.write(format_properties(values).encode())
             file.flush()
             draft.replace(entry)  # Only now, so that nobody takes it for a dead node's.
             try:
@@ -48,11 +49,9 @@ class Roster:
 
 
 def _read_if_alive(entry: Path) -> Member | None:
-    with contextlib.suppress(FileNotFoundError), entry.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            values = parse_properties(file.read())
+    with contextlib.suppress(FileNotFoundError):
+        if is_locked(entry):
+            values = parse_properties(entry.read_text())
             node_id = int(values["node.id"]) if values["node.id"] else None
             return Member(int(entry.name.rpartition("-")[2]), node_id, values["roles"].split())
         entry.unlink()

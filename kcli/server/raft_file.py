@@ -15,7 +15,7 @@ from kcli.controller.raft.log import Write
 from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol import codec
 from kcli_storage.directory.identity import CLEAN_STOP_FILE
-from kcli_storage.disk import read_if_present, sync, write_durably
+from kcli_storage.disk import read_if_present, replace_file, sync, write_durably
 from kcli_storage.errors import DirectoryError, DiskError
 
 logger = logging.getLogger(__name__)
@@ -116,9 +116,7 @@ class RaftFile:
         was_copied, self._is_copied = self._is_copied, False
         with suppress(OSError):
             if not was_copied:
-                draft = self.copy_path.with_name(f"{COPY_FILE}.tmp")
-                draft.write_bytes(self.path.read_bytes()[: self._end])
-                draft.replace(self.copy_path)
+                replace_file(self.copy_path, self.path.read_bytes()[: self._end], flush=False)
             else:
                 with self.copy_path.open("ab") as file:
                     file.write(frame)

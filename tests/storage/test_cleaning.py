@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kcli_storage import errors
+from kcli_storage import disk, errors
 from kcli_storage.cleaner import compaction
 from kcli_storage.errors import DamagedLogError
 from kcli_storage.log import retention
@@ -247,6 +247,6 @@ def test_a_full_disk_stops_compaction_but_not_retention(new_store, monkeypatch):
     with pytest.raises(errors.DiskError, match="the disk is full"):
         compact(log)
     assert (values(log), sorted(log.path.iterdir())) == ([b"1", b"2", b"3"], names)
-    monkeypatch.setattr(Path, "write_bytes", refuse)
+    monkeypatch.setattr(disk, "open", refuse, raising=False)
     retain(log)
     assert values(log) == [b"3"]

@@ -2,14 +2,14 @@
 
 import os
 import re
-import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError, DamagedFileError
-from kcli.cluster.folder.files import is_same, locked, replace_text
+from kcli.cluster.folder.files import is_same, replace_text
 from kcli.cluster.folder.manifest import Manifest
 from kcli.common.errors import ConfigError
+from kcli.common.files import data_folder, locked_folder
 from kcli.config.text import read_text
 
 MANIFEST = ".kcli-cluster"
@@ -22,10 +22,7 @@ NODE_FILE = re.compile(r"node-(0|[1-9][0-9]*)\.properties")
 
 
 def default_path() -> Path:
-    if chosen := os.environ.get("KCLI_CLUSTER_DIR"):
-        return Path(chosen)
-    usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
-    return Path(os.environ.get("XDG_DATA_HOME") or usual, "kcli", "cluster")
+    return Path(os.environ.get("KCLI_CLUSTER_DIR") or data_folder("cluster"))
 
 
 class ClusterFolder:
@@ -110,7 +107,7 @@ class ClusterFolder:
         return known if node_id is None else [node_id]
 
     def locked(self) -> AbstractContextManager[bool]:
-        return locked(self.path)
+        return locked_folder(self.path)
 
 
 def _has_our_header(file: Path) -> bool:

@@ -1,12 +1,10 @@
 """Paths compared by what they are and not by how they are spelled, and safe writes."""
 
-import contextlib
-import fcntl
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
+from kcli_storage.disk import replace_file
 
 
 def is_same(one: Path, other: Path) -> bool:
@@ -30,46 +28,13 @@ def is_stored_in(folder: Path, path: Path) -> bool:
     return name_in(folder, path.resolve()) is not None
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[bool]:
-    """Have a folder to ourselves, once others are done. Yields whether it had to be made."""
-    made = False
-    while True:
-        try:
-            folder.mkdir(parents=True)
-            made = True
-        except FileExistsError:
-            pass
-        try:
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        except FileNotFoundError:
-            continue
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            # Whoever had it before us may have destroyed it.
-            if folder.exists() and os.path.samestat(os.fstat(descriptor), folder.stat()):
-                yield made
-                return
-        finally:
-            os.close(descriptor)
-
-
 def replace_text(path: Path, text: str) -> None:
-    """Write a file so that a reader, a full disk or a power cut never leaves half of it."""
+    """Replace a file that is the user's to edit. It keeps its permissions."""
     data = text.encode("utf-8", "surrogateescape")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         # Not writing what is there already lets a cluster resume, to be read, on a full disk.
-        if path.is_file() and path.read_bytes() == data:
-            return
-        with draft.open("wb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        if not (path.is_file() and path.read_bytes() == data):
+            mode = path.stat().st_mode if path.exists() else None
+            replace_file(path, data, draft=path.with_name(f".{path.name}.{os.getpid()}"), mode=mode)
     except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
         raise ClusterError(f"Cannot write {path}: {error.strerror}.") from error

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.cluster_folder import MANIFEST
-from kcli.cluster.folder.files import locked, replace_text
+from kcli.cluster.folder.files import replace_text
 from kcli.cluster.folder.manifest import Place
 from kcli.cluster.folder.moves import Move, is_formatted
 from kcli.cluster.folder.nodes import Values, edited, named_folders, with_folders
 from kcli.common.errors import ConfigError
+from kcli.common.files import locked_folder
 from kcli.config.properties import format_properties, read_properties
 from kcli.config.text import read_text
 from kcli_storage.directory.identity import META_FILE, lock_holder
@@ -32,7 +33,7 @@ def settle(home: Path, *more_files: Path) -> None:
     def save(place: Place) -> None:
         replace_text(home / _RECORD, format_properties(place._asdict()))
 
-    with locked(home):
+    with locked_folder(home):
         written = _node_files(home, more_files)
         named = [path for values in written.values() for path in named_folders(values, home)]
         move = Move(home, _recorded(home) or _first_place(home, named), _MARKER)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from kcli.cluster.errors import ClusterError
-from kcli.cluster.folder.files import is_same, is_stored_in, locked, name_in, replace_text
+from kcli.cluster.folder.files import is_same, is_stored_in, name_in, replace_text
 from kcli.cluster.folder.manifest import Place
+from kcli.common.files import locked_folder, state_folder
 from kcli.protocol.ids import format_id, id_from
 from kcli_storage.directory.identity import LOCK_FILE, META_FILE, read_identity, rename_cluster
 from kcli_storage.errors import StorageError
@@ -94,11 +95,10 @@ class Move:
 
         Each id's holder is kept beside the histories that go by that id.
         """
-        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        holders = Path(state, "kcli", "folders")
+        holders = Path(state_folder("folders"))
         files = [holders / cluster_id.encode().hex()[:200] for cluster_id in ids]
         # Where nothing can be kept, there are no histories to confuse either.
-        with contextlib.suppress(OSError, ClusterError), locked(holders):
+        with contextlib.suppress(OSError, ClusterError), locked_folder(holders):
             for holder in (Path(os.fsdecode(f.read_bytes())) for f in files if f.exists()):
                 if not (is_same(holder, was.path) or is_same(holder, self._folder)):
                     return False

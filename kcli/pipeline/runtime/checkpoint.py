@@ -1,10 +1,8 @@
 """A pipeline's progress: Spark's checkpoint, and what Spark does not keep in it."""
 
 import contextlib
-import fcntl
 import json
 import secrets
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+from kcli.common.files import is_locked, lock_file
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.sections import is_uri
 from kcli.pipeline.definition.source import Source
@@ -170,29 +169,17 @@ def locked(location: str) -> Iterator[None]:
         yield
         return
     Path(location).mkdir(parents=True, exist_ok=True)
-    with Path(location, ".lock").open("w") as lock:
-        deadline = time.monotonic() + _LOCK_PATIENCE_S  # `is_locked` holds it for a moment.
-        while not _takes(lock.fileno(), fcntl.LOCK_EX):
-            if time.monotonic() > deadline:
-                raise CheckpointInUse(
-                    f"A running pipeline is using the checkpoint {location}.", hint="Stop it first."
-                )
-            time.sleep(_LOCK_PATIENCE_S / 10)
+    try:
+        # `is_in_use` holds it for a moment.
+        lock = lock_file(Path(location, ".lock"), timeout_s=_LOCK_PATIENCE_S)
+    except BlockingIOError:
+        raise CheckpointInUse(
+            f"A running pipeline is using the checkpoint {location}.", hint="Stop it first."
+        ) from None
+    with lock:
         yield
 
 
-def is_locked(location: str) -> bool:
+def is_in_use(location: str) -> bool:
     """Whether a run has a checkpoint that is on this machine."""
-    try:
-        with Path(location, ".lock").open() as lock:
-            return not _takes(lock.fileno(), fcntl.LOCK_SH)
-    except FileNotFoundError:
-        return False
-
-
-def _takes(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    return is_locked(Path(location, ".lock"))

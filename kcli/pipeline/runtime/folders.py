@@ -1,6 +1,5 @@
 """A folder on this machine, or on any file system that Spark can reach."""
 
-import os
 import shutil
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +8,7 @@ from pyspark.sql import DataFrameReader, SparkSession
 
 from kcli.pipeline.definition.sections import is_uri
 from kcli.pipeline.spark import jvm
+from kcli_storage.disk import replace_file
 
 
 class Folder(Protocol):
@@ -70,12 +70,7 @@ class LocalFolder:
     def write(self, name: str, text: str) -> None:
         path = self._root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.draft")
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        replace_file(path, text.encode(), draft=path.with_name(f".{path.name}.draft"))
 
     def move(self, old: str, new: str) -> None:
         (self._root / new).parent.mkdir(parents=True, exist_ok=True)

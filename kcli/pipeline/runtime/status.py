@@ -14,7 +14,7 @@ from kcli.pipeline.definition.sections import is_uri
 from kcli.pipeline.errors import explained, redact, secrets_in
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime import dead_letters, spark_logs
-from kcli.pipeline.runtime.checkpoint import Checkpoint, CheckpointInUse, is_locked
+from kcli.pipeline.runtime.checkpoint import Checkpoint, CheckpointInUse, is_in_use
 from kcli.pipeline.runtime.progress import Rate, Totals, as_text, now_ms
 
 _HEARTBEAT_MS = 10_000
@@ -139,7 +139,7 @@ def _state(checkpoint: Checkpoint, run: Mapping[str, Any], error: Mapping[str, A
     if is_uri(checkpoint.location):
         is_running = not has_ended and now_ms() - run["updated_ms"] < 6 * _HEARTBEAT_MS
     else:
-        is_running = is_locked(checkpoint.location)
+        is_running = is_in_use(checkpoint.location)
     if is_running:
         return "running"
     if error and error["at_ms"] >= run.get("updated_ms", 0):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from kcli_storage.disk import read_if_present, write_durably
+from kcli_storage.disk import read_if_present, replace_file, write_durably
 from kcli_storage.sealed import is_sealed, seal, unseal
 
 FILE = "log.bounds"
@@ -40,6 +40,4 @@ def write_bounds(folder: Path, bounds: LogBounds, *, flush: bool = False) -> Non
     if flush:
         write_durably(folder / FILE, content)
     else:
-        draft = folder / f"{FILE}.tmp"
-        draft.write_bytes(content)
-        draft.replace(folder / FILE)
+        replace_file(folder / FILE, content, flush=False)
