@@ -5,16 +5,16 @@ import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from kcli.client.cluster_check import ClusterCheck
 from kcli.client.errors import ClientWarning
-from kcli.client.network.cluster_check import ClusterCheck
-from kcli.client.network.throttling import Throttling
+from kcli.client.throttling import Throttling
 from kcli.client.types import Address
 from kcli.common.errors import ConfigError
 from kcli.config.settings import Settings, int32, int64, password, string, strings, unknown_name
 
 if TYPE_CHECKING:
-    from kcli.client.network.sasl import Login
-    from kcli.client.network.tls import Tls
+    from kcli.client.security.sasl import Login
+    from kcli.client.security.tls import Tls
 
 # A handshake takes more round trips, and a secured cluster is seldom near.
 _SECURED_SETUP_TIMEOUT_MS = 10_000
@@ -144,7 +144,7 @@ class ClientSettings(Settings):
         if not self.security_protocol.endswith("SSL"):
             self._ignore("ssl.")
             return None
-        from kcli.client.network.tls import Tls
+        from kcli.client.security.tls import Tls
 
         return Tls(self)
 
@@ -152,7 +152,7 @@ class ClientSettings(Settings):
         if not self.security_protocol.startswith("SASL"):
             self._ignore("sasl.")
             return None
-        from kcli.client.network.sasl import Login
+        from kcli.client.security.sasl import Login
 
         return Login(self.sasl_mechanism, self.sasl_jaas_config)
 

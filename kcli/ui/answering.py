@@ -9,7 +9,7 @@ from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import KcliError
 from kcli.protocol.messages.metadata import MetadataResponse
-from kcli.ui.roll_call import RollCall
+from kcli.ui.liveness import RollCall
 
 
 class AnsweringBrokers(Brokers):

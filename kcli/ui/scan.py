@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from kcli.client.network.brokers import Brokers
 from kcli.client.records.unpacking import unpack
-from kcli.ui.lanes import PartitionCursor, fill
+from kcli.ui.cursors import PartitionCursor, fill
 from kcli_storage.records.batch import BatchHeader
 from kcli_storage.records.codec import Record
 from kcli_storage.records.compression import Buffer

@@ -12,8 +12,8 @@ from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.common.errors import KcliError
 from kcli.ui.answering import AnsweringAdmin, AnsweringBrokers
 from kcli.ui.changes import Change
+from kcli.ui.liveness import RollCall
 from kcli.ui.recreations import Recreations
-from kcli.ui.roll_call import RollCall
 
 # A page asks again every second, so it is better told of trouble than kept waiting.
 _READ_TIMEOUT_MS = 3_000

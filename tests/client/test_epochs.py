@@ -3,7 +3,7 @@
 import pytest
 
 from kcli import Admin, KafkaError, TopicPartition
-from kcli.client.epochs import UNKNOWN, EpochSpans
+from kcli.client.records.epochs import UNKNOWN, EpochSpans
 from tests.client.peers import Peers, numbers, take, take_values
 from tests.commands.console.support import Console
 from tests.support.tools import run, wait_for

@@ -10,10 +10,10 @@ import pytest
 
 from kcli import KcliError
 from kcli.client.copying import Copy
-from kcli.client.copying.sides import ROUND_BYTES, Side, size_of
+from kcli.client.copying.clients import ROUND_BYTES, Side, size_of
 from kcli.client.network.brokers import Brokers
+from kcli.client.offset_ranges import Window
 from kcli.client.settings import ClientSettings
-from kcli.client.spans import Window
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.messages.produce import ProduceRequest
 from tests.client.peers import Peers, numbers

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from kcli import Admin, KcliError, TopicPartition
-from kcli.client.spans import Window
+from kcli.client.offset_ranges import Window
 from kcli.formats.formatters.filters import record_tests
 from kcli.formats.options import Options
 from kcli.operations.transfer.dump import DumpFilter, dump

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from kcli.client.copying import Copy, IncompleteCopyError
-from kcli.client.spans import Landmarks
+from kcli.client.offset_ranges import Landmarks
 from kcli.operations.transfer.dump import DumpFilter, dump
 from tests.support.tools import environment
 

@@ -8,7 +8,7 @@ from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.ui.api import CALLS
 from kcli.ui.changes import Change
-from kcli.ui.lanes import PartitionCursor
+from kcli.ui.cursors import PartitionCursor
 from kcli.ui.scan import RecordSearch, scan
 from kcli.ui.target import Client, ViewTarget
 from tests.broker.cleaning.support import EAGER, PROMPTLY_COMPACTED
@@ -90,7 +90,7 @@ def test_paging_crosses_the_gaps_that_compaction_leaves(kafka_cluster):
 
 @pytest.mark.parametrize("backwards", [False, True])
 def test_batches_that_cannot_all_be_held_are_fetched_again(seed, topic, backwards, monkeypatch):
-    monkeypatch.setattr("kcli.ui.lanes._HELD_BYTES", 0)
+    monkeypatch.setattr("kcli.ui.cursors._HELD_BYTES", 0)
     monkeypatch.setattr("kcli.ui.scan._SLICE_S", 60)
     seed.topic(topic, partitions=3, count=12)
     lanes = [

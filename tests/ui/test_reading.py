@@ -8,7 +8,7 @@ import pytest
 from kcli import Producer, TopicPartition
 from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
-from kcli.ui.lanes import PartitionCursor
+from kcli.ui.cursors import PartitionCursor
 from kcli.ui.scan import RecordSearch, scan
 from tests.support.kafka_2_8 import apache_2_8  # noqa: F401
 from tests.ui.support import Seeder, numbers, read_all, serving, text

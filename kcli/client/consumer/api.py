@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, Self
 
-from kcli.client.consumer import offsets as requests
+from kcli.client.consumer import commit_requests
 from kcli.client.consumer.commits import Commits, OnCommit
 from kcli.client.consumer.cursor import EARLIEST, LATEST, Cursor
 from kcli.client.consumer.fetcher import Fetcher
@@ -266,11 +266,15 @@ class Consumer(Generic[K, V]):
         """Return the group's offsets, for those of `partitions` that have one."""
         group, wanted = self._settings.group("Reading commits"), list(partitions)
         self._connect()
-        return self._brokers.retry(lambda: requests.fetch_commits(self._brokers, group, wanted))
+        return self._brokers.retry(
+            lambda: commit_requests.fetch_commits(self._brokers, group, wanted)
+        )
 
     def group_metadata(self) -> GroupMetadata:
         """Who we are in our group, for `Producer.send_offsets_to_transaction`."""
-        standing = self._sharing.membership.standing() if self._sharing else requests.Generation()
+        standing = (
+            self._sharing.membership.standing() if self._sharing else commit_requests.Generation()
+        )
         return GroupMetadata(self._settings.group("A transaction"), *standing)
 
     def metrics(self) -> dict[str, float]:

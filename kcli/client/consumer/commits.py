@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kcli.client.consumer import offsets as requests
-from kcli.client.consumer.offsets import Generation
+from kcli.client.consumer import commit_requests
+from kcli.client.consumer.commit_requests import Generation
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.metrics import Metrics
@@ -17,7 +17,7 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 if TYPE_CHECKING:
-    from kcli.client.consumer.background import BackgroundCommits
+    from kcli.client.consumer.async_commits import BackgroundCommits
     from kcli.client.consumer.group.membership import GroupMembership
 
 Offsets = dict[TopicPartition, int]
@@ -58,9 +58,9 @@ class Commits:
     def commit_later(self, wanted: Offsets, callback: OnCommit | None) -> None:
         self._settings.group("Committing")
         if self._background is None:
-            from kcli.client.consumer import background
+            from kcli.client.consumer import async_commits
 
-            self._background = background.BackgroundCommits(
+            self._background = async_commits.BackgroundCommits(
                 self._brokers.twin(), self._send, self._wake_poll
             )
             self._background.start()
@@ -125,7 +125,7 @@ class Commits:
 
         def attempt() -> None:
             generation = membership.generation if membership else Generation()
-            requests.commit(brokers, group, generation, offsets, reply_s)
+            commit_requests.commit(brokers, group, generation, offsets, reply_s)
 
         def may_pass(error: KcliError) -> bool:
             code = error.code if isinstance(error, KafkaError) else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import cast
 
-from kcli.client.epochs import UNKNOWN, EpochSpans
+from kcli.client.records.epochs import UNKNOWN, EpochSpans
 from kcli.client.records.reported import ConsumerBatch, FetchedBatch, unreadable
 from kcli.client.records.unpacking import AbortFilter, split_fetched, unpack
 from kcli.common.errors import KcliError

@@ -6,7 +6,7 @@ import warnings
 from collections import deque
 
 from kcli.client.consumer.cursor import Cursor
-from kcli.client.consumer.lookups import epoch_ends, reset_cursor
+from kcli.client.consumer.offset_fetcher import epoch_ends, reset_cursor
 from kcli.client.consumer.positions import Positions
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable

@@ -4,15 +4,15 @@ import math
 import time
 from collections.abc import Collection, Iterable, Mapping
 
+from kcli.client.consumer.commit_requests import fetch_commits
 from kcli.client.consumer.cursor import LATEST, Cursor
-from kcli.client.consumer.lookups import look_up, look_up_all, reset_cursor
-from kcli.client.consumer.offsets import fetch_commits
+from kcli.client.consumer.offset_fetcher import look_up, look_up_all, reset_cursor
 from kcli.client.consumer.settings import ConsumerSettings
-from kcli.client.epochs import UNKNOWN, OffsetsWithEpochs, epoch_in
 from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.routing import no_such_partition, partition_count
+from kcli.client.records.epochs import UNKNOWN, OffsetsWithEpochs, epoch_in
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
 

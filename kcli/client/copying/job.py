@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying import topics
-from kcli.client.copying.ledger import CopyProgress
+from kcli.client.copying.clients import OPEN_TRANSACTION_HINT, Side, partitions_of
+from kcli.client.copying.progress import CopyProgress
 from kcli.client.copying.run import CopyRun, Route
-from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side, partitions_of
 from kcli.client.copying.writer import OrderedWriter
+from kcli.client.offset_ranges import ALL_TIME, Offsets, Window
 from kcli.client.retention import Retention, oldest_of, read_settings
-from kcli.client.spans import ALL_TIME, Offsets, Window
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from kcli.client.copying.doubts import Mark, digest, not_arrived, settled_ends
-from kcli.client.copying.ledger import CopyProgress, Doubt, Pass
-from kcli.client.copying.sides import Side, partitions_of
+from kcli.client.copying.clients import Side, partitions_of
+from kcli.client.copying.progress import CopyProgress, Doubt, Pass
+from kcli.client.copying.recovery import Mark, digest, not_arrived, settled_ends
 from kcli.client.copying.topics import keep_timestamps, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError, SequenceError
+from kcli.client.offset_ranges import ALL_TIME, Offsets, Window
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.retention import Retention, oldest_of
-from kcli.client.spans import ALL_TIME, Offsets, Window
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kcli.client import retention as ages
 from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
-from kcli.client.copying.sides import Side, partitions_of
+from kcli.client.copying.clients import Side, partitions_of
 from kcli.client.errors import ClientWarning
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 from kcli.client.errors import NetworkError, UnreachableError, WrongClusterError, is_retriable
 from kcli.client.network.connection import ANY_VERSION, BrokerConnection, Versions, connect
 from kcli.client.network.retry import retry
-from kcli.client.network.throttling import over_quota
 from kcli.client.settings import ClientSettings
+from kcli.client.throttling import over_quota
 from kcli.client.types import Address, Node
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition

@@ -18,8 +18,8 @@ from kcli.client.errors import (
     WrongClusterError,
 )
 from kcli.client.network.dialing import Dialer, Socket, describe, milliseconds_until
-from kcli.client.network.throttling import over_quota
 from kcli.client.settings import ClientSettings
+from kcli.client.throttling import over_quota
 from kcli.client.types import Address
 from kcli.common.errors import KcliError
 from kcli.protocol import framing
@@ -312,7 +312,7 @@ class BrokerConnection:
         error = self._lost(reason)
         if self._settings.login or not is_first or ApiKey.SASL_HANDSHAKE in asked:
             return error
-        from kcli.client.network.sasl import mechanisms_required
+        from kcli.client.security.sasl import mechanisms_required
 
         with (
             contextlib.suppress(KcliError),

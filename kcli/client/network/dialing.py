@@ -15,7 +15,7 @@ from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 
 if TYPE_CHECKING:
-    from kcli.client.network.tls import TlsSocket
+    from kcli.client.security.tls import TlsSocket
 
 Socket: TypeAlias = "socket.socket | TlsSocket"
 

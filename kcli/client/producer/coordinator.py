@@ -5,11 +5,11 @@ They are the versions in which the client enlists its partitions, which every br
 
 from collections.abc import Collection, Iterable, Mapping
 
-from kcli.client.epochs import epoch_in
 from kcli.client.network.brokers import GROUP, TRANSACTION, Brokers
 from kcli.client.network.connection import ANY_VERSION, Versions
 from kcli.client.producer.queues import Identity
 from kcli.client.producer.settings import ProducerSettings
+from kcli.client.records.epochs import epoch_in
 from kcli.client.records.reported import GroupMetadata
 from kcli.client.types import name_some
 from kcli.common.topic_partition import TopicPartition, by_topic

@@ -179,7 +179,7 @@ def command(
     consumer = Consumer(properties)
     share, reading = Share(consumer), None
     if given(*_BOUNDS, *_FILTERS):
-        from kcli.client.spans import Window
+        from kcli.client.offset_ranges import Window
         from kcli.commands.console.reading import Bounds, Reading
         from kcli.formats.formatters.filters import record_tests
 

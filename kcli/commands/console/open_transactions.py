@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side
-from kcli.client.spans import Offsets, Scan
+from kcli.client.copying.clients import OPEN_TRANSACTION_HINT, Side
+from kcli.client.offset_ranges import Offsets, Scan
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 

@@ -8,9 +8,7 @@ from typing import NamedTuple
 from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.network.routing import no_such_partition
-from kcli.client.records.reported import ConsumerBatch
-from kcli.client.sharing import share_properties
-from kcli.client.spans import (
+from kcli.client.offset_ranges import (
     ALL_TIME,
     Landmarks,
     Offsets,
@@ -20,6 +18,8 @@ from kcli.client.spans import (
     stop_at,
     tail_starts,
 )
+from kcli.client.records.reported import ConsumerBatch
+from kcli.client.split_properties import share_properties
 from kcli.commands.console.silence import Share
 from kcli.commands.output.render import warn
 from kcli.common.errors import KcliError, did_you_mean

@@ -9,7 +9,7 @@ import click
 from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.producer import Producer
-from kcli.client.sharing import share_properties
+from kcli.client.split_properties import share_properties
 from kcli.commands.framework.checks import idle_without
 from kcli.commands.framework.flag_values import NAME, whole
 from kcli.commands.framework.options import client_properties, connection_options, output_option

@@ -3,7 +3,7 @@
 import click
 
 from kcli.client.copying import Copied, Copy, IncompleteCopyError
-from kcli.client.spans import Window
+from kcli.client.offset_ranges import Window
 from kcli.commands.connecting.client_files import read_client_file
 from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.framework.checks import exactly_one, given

@@ -2,7 +2,7 @@
 
 import sys
 
-from kcli.client.spans import Window
+from kcli.client.offset_ranges import Window
 from kcli.commands.console.flags import Pairs
 from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.framework.checks import at_most_one, requires

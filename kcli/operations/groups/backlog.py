@@ -8,7 +8,7 @@ from kcli.client.admin import AdminClient
 from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.groups.lag import measure_lag
-from kcli.operations.groups.peeking import first_times
+from kcli.operations.groups.record_times import first_times
 from kcli.operations.selection import Selection, resolve
 
 # Rates are averages over this long, as groups commit only every few seconds.

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
-from kcli.client.copying.sides import OPEN_TRANSACTION_HINT, Side, partitions_of
+from kcli.client.copying.clients import OPEN_TRANSACTION_HINT, Side, partitions_of
 from kcli.client.copying.topics import shape_of
 from kcli.client.network.routing import no_such_partition
+from kcli.client.offset_ranges import ALL_TIME, Offsets, Window, tail_starts
 from kcli.client.records.reported import ConsumerRecord
-from kcli.client.spans import ALL_TIME, Offsets, Window, tail_starts
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.common.topic_partition import TopicPartition
 from kcli.formats.formatters.filters import Test

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from kcli.client.copying import topics
-from kcli.client.copying.sides import ROUND_BYTES, ROUND_RECORDS, Side, partitions_of, size_of
+from kcli.client.copying.clients import ROUND_BYTES, ROUND_RECORDS, Side, partitions_of, size_of
 from kcli.client.copying.topics import Shape, spell, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError
 from kcli.client.records.reported import ConsumerRecord

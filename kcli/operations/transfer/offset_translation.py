@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from kcli.client.admin import AdminClient
 from kcli.client.copying.topics import warn
+from kcli.client.offset_ranges import Offsets
 from kcli.client.records.reported import ConsumerRecord
-from kcli.client.spans import Offsets
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import chain
 
 from kcli.client.consumer import Consumer
+from kcli.client.offset_ranges import ALL_TIME, Landmarks, Picked, Scan, Window
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord
-from kcli.client.spans import ALL_TIME, Landmarks, Picked, Scan, Window
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.kafka import Kafka
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from kcli.client.spans import Window
+from kcli.client.offset_ranges import Window
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sql.fetching import Selection
 from kcli.pipeline.sql.kinds import STRING, TIMESTAMP

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from kcli.client.spans import partition_of
+from kcli.client.offset_ranges import partition_of
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka

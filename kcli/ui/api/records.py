@@ -8,7 +8,7 @@ from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.selection import resolve
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name, Offset
-from kcli.ui.lanes import PartitionCursor
+from kcli.ui.cursors import PartitionCursor
 from kcli.ui.scan import Excerpt, Match, Place, RecordSearch, scan
 from kcli.ui.target import Client
 

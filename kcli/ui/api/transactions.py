@@ -10,7 +10,7 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name, Offset
-from kcli.ui.lanes import FETCH_BY_NAME
+from kcli.ui.cursors import FETCH_BY_NAME
 from kcli.ui.target import Client
 
 Outcome = Literal["committed", "aborted", "pending"]

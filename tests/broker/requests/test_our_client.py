@@ -6,7 +6,7 @@ import pytest
 
 from kcli import Admin, ClientWarning, DeadlineError, ErrorCode, KafkaError, TopicPartition
 from kcli.client.network.connection import BrokerConnection
-from kcli.operations.groups.peeking import first_times
+from kcli.operations.groups.record_times import first_times
 from tests.client.peers import Peers, numbers, take_values
 from tests.support.clusters import Cluster
 from tests.support.kafka_2_8 import running_kafka_2_8

@@ -8,9 +8,9 @@ import pytest
 
 from kcli import Admin
 from kcli.client.copying import Copy
-from kcli.client.copying.doubts import Mark, not_arrived
+from kcli.client.copying.recovery import Mark, not_arrived
+from kcli.client.offset_ranges import Window
 from kcli.client.records.reported import ConsumerRecord
-from kcli.client.spans import Window
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from tests.client.peers import Peers, numbers

@@ -3,6 +3,7 @@
 import math
 import time
 
+from kcli.client.consumer.commit_requests import Generation
 from kcli.client.consumer.group.coordinator_channel import CoordinatorChannel
 from kcli.client.consumer.group.membership import GroupMembership, State
 from kcli.client.consumer.group.subscription import (
@@ -13,7 +14,6 @@ from kcli.client.consumer.group.subscription import (
     partition_counts,
     share_out,
 )
-from kcli.client.consumer.offsets import Generation
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.network.brokers import Brokers
 from kcli.common.topic_partition import TopicPartition

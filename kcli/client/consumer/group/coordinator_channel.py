@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import cast
 
-from kcli.client.consumer.offsets import group_error
+from kcli.client.consumer.commit_requests import group_error
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import NetworkError
 from kcli.client.network.brokers import Brokers, topic_error

@@ -9,9 +9,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 
+from kcli.client.consumer.commit_requests import Generation
 from kcli.client.consumer.group.coordinator_channel import CoordinatorChannel
 from kcli.client.consumer.group.subscription import Subscription
-from kcli.client.consumer.offsets import Generation
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.network.brokers import Brokers

@@ -8,9 +8,9 @@ import os
 import time
 from collections.abc import Iterable
 
+from kcli.client.consumer.commit_requests import Generation
 from kcli.client.consumer.group.membership import GroupMembership, State
 from kcli.client.consumer.group.subscription import partition_counts
-from kcli.client.consumer.offsets import Generation
 from kcli.client.errors import UnsupportedError
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.ids import format_id

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from kcli.client.epochs import OffsetsWithEpochs, epoch_in
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.connection import Versions
+from kcli.client.records.epochs import OffsetsWithEpochs, epoch_in
 from kcli.client.types import name_some
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError

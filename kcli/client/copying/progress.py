@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcli.client.copying.writer import Numbering
-from kcli.client.spans import Window
+from kcli.client.offset_ranges import Window
 from kcli.common.errors import KcliError
 from kcli_storage.disk import write_durably
 

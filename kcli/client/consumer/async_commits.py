@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Callable
 
 from kcli.client.consumer.commits import Offsets, OnCommit
-from kcli.client.epochs import merged
 from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.client.hooks import call_safely
 from kcli.client.network.brokers import Brokers
+from kcli.client.records.epochs import merged
 from kcli.common.errors import KcliError
 
 

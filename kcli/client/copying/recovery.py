@@ -13,9 +13,9 @@ from typing import NamedTuple
 from kcli.client.consumer.cursor import LATEST
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.routing import route
+from kcli.client.offset_ranges import Landmarks, Offsets
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.settings import ClientSettings
-from kcli.client.spans import Landmarks, Offsets
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.list_offsets import (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kcli.client.consumer import Consumer
 from kcli.client.consumer.cursor import EARLIEST, LATEST
-from kcli.client.consumer.lookups import look_up_all
+from kcli.client.consumer.offset_fetcher import look_up_all
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeadlineError
 from kcli.client.network.brokers import Brokers

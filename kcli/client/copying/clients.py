@@ -8,9 +8,9 @@ from typing import NamedTuple
 from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
+from kcli.client.offset_ranges import Landmarks, Offsets, Scan
 from kcli.client.records.reported import ConsumerRecord
-from kcli.client.sharing import share_properties
-from kcli.client.spans import Landmarks, Offsets, Scan
+from kcli.client.split_properties import share_properties
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
