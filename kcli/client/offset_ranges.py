@@ -36,7 +36,7 @@ class Window(NamedTuple):
 ALL_TIME = Window()
 
 
-class Landmarks:
+class OffsetLookup:
     """Finds offsets as a consumer with these properties sees them, for many partitions at once."""
 
     def __init__(self, properties: Mapping[str, str]) -> None:
@@ -59,7 +59,7 @@ class Landmarks:
         return self._brokers.retry(lambda: look_up_all(self._brokers, times, self._settings))
 
 
-class Picked(ConsumerBatch):
+class FilteredBatch(ConsumerBatch):
     """Some of a batch's records."""
 
     __slots__ = ("_records",)
@@ -91,13 +91,13 @@ def stop_at(consumer: Consumer, batches: list[ConsumerBatch], ends: Offsets) -> 
             continue
         firsts_past.setdefault(partition, max(end, batch.offsets[0]))
         if batch.offsets[0] < end:
-            kept.append(Picked(batch, [r for r in batch.records() if r.offset < end]))
+            kept.append(FilteredBatch(batch, [r for r in batch.records() if r.offset < end]))
     for partition, offset in firsts_past.items():
         consumer.seek(partition, offset)
     return kept
 
 
-class Scan:
+class RangeScan:
     """Reads each partition from its start to its end. It takes over a consumer with no group."""
 
     def __init__(self, consumer: Consumer, starts: Offsets, ends: Offsets) -> None:
@@ -149,7 +149,7 @@ def tail_starts(
     while short := [p for p in ends if missing[p] and starts[p] > firsts[p]]:
         earlier = {p: max(firsts[p], starts[p] - step) for p in short}
         found: dict[TopicPartition, deque[int]] = {p: deque(maxlen=missing[p]) for p in short}
-        scan = Scan(consumer, earlier, dict(starts))
+        scan = RangeScan(consumer, earlier, dict(starts))
         while not scan.finished:
             for batch in scan.poll():
                 offsets = batch.offsets

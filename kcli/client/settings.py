@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from kcli.client import java_properties
 from kcli.client.cluster_check import ClusterCheck
 from kcli.client.errors import ClientWarning
 from kcli.client.throttling import Throttling
@@ -126,8 +127,6 @@ class ClientSettings(Settings):
             warnings.warn(message, ClientWarning, stacklevel=3)
 
     def undeclared(self, name: str, text: str) -> None:
-        from kcli.client import java_properties  # Most runs never get here.
-
         if name not in java_properties.NAMES and not name.startswith(java_properties.PREFIXES):
             if not re.fullmatch(r"[\w-]+(\.[\w-]+)+", name) and self._has_secrets():
                 raise ConfigError(

@@ -10,13 +10,13 @@ from kcli.client.producer.settings import ProducerSettings
 _IDENTITIES = ("group.", "enable.auto.commit", "transactional.id")
 
 
-class Shares(NamedTuple):
+class PropertiesByClient(NamedTuple):
     admin: dict[str, str]
     producer: dict[str, str]
     consumer: dict[str, str]
 
 
-def share_properties(properties: Mapping[str, str]) -> Shares:
+def split_properties(properties: Mapping[str, str]) -> PropertiesByClient:
     """Leave out for each client what only another takes. Each gets what none declares."""
     producing = ProducerSettings.declared.keys() - ConsumerSettings.declared.keys()
     consuming = ConsumerSettings.declared.keys() - ProducerSettings.declared.keys()
@@ -25,4 +25,6 @@ def share_properties(properties: Mapping[str, str]) -> Shares:
     def without(names: set[str]) -> dict[str, str]:
         return {name: text for name, text in usable.items() if name not in names}
 
-    return Shares(without(producing | consuming), without(consuming), without(producing))
+    return PropertiesByClient(
+        without(producing | consuming), without(consuming), without(producing)
+    )

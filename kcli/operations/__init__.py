@@ -1,4 +1,4 @@
-"""The workflows that the tools, the browser view and the public `AdminClient` share.
+"""The workflows that the tools, the browser view and the public `Admin` share.
 
 Each takes an `AdminClient`, and is made of its calls.
 """

@@ -9,38 +9,42 @@ from kcli.client.settings import ClientSettings
 from kcli.client.types import Address
 from kcli.common.errors import KcliError
 from kcli.protocol.messages.metadata import MetadataResponse
-from kcli.ui.liveness import RollCall
+from kcli.ui.liveness import LivenessCheck
 
 
-class AnsweringBrokers(Brokers):
+class LiveBrokers(Brokers):
     """A `silent` broker leads nothing and is in no ISR, so no call waits for it."""
 
-    def __init__(self, settings: ClientSettings, roll: RollCall) -> None:
+    def __init__(self, settings: ClientSettings, liveness: LivenessCheck) -> None:
         super().__init__(settings)
         self.silent: dict[int, Address] = {}
-        self._roll = roll
-        self._shunned: set[Address] = set()
+        self._liveness = liveness
+        self._dropped: set[Address] = set()
 
-    def shun_the_silent(self) -> bool:
+    def drop_silent(self) -> bool:
         """Hang up, and return True, if a broker has fallen silent since this was last called."""
-        known, self._shunned = self._shunned, self._roll.absentees()
-        if is_news := bool(self._shunned - known):
+        known, self._dropped = self._dropped, self._liveness.silent_addresses()
+        if is_news := bool(self._dropped - known):
             self.close()
         return is_news
 
     def connection(self, node_id: int) -> BrokerConnection:
         node = self.nodes.get(node_id)
         # It may have come back since the call began, and then the metadata lists it again.
-        if node and node.address in self._shunned and node.address in self._roll.absentees():
+        if (
+            node
+            and node.address in self._dropped
+            and node.address in self._liveness.silent_addresses()
+        ):
             raise KcliError(f"Broker {node_id} is not answering.")
         return super().connection(node_id)
 
     def _learn_nodes(self, response: MetadataResponse) -> None:
         """Whoever asked for the metadata gets it as it is corrected here."""
         listed = {each.node_id: Address(each.host, each.port) for each in response.brokers}
-        self._roll.expect(listed.values())
-        absentees = self._roll.absentees()
-        self.silent = {node: at for node, at in listed.items() if at in absentees}
+        self._liveness.expect(listed.values())
+        silent_addresses = self._liveness.silent_addresses()
+        self.silent = {node: at for node, at in listed.items() if at in silent_addresses}
         response.brokers = [each for each in response.brokers if each.node_id not in self.silent]
         live = listed.keys() - self.silent.keys()
         for each in (each for topic in response.topics for each in topic.partitions):
@@ -51,7 +55,7 @@ class AnsweringBrokers(Brokers):
         super()._learn_nodes(response)
 
 
-class AnsweringAdmin(AdminClient):
-    def __init__(self, properties: Mapping[str, str], roll: RollCall) -> None:
+class LiveAdminClient(AdminClient):
+    def __init__(self, properties: Mapping[str, str], liveness: LivenessCheck) -> None:
         super().__init__(properties)
-        self.brokers = self.session.brokers = AnsweringBrokers(self.session.settings, roll)
+        self.brokers = self.session.brokers = LiveBrokers(self.session.settings, liveness)

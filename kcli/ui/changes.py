@@ -17,7 +17,7 @@ class UnknownOutcomeError(KcliError):
     """The cluster was sent a change, and may have made it."""
 
 
-class Change:
+class PendingChange:
     """Of `cancel` and `hand_over`, the first wins."""
 
     def __init__(self) -> None:

@@ -16,11 +16,11 @@ from kcli_storage.records.batch import BatchHeader
 FETCH_BY_NAME = (4, 12)
 _RESPONSE_BYTES = 8 << 20
 _LEAST_BYTES, _MOST_BYTES = 4 << 10, 1 << 20
-# Of what is fetched from many lanes at once, only this much is kept.
+# Of what is fetched from many cursors at once, only this much is kept.
 _HELD_BYTES = 64 << 20
 
 
-class LaneBatch(NamedTuple):
+class RawBatch(NamedTuple):
     header: BatchHeader
     data: memoryview
 
@@ -33,7 +33,7 @@ class PartitionCursor:
 
     def __init__(self, partition: TopicPartition, low: int, high: int, *, backwards: bool) -> None:
         self.partition, self.low, self.high, self.backwards = partition, low, high, backwards
-        self.batches: list[LaneBatch] = []
+        self.batches: list[RawBatch] = []
         self.next_timestamp = 0
         self._batch_range = (0, 0)
         # A log can only be fetched forwards. So going back guesses how many offsets fit a fetch.
@@ -58,7 +58,7 @@ class PartitionCursor:
         else:
             self.low = min(self.high, max(self.low, end))
 
-    def next_batch(self) -> LaneBatch:
+    def next_batch(self) -> RawBatch:
         batch = self.batches.pop()
         self._batch_range = batch.header.base_offset, batch.header.end_offset
         self._look_ahead()
@@ -71,7 +71,7 @@ class PartitionCursor:
         """Take what was fetched from `fetch_offset`. With no batches after it, fetch again."""
         start = self.fetch_offset
         try:
-            fetched = [LaneBatch(*pair) for pair in split_fetched(data)]
+            fetched = [RawBatch(*pair) for pair in split_fetched(data)]
         except StorageError as error:
             raise unreadable(self.partition, error) from None
         reached = fetched[-1].header.end_offset if fetched else self.high
@@ -96,9 +96,9 @@ class PartitionCursor:
             self.next_timestamp = header.max_timestamp if is_last else header.first_timestamp
 
 
-def fill(brokers: Brokers, lanes: Sequence[PartitionCursor]) -> None:
-    """Learn the `next_timestamp` of each of one topic's lanes that has anything left."""
-    waiting = [lane for lane in lanes if lane.left]
+def fill(brokers: Brokers, cursors: Sequence[PartitionCursor]) -> None:
+    """Learn the `next_timestamp` of each of one topic's cursors that has anything left."""
+    waiting = [cursor for cursor in cursors if cursor.left]
     limit = _MOST_BYTES if len(waiting) == 1 else _LEAST_BYTES
     held = 0
 
@@ -106,21 +106,21 @@ def fill(brokers: Brokers, lanes: Sequence[PartitionCursor]) -> None:
         nonlocal waiting, held, limit
         while waiting:
             leader = brokers.leader(waiting[0].partition)
-            alike = (lane for lane in waiting if brokers.leader(lane.partition) == leader)
+            alike = (cursor for cursor in waiting if brokers.leader(cursor.partition) == leader)
             led = list(islice(alike, _RESPONSE_BYTES // limit))
             answers = _fetch(brokers, leader, led, limit)
             # A batch over the limit is left out, but a response's first is always whole.
-            served = [lane for lane in led if _has_batch(answers[lane])] or led
+            served = [cursor for cursor in led if _has_batch(answers[cursor])] or led
             if len(served) < len(led):
                 limit = min(limit * 4, _MOST_BYTES)
-            for lane in served:
-                lane.receive(answers[lane])
-            done = {lane for lane in served if lane.batches or not lane.left}
-            waiting = [lane for lane in waiting if lane not in done]
+            for cursor in served:
+                cursor.receive(answers[cursor])
+            done = {cursor for cursor in served if cursor.batches or not cursor.left}
+            waiting = [cursor for cursor in waiting if cursor not in done]
             held += sum(len(answer) for answer in answers.values())
-            if held > _HELD_BYTES and len(lanes) > 1:
-                for lane in done:
-                    lane.batches = []
+            if held > _HELD_BYTES and len(cursors) > 1:
+                for cursor in done:
+                    cursor.batches = []
 
     brokers.retry(attempt)
 
@@ -130,24 +130,24 @@ def _has_batch(data: memoryview) -> bool:
 
 
 def _fetch(
-    brokers: Brokers, leader: int, lanes: list[PartitionCursor], limit: int
+    brokers: Brokers, leader: int, cursors: list[PartitionCursor], limit: int
 ) -> dict[PartitionCursor, memoryview]:
-    topic = lanes[0].partition.topic
-    by_index = {lane.partition.partition: lane for lane in lanes}
+    topic = cursors[0].partition.topic
+    by_index = {cursor.partition.partition: cursor for cursor in cursors}
     partitions = [
-        FetchPartition(partition=index, fetch_offset=lane.fetch_offset, partition_max_bytes=limit)
-        for index, lane in by_index.items()
+        FetchPartition(partition=index, fetch_offset=cursor.fetch_offset, partition_max_bytes=limit)
+        for index, cursor in by_index.items()
     ]
     topics = [FetchTopic(topic=topic, partitions=partitions)]
     request = FetchRequest(max_wait_ms=0, min_bytes=0, max_bytes=_RESPONSE_BYTES, topics=topics)
     response = brokers.call(leader, request, FETCH_BY_NAME)
     if response.error_code:
         raise KafkaError(response.error_code, f"Broker {leader} refused a fetch")
-    answers = dict.fromkeys(lanes, memoryview(b""))
+    answers = dict.fromkeys(cursors, memoryview(b""))
     for answer in (answer for each in response.responses for answer in each.partitions):
-        lane = by_index[answer.partition_index]
+        cursor = by_index[answer.partition_index]
         if answer.error_code:
             brokers.forget_topic(topic)
-            raise KafkaError(answer.error_code, f"Cannot fetch from {lane.partition}")
-        answers[lane] = memoryview(answer.records or b"")
+            raise KafkaError(answer.error_code, f"Cannot fetch from {cursor.partition}")
+        answers[cursor] = memoryview(answer.records or b"")
     return answers

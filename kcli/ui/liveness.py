@@ -16,7 +16,7 @@ _SILENCE_S = 1.5
 _RECOVERY_S = 0.05
 
 
-class RollCall:
+class LivenessCheck:
     """Threads may share it."""
 
     def __init__(self, settings: ClientSettings) -> None:
@@ -36,11 +36,11 @@ class RollCall:
             for address in pings.keys() - self._pings.keys():
                 pings[address].close()
 
-    def ask_again(self) -> None:
+    def ping_again(self) -> None:
         with self._lock:
             self._pings = {address: ping.again() for address, ping in self._pings.items()}
 
-    def absentees(self) -> set[Address]:
+    def silent_addresses(self) -> set[Address]:
         """Nobody, if nobody answers: the client's own errors then say more of the cause."""
         pings = self._pings
         silent = {address for address, ping in pings.items() if not ping.is_answered()}

@@ -67,75 +67,78 @@ class RecordSearch:
 
 def scan(
     brokers: Brokers,
-    lanes: Sequence[PartitionCursor],
+    cursors: Sequence[PartitionCursor],
     search: RecordSearch,
     limit: int,
     most: int | None = None,
 ) -> list[Match]:
-    """Return up to `limit` matches, cut to `most` bytes a field, and move the lanes past them.
+    """Return up to `limit` matches, cut to `most` bytes a field, and move the cursors past them.
 
     Each partition keeps its own order. Among them, the nearest timestamp goes first.
     """
-    fill(brokers, lanes)
+    fill(brokers, cursors)
     deadline = time.monotonic() + _SLICE_S
-    decoded: dict[
-        PartitionCursor, list[Match]
-    ] = {}  # Matches from each lane's batch, the next one last.
-    queue = [(_rank(lane, lane.next_timestamp), at) for at, lane in enumerate(lanes) if lane.left]
+    # The matches in each cursor's batch, the next one last.
+    decoded: dict[PartitionCursor, list[Match]] = {}
+    queue = [
+        (_rank(cursor, cursor.next_timestamp), at)
+        for at, cursor in enumerate(cursors)
+        if cursor.left
+    ]
     heapq.heapify(queue)
     found: list[Match] = []
     while queue and len(found) < limit:
-        lane = lanes[at := heapq.heappop(queue)[1]]
-        if matches := decoded.get(lane):
+        cursor = cursors[at := heapq.heappop(queue)[1]]
+        if matches := decoded.get(cursor):
             record = matches.pop()
             if matches:
-                lane.pass_over(record.offset, record.offset + 1)
+                cursor.pass_over(record.offset, record.offset + 1)
             else:
-                lane.finish_batch()
+                cursor.finish_batch()
             found.append(record)
-        elif lane.batches:
+        elif cursor.batches:
             # One more than can be taken, so that a batch with more is not counted as finished.
-            matches = decoded[lane] = _read_batch(lane, search, limit - len(found) + 1, most)
-        if not (matches or lane.batches) and len(found) < limit:
-            fill(brokers, [lane])
-        if matches or lane.left:
-            timestamp = matches[-1].timestamp if matches else lane.next_timestamp
-            heapq.heappush(queue, (_rank(lane, timestamp), at))
-        # Decoding a batch moves no lane, so to stop right after it might never get anywhere.
+            matches = decoded[cursor] = _read_batch(cursor, search, limit - len(found) + 1, most)
+        if not (matches or cursor.batches) and len(found) < limit:
+            fill(brokers, [cursor])
+        if matches or cursor.left:
+            timestamp = matches[-1].timestamp if matches else cursor.next_timestamp
+            heapq.heappush(queue, (_rank(cursor, timestamp), at))
+        # Decoding a batch moves no cursor, so to stop right after it might never get anywhere.
         if time.monotonic() > deadline and (found or not matches):
             break
     return found
 
 
-def _rank(lane: PartitionCursor, timestamp: int) -> int:
-    return -timestamp if lane.backwards else timestamp
+def _rank(cursor: PartitionCursor, timestamp: int) -> int:
+    return -timestamp if cursor.backwards else timestamp
 
 
 def _read_batch(
-    lane: PartitionCursor, search: RecordSearch, limit: int, most: int | None
+    cursor: PartitionCursor, search: RecordSearch, limit: int, most: int | None
 ) -> list[Match]:
-    """The nearest `limit` matches in a lane's next batch, the nearest last."""
-    header, data = lane.next_batch()
+    """The nearest `limit` matches in a cursor's next batch, the nearest last."""
+    header, data = cursor.next_batch()
     nearest: deque[Match] = deque(maxlen=limit)
-    for part in () if header.is_control else unpack(lane.partition, header, data):
+    for part in () if header.is_control else unpack(cursor.partition, header, data):
         records = part.records if search.may_match(part.section) else []
-        found = [r for r in records if lane.low <= r.offset < lane.high and search.matches(r)]
-        kept = found[-limit:] if lane.backwards else found[: limit - len(nearest)]
-        nearest.extend(_match(lane, header, record, most) for record in kept)
-        if len(nearest) == limit and not lane.backwards:
+        found = [r for r in records if cursor.low <= r.offset < cursor.high and search.matches(r)]
+        kept = found[-limit:] if cursor.backwards else found[: limit - len(nearest)]
+        nearest.extend(_match(cursor, header, record, most) for record in kept)
+        if len(nearest) == limit and not cursor.backwards:
             break
     if not nearest:
-        lane.finish_batch()
-    return list(nearest if lane.backwards else reversed(nearest))
+        cursor.finish_batch()
+    return list(nearest if cursor.backwards else reversed(nearest))
 
 
-def _match(lane: PartitionCursor, batch: BatchHeader, record: Record, most: int | None) -> Match:
+def _match(cursor: PartitionCursor, batch: BatchHeader, record: Record, most: int | None) -> Match:
     def excerpt(data: bytes | None) -> Excerpt | None:
         return None if data is None else Excerpt(data[:most], len(data))
 
     headers = record.headers[: None if most is None else _EXCERPT_HEADERS]
     return Match(
-        lane.partition.partition,
+        cursor.partition.partition,
         record.offset,
         record.timestamp,
         excerpt(record.key),

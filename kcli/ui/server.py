@@ -27,7 +27,7 @@ from kcli.common.errors import KcliError
 from kcli.ui.api import CALLS
 from kcli.ui.api.calls import Call, Json
 from kcli.ui.api.wording import in_words
-from kcli.ui.changes import Change, UnknownOutcomeError
+from kcli.ui.changes import PendingChange, UnknownOutcomeError
 from kcli.ui.guard import Guard
 from kcli.ui.target import Client, ViewTarget
 
@@ -40,7 +40,7 @@ def serve(
     target: ViewTarget, port: int, *, read_only: bool, announce: Callable[[str], None]
 ) -> None:
     """Announce the URL, and serve until SIGINT or SIGTERM. Port 0 takes a free one."""
-    warnings.simplefilter("ignore", ClientWarning)  # Trouble is shown in the page.
+    warnings.simplefilter("ignore", ClientWarning)  # Failures are shown in the page.
     # A call makes a few objects for each partition, and no cycles for a collection to find.
     gc.set_threshold(100_000)
     token = secrets.token_hex(16)
@@ -62,12 +62,12 @@ def serve(
 def build_app(target: ViewTarget, token: str, *, read_only: bool) -> ASGIApp:
     # A page names each change. Its cancel can arrive before it, or after it has ended.
     @functools.lru_cache(_REMEMBERED_CHANGES)
-    def change_named(name: str) -> Change:
-        return Change()
+    def change_named(name: str) -> PendingChange:
+        return PendingChange()
 
-    def change_of(request: Request) -> Change:
+    def change_of(request: Request) -> PendingChange:
         name = request.headers.get("kcli-change")
-        return change_named(name) if name else Change()
+        return change_named(name) if name else PendingChange()
 
     async def cancel(request: Request) -> Response:
         return _json({"in_time": change_of(request).cancel()})
@@ -100,7 +100,7 @@ def build_app(target: ViewTarget, token: str, *, read_only: bool) -> ASGIApp:
     return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)]), token)
 
 
-def _run(target: ViewTarget, call: Call, body: bytearray, change: Change | None) -> Response:
+def _run(target: ViewTarget, call: Call, body: bytearray, change: PendingChange | None) -> Response:
     try:
         arguments = msgspec.json.decode(body, type=call.arguments)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -128,7 +128,7 @@ def _call(client: Client, call: Call, arguments: Any) -> Json:
     return call.function(client, arguments)
 
 
-def _failure(error: KcliError, change: Change) -> Response:
+def _failure(error: KcliError, change: PendingChange) -> Response:
     if change.may_be_made(error):
         message = f"The outcome is unknown: the cluster may still make this change. {error}"
         error = UnknownOutcomeError(message, hint="Look before you try again.")

@@ -10,12 +10,12 @@ from kcli.client.settings import ClientSettings
 from kcli.cluster.discovery import connection_to
 from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.common.errors import KcliError
-from kcli.ui.answering import AnsweringAdmin, AnsweringBrokers
-from kcli.ui.changes import Change
-from kcli.ui.liveness import RollCall
+from kcli.ui.answering import LiveAdminClient, LiveBrokers
+from kcli.ui.changes import PendingChange
+from kcli.ui.liveness import LivenessCheck
 from kcli.ui.recreations import Recreations
 
-# A page asks again every second, so it is better told of trouble than kept waiting.
+# A page asks again every second, so it is better told of a failure than kept waiting.
 _READ_TIMEOUT_MS = 3_000
 _WRITE_TIMEOUT_MS = 20_000
 
@@ -58,17 +58,17 @@ class _Pool:
 
     def __init__(self, properties: dict[str, str]) -> None:
         self.properties = properties
-        self.roll = RollCall(AdminSettings(properties))
-        self._idle: list[AnsweringAdmin] = []
+        self.liveness = LivenessCheck(AdminSettings(properties))
+        self._idle: list[LiveAdminClient] = []
 
     @contextlib.contextmanager
-    def lend(self, *, writes: bool) -> Iterator[AnsweringAdmin]:
+    def lend(self, *, writes: bool) -> Iterator[LiveAdminClient]:
         """Those of a write, or of a call that failed, are not used again."""
         with contextlib.ExitStack() as failure:
             admin = self._connect(_WRITE_TIMEOUT_MS) if writes else self._for_reading()
             failure.enter_context(admin)
-            self.roll.ask_again()
-            admin.brokers.shun_the_silent()
+            self.liveness.ping_again()
+            admin.brokers.drop_silent()
             with admin.session.reusing_leaders():
                 yield admin
             if not writes:
@@ -76,24 +76,24 @@ class _Pool:
                 self._idle.append(admin)
 
     def close(self) -> None:
-        self.roll.expect(())
+        self.liveness.expect(())
         with contextlib.suppress(IndexError):
             while True:
                 self._idle.pop().close()
 
-    def _for_reading(self) -> AnsweringAdmin:
+    def _for_reading(self) -> LiveAdminClient:
         try:
             return self._idle.pop()
         except IndexError:
             return self._connect(_READ_TIMEOUT_MS)
 
-    def _connect(self, timeout_ms: int) -> AnsweringAdmin:
+    def _connect(self, timeout_ms: int) -> LiveAdminClient:
         # The brokers last seen stand in for the given address if its broker dies.
         given = self.properties["bootstrap.servers"].split(",")
-        addresses = ",".join(dict.fromkeys([*given, *map(str, self.roll.addresses)]))
+        addresses = ",".join(dict.fromkeys([*given, *map(str, self.liveness.addresses)]))
         timeouts = dict.fromkeys(("default.api.timeout.ms", "request.timeout.ms"), str(timeout_ms))
         properties = {**timeouts, **self.properties, "bootstrap.servers": addresses}
-        return AnsweringAdmin(properties, self.roll)
+        return LiveAdminClient(properties, self.liveness)
 
 
 class Client(contextlib.ExitStack):
@@ -102,9 +102,9 @@ class Client(contextlib.ExitStack):
     It connects on first use, since a local cluster that is stopped can still be shown and started.
     """
 
-    def __init__(self, target: ViewTarget, change: Change | None = None) -> None:
+    def __init__(self, target: ViewTarget, change: PendingChange | None = None) -> None:
         super().__init__()
-        self.target, self.change = target, change or Change()
+        self.target, self.change = target, change or PendingChange()
         self._writes = change is not None
 
     @cached_property
@@ -112,11 +112,11 @@ class Client(contextlib.ExitStack):
         return self.target.pool()
 
     @cached_property
-    def admin(self) -> AnsweringAdmin:
+    def admin(self) -> LiveAdminClient:
         return self.enter_context(self._pool.lend(writes=self._writes))
 
     @property
-    def brokers(self) -> AnsweringBrokers:
+    def brokers(self) -> LiveBrokers:
         return self.admin.brokers
 
     @property
@@ -130,5 +130,5 @@ class Client(contextlib.ExitStack):
         """Whether one has fallen silent during the call, while others still answer."""
         if "admin" not in vars(self):
             return False
-        self._pool.roll.ask_again()
-        return self.brokers.shun_the_silent()
+        self._pool.liveness.ping_again()
+        return self.brokers.drop_silent()

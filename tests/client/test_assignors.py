@@ -1,7 +1,11 @@
 import random
 
 from kcli import TopicPartition
-from kcli.client.consumer.group.assignors import Member, assign_ranges, assign_round_robin
+from kcli.client.consumer.group.assignors import (
+    MemberSubscription,
+    assign_ranges,
+    assign_round_robin,
+)
 from kcli.client.consumer.group.sticky import assign_sticky
 
 
@@ -11,7 +15,11 @@ def shares(assignor, members, **counts):
 
 
 def test_ranges_give_the_first_members_what_is_over():
-    members = [Member("b", None, "xy"), Member("a", None, "xy"), Member("c", None, ["gone"])]
+    members = [
+        MemberSubscription("b", None, "xy"),
+        MemberSubscription("a", None, "xy"),
+        MemberSubscription("c", None, ["gone"]),
+    ]
     assert shares(assign_ranges, members, x=3, y=3, unread=2) == {
         "a": "x-0 x-1 y-0 y-1",
         "b": "x-2 y-2",
@@ -20,7 +28,11 @@ def test_ranges_give_the_first_members_what_is_over():
 
 
 def test_round_robin_passes_over_members_that_do_not_read_a_topic():
-    members = [Member("a", None, ["x"]), Member("b", None, ["x", "y"]), Member("c", None, [*"xyz"])]
+    members = [
+        MemberSubscription("a", None, ["x"]),
+        MemberSubscription("b", None, ["x", "y"]),
+        MemberSubscription("c", None, [*"xyz"]),
+    ]
     assert shares(assign_round_robin, members, x=1, y=2, z=3, unread=2) == {
         "a": "x-0",
         "b": "y-0",
@@ -29,7 +41,11 @@ def test_round_robin_passes_over_members_that_do_not_read_a_topic():
 
 
 def test_static_members_come_first_by_their_own_names():
-    members = [Member("a", None, ["x"]), Member("b", "two", ["x"]), Member("c", "one", ["x"])]
+    members = [
+        MemberSubscription("a", None, ["x"]),
+        MemberSubscription("b", "two", ["x"]),
+        MemberSubscription("c", "one", ["x"]),
+    ]
     for assignor in (assign_ranges, assign_round_robin):
         assert shares(assignor, members, x=3) == {"c": "x-0", "b": "x-1", "a": "x-2"}
 
@@ -37,7 +53,10 @@ def test_static_members_come_first_by_their_own_names():
 def settled(topics, held, counts):
     """Run rounds until nothing is withheld. None may take what another still holds."""
     for _ in range(4):
-        members = [Member(name, None, read, held.get(name, ()), 1) for name, read in topics.items()]
+        members = [
+            MemberSubscription(name, None, read, held.get(name, ()), 1)
+            for name, read in topics.items()
+        ]
         shares = assign_sticky(members, counts)
         for name, share in shares.items():
             assert not any(

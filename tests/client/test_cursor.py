@@ -3,7 +3,7 @@
 import pytest
 
 from kcli import KafkaError, TopicPartition
-from kcli.client.consumer.cursor import Cursor
+from kcli.client.consumer.cursor import FetchCursor
 from kcli.protocol.messages.fetch import AbortedTransaction
 from kcli_storage.records.batch import CONTROL, TRANSACTIONAL, build_batch, restamp
 from kcli_storage.records.codec import encode_record
@@ -24,7 +24,7 @@ def marker(offset, producer, *, commit):
 
 
 def fetched(position, *batches, aborted=(), check_crcs=True):
-    cursor = Cursor(TopicPartition("t", 0), position)
+    cursor = FetchCursor(TopicPartition("t", 0), position)
     cursor.add(memoryview(b"".join(batches)), aborted, check_crcs=check_crcs)
     return cursor
 

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from kcli import KafkaError, TopicPartition
-from kcli.client.consumer.cursor import Cursor
+from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.records.unpacking import read_records, split_fetched
 from kcli_storage.records.batch import HEADER_BYTES, assemble, read_header
 from kcli_storage.records.codec import Record, decode_records, encode_batch
@@ -49,7 +49,7 @@ def test_a_poll_is_bounded_by_its_bytes_once_decompressed(ours, topic, call):
 @pytest.mark.parametrize("gaps", [0, 5], ids=["whole", "compacted"])
 def test_one_huge_batch_is_never_held_whole(codec, gaps):
     batch = encode_batch([Record(0, 1, None, large(n)) for n in range(128)], codec=codec)
-    cursor = Cursor(PARTITION, 3)
+    cursor = FetchCursor(PARTITION, 3)
     tracemalloc.start()
     try:
         cursor.add(memoryview(changed(batch, last_offset_delta=127 + gaps)), (), check_crcs=True)
@@ -122,7 +122,7 @@ def test_paused_partitions_do_not_each_keep_a_decompressed_batch(ours, topic):
 def test_a_batch_that_does_not_decompress_stops_the_cursor_at_its_offset():
     good = encode_batch([Record(0, 1, None, b"a")], codec=Codec.GZIP)
     bad = assemble(read_header(good)._replace(base_offset=1), good[HEADER_BYTES:-5])
-    cursor = Cursor(PARTITION, 0)
+    cursor = FetchCursor(PARTITION, 0)
     cursor.add(memoryview(good + bad + changed(good, base_offset=2)), (), check_crcs=True)
     assert cursor.open_next() and cursor.take(9).values() == [b"a"]
     assert (cursor.open_next(), cursor.position) == (None, 1)

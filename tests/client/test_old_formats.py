@@ -10,7 +10,7 @@ import pytest
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
 from kcli import Admin, KafkaError, TopicPartition
-from kcli.client.consumer.cursor import Cursor
+from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.records.unpacking import read_records, split_fetched
 from kcli_storage.errors import StorageError
 from kcli_storage.records.compression import Codec
@@ -112,7 +112,7 @@ def test_any_changed_byte_is_read_or_refused(magic, codec):
 
 def test_a_large_wrapper_is_read_in_parts():
     data = messages(1, Codec.LZ4, range(10, 50), lambda offset: bytes([offset]) * 500_000)
-    cursor, offsets = Cursor(PARTITION, 0), []
+    cursor, offsets = FetchCursor(PARTITION, 0), []
     cursor.add(memoryview(data), (), check_crcs=True)
     while cursor.open_next():
         records = cursor.take(100).records()

@@ -10,7 +10,7 @@ import pytest
 
 from kcli import KcliError
 from kcli.client.copying import Copy
-from kcli.client.copying.clients import ROUND_BYTES, Side, size_of
+from kcli.client.copying.clients import ROUND_BYTES, ClusterClients, size_of
 from kcli.client.network.brokers import Brokers
 from kcli.client.offset_ranges import Window
 from kcli.client.settings import ClientSettings
@@ -122,8 +122,10 @@ def test_rounds_are_bounded_by_decompressed_bytes(ours, topic):
         producer.send_many(topic, [bytes(size)] * count)
     partition = TopicPartition(topic, 0)
     with ExitStack() as stack:
-        side = Side({"bootstrap.servers": ours.address}, stack, committed=True)
-        sizes = [sum(map(size_of, r)) for r, _ in side.rounds({partition: 0}, {partition: count})]
+        clients = ClusterClients({"bootstrap.servers": ours.address}, stack, committed=True)
+        sizes = [
+            sum(map(size_of, r)) for r, _ in clients.rounds({partition: 0}, {partition: count})
+        ]
     assert sum(sizes) == count * size
     assert max(sizes) <= 3 * ROUND_BYTES
     steps = []

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from kcli.client.copying import Copy, IncompleteCopyError
-from kcli.client.offset_ranges import Landmarks
+from kcli.client.offset_ranges import OffsetLookup
 from kcli.operations.transfer.dump import DumpFilter, dump
 from tests.support.tools import environment
 
@@ -46,7 +46,7 @@ def test_the_tools_fail_and_name_the_transaction(peers, topic, transaction):
 
 
 def test_a_transaction_that_ends_soon_is_waited_for(peers, topic, transaction, monkeypatch):
-    look_up, seen = Landmarks.ends, []
+    look_up, seen = OffsetLookup.ends, []
 
     def ends(*arguments):
         found = look_up(*arguments)
@@ -55,7 +55,7 @@ def test_a_transaction_that_ends_soon_is_waited_for(peers, topic, transaction, m
             transaction.abort_transaction(60)
         return found
 
-    monkeypatch.setattr(Landmarks, "ends", ends)
+    monkeypatch.setattr(OffsetLookup, "ends", ends)
     lines = []
     dump({"bootstrap.servers": peers.address}, [topic], lines.append, wanted=DumpFilter())
     assert [json.loads(line)["value"] for line in lines[2:-1]] == ["before", "after"]

@@ -7,7 +7,7 @@ from kcli import Producer, TopicPartition
 from kcli.client.network.brokers import Brokers
 from kcli.client.settings import ClientSettings
 from kcli.ui.api import CALLS
-from kcli.ui.changes import Change
+from kcli.ui.changes import PendingChange
 from kcli.ui.cursors import PartitionCursor
 from kcli.ui.scan import RecordSearch, scan
 from kcli.ui.target import Client, ViewTarget
@@ -93,12 +93,12 @@ def test_batches_that_cannot_all_be_held_are_fetched_again(seed, topic, backward
     monkeypatch.setattr("kcli.ui.cursors._HELD_BYTES", 0)
     monkeypatch.setattr("kcli.ui.scan._SLICE_S", 60)
     seed.topic(topic, partitions=3, count=12)
-    lanes = [
+    cursors = [
         PartitionCursor(TopicPartition(topic, index), 0, 4, backwards=backwards)
         for index in range(3)
     ]
     with Brokers(ClientSettings(seed.properties)) as brokers:
-        found = scan(brokers, lanes, RecordSearch("", "anywhere"), 50)
+        found = scan(brokers, cursors, RecordSearch("", "anywhere"), 50)
     assert [int(match.key.start[1:]) for match in found] == sorted(range(12), reverse=backwards)
 
 
@@ -109,7 +109,7 @@ def test_each_call_fetches_the_metadata_once(seed, topic, name, monkeypatch):
     monkeypatch.setattr(Brokers, "refresh", lambda *args: fetches.append(args) or refresh(*args))
     call = CALLS[name]
     asked = call.arguments(**{"filter" if name == "list_topics" else "topic": topic})
-    with Client(ViewTarget(seed.properties, None), Change()) as client:
+    with Client(ViewTarget(seed.properties, None), PendingChange()) as client:
         call.function(client, asked)
     assert len(fetches) == 1
 
@@ -117,7 +117,7 @@ def test_each_call_fetches_the_metadata_once(seed, topic, name, monkeypatch):
 @pytest.mark.parametrize("first_step", ["offsets", "records"])
 def test_a_leader_that_moves_during_a_call_is_followed(bootstrap3, topic, first_step):
     seed, partition = Seeder(bootstrap3), TopicPartition(topic, 0)
-    with seed.admin, Client(ViewTarget(seed.properties, None), Change()) as client:
+    with seed.admin, Client(ViewTarget(seed.properties, None), PendingChange()) as client:
         seed.admin.topics.create(topic, assignment=[[1]])
         seed.send(topic, b"v")
         assert client.brokers.leader(partition) == 1
@@ -125,8 +125,8 @@ def test_a_leader_that_moves_during_a_call_is_followed(bootstrap3, topic, first_
         wait_for(lambda: seed.admin.topics.find([topic])[topic].partitions[0].replicas == [2])
         if first_step == "offsets":
             assert client.admin.offsets.all_at([partition], "latest") == {partition: 1}
-        lane = PartitionCursor(partition, 0, 1, backwards=True)
-        assert len(scan(client.brokers, [lane], RecordSearch("", "anywhere"), 1)) == 1
+        cursor = PartitionCursor(partition, 0, 1, backwards=True)
+        assert len(scan(client.brokers, [cursor], RecordSearch("", "anywhere"), 1)) == 1
 
 
 def test_search_by_place(view, seed, topic):

@@ -49,14 +49,14 @@ def test_a_page_of_records_that_compress_well_is_not_held_whole(seed, topic):
     with Producer(seed.properties | roomy) as producer:
         for partition in range(4):
             producer.send_many(topic, [bytes(500_000)] * 50, partition=partition)
-    lanes = [
+    cursors = [
         PartitionCursor(TopicPartition(topic, index), 0, 50, backwards=True) for index in range(4)
     ]
     with Brokers(ClientSettings(seed.properties)) as brokers:
         tracemalloc.start()
         found = []
-        while any(lane.left for lane in lanes):
-            found += scan(brokers, lanes, RecordSearch("", "anywhere"), 50, 240)
+        while any(cursor.left for cursor in cursors):
+            found += scan(brokers, cursors, RecordSearch("", "anywhere"), 50, 240)
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert len({(match.partition, match.offset) for match in found}) == len(found) == 200

@@ -1,4 +1,4 @@
-"""The settings of topics, brokers, brokers' loggers, groups and subscriptions to client metrics."""
+"""The settings of topics, brokers, loggers, groups and client metrics (KIP-133, KIP-339)."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import IntEnum
@@ -39,7 +39,7 @@ _SOURCES = {
 }
 
 
-class Kind(IntEnum):
+class ConfigResourceType(IntEnum):
     """What settings belong to. The broker named "" holds the defaults of every broker."""
 
     TOPIC = 2
@@ -53,7 +53,7 @@ class Kind(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-_KINDS = {kind.name.lower().replace("_", "-"): kind for kind in Kind}
+_KINDS = {kind.name.lower().replace("_", "-"): kind for kind in ConfigResourceType}
 
 
 class Synonym(NamedTuple):
@@ -81,7 +81,7 @@ class Configs:
         self._session = session
 
     def describe(
-        self, kind: KindName | Kind, names: Collection[str], *, synonyms: bool = False
+        self, kind: KindName | ConfigResourceType, names: Collection[str], *, synonyms: bool = False
     ) -> dict[str, dict[str, Config]]:
         """Every setting of each of `names`. A topic that does not exist is left out."""
         kind, names = _kind(kind), listed(names)
@@ -92,19 +92,24 @@ class Configs:
             for name, configs in self._describe(kind, batch, synonyms=synonyms).items()
         }
 
-    def names(self, kind: KindName | Kind) -> list[str]:
+    def names(self, kind: KindName | ConfigResourceType) -> list[str]:
         """The groups, or subscriptions to client metrics, that have settings."""
         from kcli.protocol.messages.list_config_resources import ListConfigResourcesRequest
 
         kind = _kind(kind)
         request = ListConfigResourcesRequest(resource_types=[kind])
-        versions = int(kind != Kind.CLIENT_METRICS), ANY_VERSION[1]
+        versions = int(kind != ConfigResourceType.CLIENT_METRICS), ANY_VERSION[1]
         response = self._session.retry(lambda: self._session.brokers.call_any(request, versions))
         check(response.error_code, None, f"list the settings of {kind.noun}")
         return sorted(resource.resource_name for resource in response.config_resources)
 
     def alter(
-        self, kind: KindName | Kind, name: str, changes: Mapping[str, object], *, wait: bool = True
+        self,
+        kind: KindName | ConfigResourceType,
+        name: str,
+        changes: Mapping[str, object],
+        *,
+        wait: bool = True,
     ) -> None:
         """Make all of the changes or none. With `wait`, return once they can be seen."""
         changes, (name,) = spell_configs(changes), listed([name])
@@ -113,7 +118,7 @@ class Configs:
         else:
             self._alter(_kind(kind), name, changes)
 
-    def _alter_visibly(self, kind: Kind, name: str, changes: Changes) -> None:
+    def _alter_visibly(self, kind: ConfigResourceType, name: str, changes: Changes) -> None:
         def own() -> dict[str, str | None]:
             configs = self._describe(kind, [name], synonyms=False).get(name, {})
             return {key: c.value for key, c in configs.items() if c.is_own and key in changes}
@@ -127,7 +132,7 @@ class Configs:
         # A broker may spell a value its own way, or hide it, so any change counts.
         self._session.settle(lambda: (now := own()) == wanted or now != before)
 
-    def _alter(self, kind: Kind, name: str, changes: Changes) -> None:
+    def _alter(self, kind: ConfigResourceType, name: str, changes: Changes) -> None:
         request = IncrementalAlterConfigsRequest(resources=[_resource(kind, name, changes)])
         if _is_per_node(kind) and name:
             _check(self._ask_node(int(name), request, _codes), kind)
@@ -135,7 +140,7 @@ class Configs:
             _check(self._session.ask_controller(request, _codes), kind)
 
     def _describe(
-        self, kind: Kind, names: Collection[str], *, synonyms: bool
+        self, kind: ConfigResourceType, names: Collection[str], *, synonyms: bool
     ) -> dict[str, dict[str, Config]]:
         resources = [
             DescribeConfigsResource(resource_type=kind, resource_name=n, configuration_keys=None)
@@ -176,20 +181,20 @@ class Configs:
         return session.ask_controller(request, codes)
 
 
-def _kind(kind: KindName | Kind) -> Kind:
-    if isinstance(kind, Kind):
+def _kind(kind: KindName | ConfigResourceType) -> ConfigResourceType:
+    if isinstance(kind, ConfigResourceType):
         return kind
     if kind not in _KINDS:
         raise ValueError(f"Settings belong to one of {', '.join(_KINDS)}, not to {kind!r}")
     return _KINDS[kind]
 
 
-def _is_per_node(kind: Kind) -> bool:
-    return kind in (Kind.BROKER, Kind.BROKER_LOGGER)
+def _is_per_node(kind: ConfigResourceType) -> bool:
+    return kind in (ConfigResourceType.BROKER, ConfigResourceType.BROKER_LOGGER)
 
 
-def _own_source(kind: Kind, name: str) -> str:
-    if name == "" and kind == Kind.BROKER:
+def _own_source(kind: ConfigResourceType, name: str) -> str:
+    if name == "" and kind == ConfigResourceType.BROKER:
         return "DYNAMIC_DEFAULT_BROKER_CONFIG"
     return f"DYNAMIC_{kind.name}_CONFIG"
 
@@ -206,7 +211,7 @@ def _config(config: DescribeConfigsResourceResult, own_source: str) -> Config:
     )
 
 
-def _resource(kind: Kind, name: str, changes: Changes) -> AlterConfigsResource:
+def _resource(kind: ConfigResourceType, name: str, changes: Changes) -> AlterConfigsResource:
     configs = [
         AlterableConfig(name=key, value=value, config_operation=_DELETE if value is None else _SET)
         for key, value in changes.items()
@@ -214,7 +219,7 @@ def _resource(kind: Kind, name: str, changes: Changes) -> AlterConfigsResource:
     return AlterConfigsResource(resource_type=kind, resource_name=name, configs=configs)
 
 
-def _settings_of(kind: Kind, name: str) -> str:
+def _settings_of(kind: ConfigResourceType, name: str) -> str:
     return f"the settings of {kind.noun} {name!r}" if name else "the brokers' default settings"
 
 
@@ -222,7 +227,7 @@ def _codes(response: IncrementalAlterConfigsResponse) -> list[int]:
     return [result.error_code for result in response.responses]
 
 
-def _check(response: IncrementalAlterConfigsResponse, kind: Kind) -> None:
+def _check(response: IncrementalAlterConfigsResponse, kind: ConfigResourceType) -> None:
     for result in response.responses:
         action = f"change {_settings_of(kind, result.resource_name)}"
         check(result.error_code, result.error_message, action)

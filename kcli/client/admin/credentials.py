@@ -1,4 +1,4 @@
-"""Users' SCRAM passwords. Apache Kafka keeps them; a kcli broker has no users."""
+"""Users' SCRAM passwords (KIP-554). Apache Kafka keeps them; a kcli broker has no users."""
 
 import os
 from collections.abc import Collection

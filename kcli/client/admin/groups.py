@@ -1,4 +1,4 @@
-"""Listing, describing and deleting consumer groups, of the classic protocol and of the new one."""
+"""Listing, describing and deleting consumer groups, of the classic protocol and of KIP-848's."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple

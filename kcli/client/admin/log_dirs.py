@@ -1,4 +1,4 @@
-"""The directories in which brokers keep their replicas."""
+"""The directories in which brokers keep their replicas (KIP-113)."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple

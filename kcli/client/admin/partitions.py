@@ -1,4 +1,4 @@
-"""Where partitions live and who leads them: reassignments and elections."""
+"""Where partitions live and who leads them: reassignments (KIP-455) and elections (KIP-460)."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple

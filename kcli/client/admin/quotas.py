@@ -1,4 +1,4 @@
-"""Limits on users, client ids and addresses."""
+"""Limits on users, client ids and addresses (KIP-546)."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Deleting the oldest records of partitions."""
+"""Deleting the oldest records of partitions (KIP-107)."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

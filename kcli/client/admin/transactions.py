@@ -1,4 +1,4 @@
-"""Transactions as their coordinators and their partitions see them. Needs Kafka 3.0 or later."""
+"""Transactions as coordinators and partitions see them (KIP-664). Needs Kafka 3.0 or later."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator

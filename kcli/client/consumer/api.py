@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 
 from kcli.client.consumer import commit_requests
 from kcli.client.consumer.commits import Commits, OnCommit
-from kcli.client.consumer.cursor import EARLIEST, LATEST, Cursor
+from kcli.client.consumer.cursor import EARLIEST, LATEST, FetchCursor
 from kcli.client.consumer.fetcher import Fetcher
 from kcli.client.consumer.group.classic import ClassicMembership
 from kcli.client.consumer.group.membership import GroupMembership
-from kcli.client.consumer.group.rebalance import Hooks, RebalanceHook, Rebalancer
-from kcli.client.consumer.group.subscription import Subscription
+from kcli.client.consumer.group.rebalance import RebalanceHook, RebalanceListener, Rebalancer
+from kcli.client.consumer.group.subscription import TopicSubscription
 from kcli.client.consumer.positions import Positions
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeserializationError
@@ -29,12 +29,12 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
 
 if TYPE_CHECKING:  # What few use is imported when it is asked for.
-    from kcli.client.consumer.plugins import Plugins
+    from kcli.client.consumer.plugins import ConsumerPlugins
     from kcli.client.hooks import Deserializer
 
 
 class Consumer(Generic[K, V]):
-    """Reads the partitions that it is assigned, or its share of a group's.
+    """Reads the partitions that it is assigned, by its caller or by its group.
 
     It takes Kafka's consumer properties, and connects when it is first used. It is for one thread,
     but for `wakeup`. Close it, or use it in `with`, so that it commits and leaves its group.
@@ -49,20 +49,22 @@ class Consumer(Generic[K, V]):
         interceptors: Iterable[object] = (),
     ) -> None:
         self._settings = settings = ConsumerSettings(properties)
-        self._plugins: Plugins | None = None
+        self._plugins: ConsumerPlugins | None = None
         if key_deserializer is not None or value_deserializer is not None or interceptors:
             from kcli.client.consumer import plugins
 
-            self._plugins = plugins.Plugins(key_deserializer, value_deserializer, interceptors)
-        self._brokers, self._bell = Brokers(settings), Wakeup()
+            self._plugins = plugins.ConsumerPlugins(
+                key_deserializer, value_deserializer, interceptors
+            )
+        self._brokers, self._wakeup = Brokers(settings), Wakeup()
         counted = ("records-consumed", "bytes-consumed", "fetch", "commit", "rebalance")
         self._metrics = Metrics(counted, ("commit-latency",))
         self._positions = Positions(settings, self._brokers)
-        self._commits = Commits(settings, self._brokers, self._metrics, self._bell.ring)
+        self._commits = Commits(settings, self._brokers, self._metrics, self._wakeup.wake)
         if self._plugins is not None:
             self._commits.on_commit = self._plugins.on_commit
         self._fetcher: Fetcher | None = None
-        self._sharing: Rebalancer | None = None
+        self._rebalancer: Rebalancer | None = None
         self._woken = self._closed = False
 
     def __enter__(self) -> Self:
@@ -96,14 +98,16 @@ class Consumer(Generic[K, V]):
         matches = pattern if pattern is None or callable(pattern) else re.compile(pattern).fullmatch
         self._connect()
         self.unsubscribe()
-        self._commits.membership = membership = self._join(Subscription(names, matches))
-        hooks = Hooks(on_assign, on_revoke, on_lost)
-        self._sharing = Rebalancer(membership, hooks, self._positions, self._commits, self._metrics)
+        self._commits.membership = membership = self._join(TopicSubscription(names, matches))
+        hooks = RebalanceListener(on_assign, on_revoke, on_lost)
+        self._rebalancer = Rebalancer(
+            membership, hooks, self._positions, self._commits, self._metrics
+        )
 
     def assign(self, partitions: Iterable[TopicPartition]) -> None:
         """Read these partitions, with no group to share them."""
         wanted = list(map(checked_partition, partitions))
-        if self._sharing is not None:
+        if self._rebalancer is not None:
             self.unsubscribe()
         self._commits.try_automatic(self.positions())
         self._positions.assign(wanted)
@@ -112,8 +116,8 @@ class Consumer(Generic[K, V]):
         """Stop reading, and leave the group."""
         self._refuse_in_hook("change what is read")
         try:
-            if self._sharing is not None:
-                self._sharing.hand_back(in_order=True)
+            if self._rebalancer is not None:
+                self._rebalancer.hand_back(in_order=True)
             self._commits.try_automatic(self.positions())
             self._commits.drain()
         finally:
@@ -176,15 +180,15 @@ class Consumer(Generic[K, V]):
             raise ValueError("max_records must be at least 1")
         deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
         self._refuse_in_hook("poll")
-        fetcher, sharing, is_last_try = self._connect(), self._sharing, False
-        if timeout_s is None and not (sharing or self._positions.cursors):
+        fetcher, rebalancer, is_last_try = self._connect(), self._rebalancer, False
+        if timeout_s is None and not (rebalancer or self._positions.cursors):
             raise KcliError("This poll would wait for ever: subscribe or assign first.")
         try:
             while not self._woken:
-                if sharing is not None:
-                    sharing.follow()
+                if rebalancer is not None:
+                    rebalancer.follow()
                 commit_at = self._commits.when_due(self.positions)
-                due_at = min(commit_at, self._positions.place_when_due())
+                due_at = min(commit_at, self._positions.initialize_when_due())
                 if (batches := fetcher.take(max_records or sys.maxsize)) or is_last_try:
                     self._metrics.totals["records-consumed"] += sum(map(len, batches))
                     return batches
@@ -193,13 +197,13 @@ class Consumer(Generic[K, V]):
             self._woken = False
             return []
         finally:
-            if sharing is not None:
-                sharing.membership.polled_at = time.monotonic()
+            if rebalancer is not None:
+                rebalancer.membership.polled_at = time.monotonic()
 
     def wakeup(self) -> None:
         """End the current poll, or the next, with no records. For any thread or signal handler."""
         self._woken = True
-        self._bell.ring()
+        self._wakeup.wake()
 
     # Offsets
 
@@ -208,7 +212,7 @@ class Consumer(Generic[K, V]):
         if (position := self._positions.cursor(partition).position) is not None:
             return position
         self._connect()
-        self._brokers.retry(lambda: self._positions.place([TopicPartition(*partition)]))
+        self._brokers.retry(lambda: self._positions.initialize([TopicPartition(*partition)]))
         return self.position(partition)
 
     def seek(self, partition: TopicPartition, offset: int) -> None:
@@ -272,10 +276,12 @@ class Consumer(Generic[K, V]):
 
     def group_metadata(self) -> GroupMetadata:
         """Who we are in our group, for `Producer.send_offsets_to_transaction`."""
-        standing = (
-            self._sharing.membership.standing() if self._sharing else commit_requests.Generation()
+        generation = (
+            self._rebalancer.membership.commit_generation()
+            if self._rebalancer
+            else commit_requests.Generation()
         )
-        return GroupMetadata(self._settings.group("A transaction"), *standing)
+        return GroupMetadata(self._settings.group("A transaction"), *generation)
 
     def metrics(self) -> dict[str, float]:
         """Figures since the consumer was made, under Java's names. Times are in milliseconds."""
@@ -290,8 +296,8 @@ class Consumer(Generic[K, V]):
             return
         self._refuse_in_hook("close the consumer")
         try:
-            if self._sharing is not None:
-                self._sharing.hand_back(in_order=commit)
+            if self._rebalancer is not None:
+                self._rebalancer.hand_back(in_order=commit)
             if commit:
                 self._commits.automatic(self.positions(), timeout_s)
             self._commits.drain(timeout_s)
@@ -299,7 +305,7 @@ class Consumer(Generic[K, V]):
             self._closed = True
             self._commits.close()
             self._leave()
-            for part in (self._fetcher, self._brokers, self._bell, self._plugins):
+            for part in (self._fetcher, self._brokers, self._wakeup, self._plugins):
                 if part is not None:
                     part.close()
 
@@ -309,31 +315,31 @@ class Consumer(Generic[K, V]):
         if self._fetcher is None:
             self._brokers.retry(self._brokers.refresh)
             self._fetcher = Fetcher(
-                self._settings, self._positions, self._brokers.twin(), self._bell, self._metrics
+                self._settings, self._positions, self._brokers.twin(), self._wakeup, self._metrics
             )
         return self._fetcher
 
-    def _join(self, subscription: Subscription) -> GroupMembership:
+    def _join(self, subscription: TopicSubscription) -> GroupMembership:
         kind: type[GroupMembership] = ClassicMembership
         if self._settings.server_assigns:
             from kcli.client.consumer.group.server_assigned import ServerAssignedMembership
 
             kind = ServerAssignedMembership
-        membership = kind(self._settings, subscription, self._brokers.twin(), self._bell.ring)
+        membership = kind(self._settings, subscription, self._brokers.twin(), self._wakeup.wake)
         membership.start()
         return membership
 
     def _leave(self) -> None:
-        if self._sharing is not None:
-            self._sharing.membership.stop()
-        self._sharing = self._commits.membership = None
+        if self._rebalancer is not None:
+            self._rebalancer.membership.stop()
+        self._rebalancer = self._commits.membership = None
         self._positions.assign(())
 
     def _refuse_in_hook(self, action: str) -> None:
-        if self._sharing is not None:
-            self._sharing.refuse_in_hook(action)
+        if self._rebalancer is not None:
+            self._rebalancer.refuse_in_hook(action)
 
-    def _cursors(self, partitions: Iterable[TopicPartition]) -> list[Cursor]:
+    def _cursors(self, partitions: Iterable[TopicPartition]) -> list[FetchCursor]:
         return [self._positions.cursor(p) for p in partitions or self.assignment()]
 
     def _to_commit(self, offsets: Mapping[TopicPartition, int] | None) -> dict[TopicPartition, int]:
@@ -343,7 +349,7 @@ class Consumer(Generic[K, V]):
 
     def _seek_to(self, end: int, partitions: Iterable[TopicPartition]) -> None:
         for cursor in self._cursors(partitions):
-            self._positions.cursors[cursor.partition] = Cursor(cursor.partition, lookup=end)
+            self._positions.cursors[cursor.partition] = FetchCursor(cursor.partition, lookup=end)
 
     def _find(self, times: Mapping[TopicPartition, int]) -> dict[TopicPartition, int]:
         self._connect()

@@ -13,7 +13,7 @@ from kcli.client.records.epochs import merged
 from kcli.common.errors import KcliError
 
 
-class BackgroundCommits(threading.Thread):
+class AsyncCommits(threading.Thread):
     """Owns `brokers`. Commits that queue up behind a request go out as one, the later winning."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Read and write a group's offsets. Each function makes one attempt."""
+"""OffsetCommit and OffsetFetch, for a consumer's own group. Each function makes one attempt."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple

@@ -17,7 +17,7 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 if TYPE_CHECKING:
-    from kcli.client.consumer.async_commits import BackgroundCommits
+    from kcli.client.consumer.async_commits import AsyncCommits
     from kcli.client.consumer.group.membership import GroupMembership
 
 Offsets = dict[TopicPartition, int]
@@ -44,44 +44,44 @@ class Commits:
         self.on_commit: Callable[[Offsets], None] = lambda offsets: None
         self._settings, self._brokers = settings, brokers
         self._metrics, self._wake_poll = metrics, wake_poll
-        self._background: BackgroundCommits | None = None
+        self._async_commits: AsyncCommits | None = None
         self._due_at = time.monotonic() + settings.auto_commit_interval_ms / 1000
 
     def commit(self, wanted: Offsets, timeout_s: float | None = None) -> None:
         self._settings.group("Committing")
         self.drain(timeout_s)
         if wanted:
-            self._check_standing()
+            self._require_assignment()
             self._send(self._brokers, wanted, timeout_s)
             self.on_commit(wanted)
 
     def commit_later(self, wanted: Offsets, callback: OnCommit | None) -> None:
         self._settings.group("Committing")
-        if self._background is None:
+        if self._async_commits is None:
             from kcli.client.consumer import async_commits
 
-            self._background = async_commits.BackgroundCommits(
+            self._async_commits = async_commits.AsyncCommits(
                 self._brokers.twin(), self._send, self._wake_poll
             )
-            self._background.start()
+            self._async_commits.start()
         self.report()
         if wanted:
-            self._check_standing()
-        self._background.add(wanted, callback)
+            self._require_assignment()
+        self._async_commits.add(wanted, callback)
 
     def report(self) -> None:
         """Run the callbacks of the background commits that have ended."""
-        if self._background is not None:
-            self._background.report(self.on_commit)
+        if self._async_commits is not None:
+            self._async_commits.report(self.on_commit)
 
     def drain(self, timeout_s: float | None = None) -> None:
         """Wait for the background commits, so that none can land after what follows."""
-        if self._background is not None:
-            self._background.drain(timeout_s, self.on_commit)
+        if self._async_commits is not None:
+            self._async_commits.drain(timeout_s, self.on_commit)
 
     def close(self) -> None:
-        if self._background is not None:
-            self._background.stop()
+        if self._async_commits is not None:
+            self._async_commits.stop()
 
     # Automatic commits
 
@@ -113,8 +113,8 @@ class Commits:
             if error.code is not ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
                 raise
 
-    def _check_standing(self) -> None:
-        if self.membership is not None and not self.membership.is_placed:
+    def _require_assignment(self) -> None:
+        if self.membership is not None and not self.membership.has_assignment:
             group = self._settings.group_id
             message = f"Cannot commit while group {group!r} is sharing out its partitions"
             raise KafkaError(ErrorCode.REBALANCE_IN_PROGRESS, message, hint="Poll again first.")

@@ -28,7 +28,7 @@ class _Packed:
         self.header, self.parts = header, parts
 
 
-class Cursor:
+class FetchCursor:
     """A seek replaces the cursor, so that a response to an earlier fetch finds its own gone.
 
     With no `position` it still has to be placed: by looking up `lookup`, a time or one of the
@@ -136,13 +136,13 @@ class Cursor:
             return True
         return False
 
-    def moved_to(self, offset: int) -> "Cursor":
+    def moved_to(self, offset: int) -> "FetchCursor":
         """The cursor for a seek. It knows the same epochs, so that a commit from it has one."""
-        cursor = Cursor(self.partition, offset)
+        cursor = FetchCursor(self.partition, offset)
         cursor.epochs = self.epochs
         return cursor
 
-    def afresh(self) -> "Cursor":
+    def afresh(self) -> "FetchCursor":
         """A cursor at the same position, which has to fetch again."""
         assert self.position is not None
         cursor = self.moved_to(self.position)

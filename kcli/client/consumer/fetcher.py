@@ -5,7 +5,7 @@ import time
 import warnings
 from collections import deque
 
-from kcli.client.consumer.cursor import Cursor
+from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.consumer.offset_fetcher import epoch_ends, reset_cursor
 from kcli.client.consumer.positions import Positions
 from kcli.client.consumer.settings import ConsumerSettings
@@ -42,15 +42,15 @@ class Fetcher:
         settings: ConsumerSettings,
         positions: Positions,
         brokers: Brokers,
-        bell: Wakeup,
+        wakeup: Wakeup,
         metrics: Metrics,
     ) -> None:
         self._settings, self._brokers, self._metrics = settings, brokers, metrics
         self._cursors, self._paused = positions.cursors, positions.paused
-        self._pipelines: NetworkClient[list[Cursor]] = NetworkClient(brokers, bell)
-        self._fetching: dict[int, list[Cursor]] = {}
-        self._readable: deque[Cursor] = deque()
-        self._backoff, self._trouble = Backoff(settings), RetryWarning()
+        self._network: NetworkClient[list[FetchCursor]] = NetworkClient(brokers, wakeup)
+        self._fetching: dict[int, list[FetchCursor]] = {}
+        self._readable: deque[FetchCursor] = deque()
+        self._backoff, self._retry_warning = Backoff(settings), RetryWarning()
         self._failing: set[TopicPartition] = set()
         self._turn = 0
 
@@ -70,23 +70,23 @@ class Fetcher:
                 self._set_aside(self._readable.popleft())
         return batches
 
-    def offer(self, cursor: Cursor) -> None:
+    def offer(self, cursor: FetchCursor) -> None:
         """Have `take` look at a cursor first, after a pause or a `put_back`."""
         if cursor.unread:
             self._readable.appendleft(cursor)
 
     def fetch(self, timeout_s: float) -> None:
-        """Wait for a response, the bell or `timeout_s`. Raises the error that stopped a cursor."""
+        """Wait for a response, a wakeup or `timeout_s`. Raises the error that stopped a cursor."""
         for cursor in self._cursors.values():
             if cursor.error and cursor.partition not in self._paused:
                 raise cursor.error
         wait_s = min(timeout_s, self._send() - time.monotonic())
-        if outcomes := self._pipelines.wait(wait_s):
+        if outcomes := self._network.wait(wait_s):
             for cursors, response in outcomes:
                 self._receive(cursors, response)
             self._send()
 
-    def _set_aside(self, cursor: Cursor) -> None:
+    def _set_aside(self, cursor: FetchCursor) -> None:
         """Have a paused cursor fetch its records again, if many such hold some decompressed."""
         if self._is_current(cursor) and cursor.held_bytes:
             others = (self._cursors[p] for p in self._paused if p != cursor.partition)
@@ -95,7 +95,7 @@ class Fetcher:
         if not self._is_current(cursor):
             cursor.unread.clear()  # A fetch that is under way may keep it alive.
 
-    def _is_current(self, cursor: Cursor) -> bool:
+    def _is_current(self, cursor: FetchCursor) -> bool:
         return self._cursors.get(cursor.partition) is cursor
 
     def _send(self) -> float:
@@ -113,19 +113,19 @@ class Fetcher:
             self._fail([self._cursors[partition]], error)
         for node_id, partitions in routes.by_leader.items():
             cursors = [self._cursors[partition] for partition in partitions]
-            if self._pipelines.in_flight(node_id):
+            if self._network.in_flight(node_id):
                 if any(map(self._is_current, self._fetching[node_id])):
                     continue
-                self._pipelines.abandon(node_id)  # Nobody wants what it is waiting for.
+                self._network.abandon(node_id)  # Nobody wants what it is waiting for.
                 return now
             self._send_to(node_id, cursors)
         if any(cursor.error or not self._is_current(cursor) for cursor in idle):
             return now  # The caller has an error to raise, or a cursor to place.
         return min((c.retry_at for c in idle if c.retry_at > now), default=math.inf)
 
-    def _send_to(self, node_id: int, cursors: list[Cursor]) -> None:
+    def _send_to(self, node_id: int, cursors: list[FetchCursor]) -> None:
         try:
-            self._pipelines.connect(node_id)
+            self._network.connect(node_id)
             self._follow_leader(node_id, cursors)
         except KcliError as error:
             self._fail(cursors, error)
@@ -150,9 +150,9 @@ class Fetcher:
         self._fetching[node_id] = cursors
         self._metrics.totals["fetch"] += 1
         parking_s = settings.fetch_max_wait_ms / 1000
-        self._pipelines.send(node_id, request, versions, cursors, parking_s=parking_s)
+        self._network.send(node_id, request, versions, cursors, parking_s=parking_s)
 
-    def _topics(self, cursors: list[Cursor]) -> list[FetchTopic]:
+    def _topics(self, cursors: list[FetchCursor]) -> list[FetchTopic]:
         topics: dict[str, FetchTopic] = {}
         for cursor in cursors:
             name = cursor.partition.topic
@@ -166,7 +166,7 @@ class Fetcher:
             entry.partitions.append(wanted)
         return list(topics.values())
 
-    def _follow_leader(self, node_id: int, cursors: list[Cursor]) -> None:
+    def _follow_leader(self, node_id: int, cursors: list[FetchCursor]) -> None:
         """Make sure that the log of each cursor's leader continues what the cursor has read."""
         known = {name: self._brokers.topic(name) for name in {c.partition.topic for c in cursors}}
         moved = {}
@@ -188,7 +188,7 @@ class Fetcher:
                 cursor.leader_epoch = moved[cursor]
                 self._check_truncation(cursor, cursor.epochs.divergence(epoch, end))
 
-    def _check_truncation(self, cursor: Cursor, end: int) -> None:
+    def _check_truncation(self, cursor: FetchCursor, end: int) -> None:
         """The leader's log is the one that the cursor has fetched from only as far as `end`."""
         if 0 <= end < (cursor.position or 0):
             cause = f"lost its records from offset {end} to an unclean election"
@@ -196,7 +196,7 @@ class Fetcher:
         elif 0 <= end < cursor.fetch_offset:  # None of the lost records was handed out.
             self._cursors[cursor.partition] = cursor.afresh()
 
-    def _receive(self, cursors: list[Cursor], response: FetchResponse | KcliError) -> None:
+    def _receive(self, cursors: list[FetchCursor], response: FetchResponse | KcliError) -> None:
         for cursor in cursors:
             cursor.in_flight = False
         cursors = [cursor for cursor in cursors if self._is_current(cursor) and not cursor.error]
@@ -216,7 +216,7 @@ class Fetcher:
             if answer := answers.get((cursor.topic_id, index)) or answers.get((name, index)):
                 self._take_answer(cursor, answer)
 
-    def _take_answer(self, cursor: Cursor, answer: PartitionData) -> None:
+    def _take_answer(self, cursor: FetchCursor, answer: PartitionData) -> None:
         partition, offset = cursor.partition, cursor.fetch_offset
         if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
             self._start_over(cursor, f"Partition {partition} has no offset {offset}")
@@ -234,9 +234,9 @@ class Fetcher:
             self._failing.discard(partition)
             if not self._failing:
                 self._backoff.reset()
-                self._trouble.clear()
+                self._retry_warning.clear()
 
-    def _start_over(self, cursor: Cursor, cause: str, offset: int | None = None) -> None:
+    def _start_over(self, cursor: FetchCursor, cause: str, offset: int | None = None) -> None:
         policy = self._settings.reset_policy
         if policy == "none":
             hint = "Seek elsewhere, or set auto.offset.reset to earliest or latest."
@@ -246,15 +246,15 @@ class Fetcher:
             self._cursors[cursor.partition] = reset_cursor(cursor.partition, self._settings)
             cause += f", so it is read as auto.offset.reset={policy} says"
         else:
-            self._cursors[cursor.partition] = Cursor(cursor.partition, offset)
+            self._cursors[cursor.partition] = FetchCursor(cursor.partition, offset)
         warnings.warn(f"{cause}.", ClientWarning, stacklevel=1)
 
-    def _fail(self, cursors: list[Cursor], error: KcliError) -> None:
+    def _fail(self, cursors: list[FetchCursor], error: KcliError) -> None:
         if not is_retriable(error):
             for cursor in cursors:
                 cursor.error = error
         elif cursors:
-            self._trouble.note(error)
+            self._retry_warning.note(error)
             retry_at = time.monotonic() + self._backoff.next_s()
             self._failing = {p for p in self._failing if p in self._cursors}
             for cursor in cursors:

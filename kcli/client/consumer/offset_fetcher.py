@@ -1,9 +1,9 @@
-"""Look offsets up in logs. Each function makes one attempt."""
+"""Look offsets up in logs, by time (KIP-79) or leader epoch (KIP-320). Each call is one attempt."""
 
 import time
 from collections.abc import Mapping
 
-from kcli.client.consumer.cursor import EARLIEST, LATEST, Cursor
+from kcli.client.consumer.cursor import EARLIEST, LATEST, FetchCursor
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import is_retriable
 from kcli.client.network.brokers import Brokers
@@ -20,17 +20,19 @@ from kcli.protocol.messages.list_offsets import (
 _CONSUMER = -1
 
 
-def reset_cursor(partition: TopicPartition, settings: ConsumerSettings) -> Cursor:
+def reset_cursor(partition: TopicPartition, settings: ConsumerSettings) -> FetchCursor:
     """The cursor that `auto.offset.reset` gives a partition with no usable offset."""
     if settings.look_back_ms is not None:
         since_ms = time.time_ns() // 1_000_000 - settings.look_back_ms
-        return Cursor(partition, lookup=max(since_ms, 0))
+        return FetchCursor(partition, lookup=max(since_ms, 0))
     if settings.reset_policy == "none":
         raise KafkaError(
             ErrorCode.OFFSET_OUT_OF_RANGE,
             f"Partition {partition} has no committed offset, and auto.offset.reset is none",
         )
-    return Cursor(partition, lookup=EARLIEST if settings.reset_policy == "earliest" else LATEST)
+    return FetchCursor(
+        partition, lookup=EARLIEST if settings.reset_policy == "earliest" else LATEST
+    )
 
 
 def look_up(
@@ -79,8 +81,8 @@ def look_up_all(
 
 
 def epoch_ends(
-    brokers: Brokers, node_id: int, leader_epochs: Mapping[Cursor, int]
-) -> dict[Cursor, tuple[int, int]]:
+    brokers: Brokers, node_id: int, leader_epochs: Mapping[FetchCursor, int]
+) -> dict[FetchCursor, tuple[int, int]]:
     """Ask a new leader for its latest epoch up to each cursor's last, and where that one ends."""
     # Only a change of leader needs these.
     from kcli.protocol.messages import offset_for_leader_epoch as messages

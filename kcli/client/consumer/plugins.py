@@ -1,4 +1,4 @@
-"""What the user may put between a fetch and a poll: deserializers and interceptors."""
+"""What the user may put between a fetch and a poll: deserializers and interceptors (KIP-42)."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from kcli.client.records.reported import ConsumerRecord
 _Record = ConsumerRecord[Any, Any]
 
 
-class Plugins:
+class ConsumerPlugins:
     def __init__(
         self, key_deserializer: object, value_deserializer: object, interceptors: Iterable[object]
     ) -> None:

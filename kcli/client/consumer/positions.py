@@ -1,11 +1,11 @@
-"""The partitions that a consumer reads, and how each gets its first offset."""
+"""The partitions that a consumer reads and how each gets its position: Java's SubscriptionState."""
 
 import math
 import time
 from collections.abc import Collection, Iterable, Mapping
 
 from kcli.client.consumer.commit_requests import fetch_commits
-from kcli.client.consumer.cursor import LATEST, Cursor
+from kcli.client.consumer.cursor import LATEST, FetchCursor
 from kcli.client.consumer.offset_fetcher import look_up, look_up_all, reset_cursor
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import NetworkError, is_retriable
@@ -19,13 +19,13 @@ from kcli.common.topic_partition import TopicPartition, by_topic
 
 class Positions:
     def __init__(self, settings: ConsumerSettings, brokers: Brokers) -> None:
-        self.cursors: dict[TopicPartition, Cursor] = {}
+        self.cursors: dict[TopicPartition, FetchCursor] = {}
         self.paused: set[TopicPartition] = set()
         self._settings, self._brokers = settings, brokers
         # Where we were before a rebalance. A group that never commits would otherwise start over.
-        self._left_at: dict[TopicPartition, Cursor] = {}
+        self._left_at: dict[TopicPartition, FetchCursor] = {}
         self._retry_at = 0.0
-        self._backoff, self._trouble = Backoff(settings), RetryWarning()
+        self._backoff, self._retry_warning = Backoff(settings), RetryWarning()
 
     def known(self) -> dict[TopicPartition, int]:
         offsets = {p: c.position for p, c in self.cursors.items() if c.position is not None}
@@ -41,7 +41,7 @@ class Positions:
 
     def assign(self, partitions: Iterable[TopicPartition]) -> None:
         """Read just these partitions. One that is being read keeps its place."""
-        cursors = {p: self.cursors.get(p) or Cursor(p) for p in partitions}
+        cursors = {p: self.cursors.get(p) or FetchCursor(p) for p in partitions}
         self._left_at = {p: left for p, left in self._left_at.items() if p in cursors}
         self.cursors.clear()  # The fetcher holds the same dictionary.
         self.cursors.update(cursors)
@@ -54,30 +54,30 @@ class Positions:
                 self._left_at[partition] = cursor.afresh()
         self.paused.difference_update(partitions)
 
-    def cursor(self, partition: TopicPartition) -> Cursor:
+    def cursor(self, partition: TopicPartition) -> FetchCursor:
         if partition not in self.cursors:
             raise KcliError(f"Partition {TopicPartition(*partition)} is not assigned to us.")
         return self.cursors[partition]
 
-    def place_when_due(self) -> float:
+    def initialize_when_due(self) -> float:
         """Place what can be placed. Return when to try again for the rest, if any is left."""
         if all(cursor.position is not None for cursor in self.cursors.values()):
             return math.inf
         if time.monotonic() >= self._retry_at:
             try:
-                self.place(list(self.cursors))
+                self.initialize(list(self.cursors))
             except KcliError as error:
                 if not is_retriable(error):
                     raise
-                self._trouble.note(error)
+                self._retry_warning.note(error)
                 self._retry_at = time.monotonic() + self._backoff.next_s()
             else:
                 self._backoff.reset()
-                self._trouble.clear()
+                self._retry_warning.clear()
                 return math.inf
         return self._retry_at
 
-    def place(self, partitions: list[TopicPartition]) -> None:
+    def initialize(self, partitions: list[TopicPartition]) -> None:
         """Make one attempt to give each partition a position. Raises if one is left without."""
         cursors = self.cursors
         fresh = [p for p in partitions if cursors[p].position is None and cursors[p].lookup is None]
@@ -86,7 +86,7 @@ class Positions:
             commits = fetch_commits(self._brokers, group, fresh)
         for p in fresh:
             if p in commits:
-                cursors[p] = Cursor(p, commits[p], epoch=epoch_in(commits, p))
+                cursors[p] = FetchCursor(p, commits[p], epoch=epoch_in(commits, p))
             elif p in self._left_at:
                 cursors[p] = self._left_at[p].afresh()
             else:
@@ -115,9 +115,9 @@ class Positions:
             if isinstance(result, KcliError):
                 failures.append(result)
             elif result >= 0:
-                self.cursors[partition] = Cursor(partition, result)
+                self.cursors[partition] = FetchCursor(partition, result)
             elif at >= 0:  # No record is that late.
-                self.cursors[partition] = Cursor(partition, lookup=LATEST)
+                self.cursors[partition] = FetchCursor(partition, lookup=LATEST)
             else:
                 failures.append(NetworkError(f"The broker gave no offset for {partition}."))
         if failures:

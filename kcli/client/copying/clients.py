@@ -8,9 +8,9 @@ from typing import NamedTuple
 from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
-from kcli.client.offset_ranges import Landmarks, Offsets, Scan
+from kcli.client.offset_ranges import OffsetLookup, Offsets, RangeScan
 from kcli.client.records.reported import ConsumerRecord
-from kcli.client.split_properties import share_properties
+from kcli.client.split_properties import split_properties
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -33,18 +33,18 @@ class Round(NamedTuple):
     reached: Offsets
 
 
-class Side:
+class ClusterClients:
     """`committed` says what its consumer reads. `stack` closes the clients."""
 
     def __init__(self, properties: Mapping[str, str], stack: ExitStack, *, committed: bool) -> None:
-        self.shares = share_properties(properties)
-        every = _DEFAULTS | self.shares.consumer | _READING
+        self.by_client = split_properties(properties)
+        every = _DEFAULTS | self.by_client.consumer | _READING
         every["isolation.level"] = "read_uncommitted"
         stable = every | {"isolation.level": "read_committed"}
-        self.admin = stack.enter_context(AdminClient(self.shares.admin))
+        self.admin = stack.enter_context(AdminClient(self.by_client.admin))
         self.consumer = stack.enter_context(Consumer(stable if committed else every))
-        self.landmarks = stack.enter_context(closing(Landmarks(every)))
-        self._stable = stack.enter_context(closing(Landmarks(stable)))
+        self.offset_lookup = stack.enter_context(closing(OffsetLookup(every)))
+        self._stable = stack.enter_context(closing(OffsetLookup(stable)))
 
     def topic(self, name: str) -> TopicDescription | None:
         return self.admin.topics.find([name]).get(name)
@@ -56,7 +56,7 @@ class Side:
 
         If that is short of where they end now, a sentence that names the cause comes with it.
         """
-        ends, deadline = self.landmarks.ends(partitions), time.monotonic() + TRANSACTION_WAIT_S
+        ends, deadline = self.offset_lookup.ends(partitions), time.monotonic() + TRANSACTION_WAIT_S
         while held := {p: at for p, at in self._stable.ends(ends).items() if at < ends[p]}:
             if time.monotonic() > deadline or should_stop():
                 return ends | held, self._name_transactions(held)
@@ -66,7 +66,7 @@ class Side:
     def rounds(
         self, starts: Offsets, ends: Offsets, should_stop: Callable[[], bool] = lambda: False
     ) -> Iterator[Round]:
-        scan = Scan(self.consumer, starts, ends)
+        scan = RangeScan(self.consumer, starts, ends)
         while not (scan.finished or should_stop()):
             records: list[ConsumerRecord] = []
             size = 0
@@ -80,7 +80,7 @@ class Side:
 
     def read(self, starts: Offsets, ends: Offsets) -> Iterator[ConsumerRecord]:
         """Those of the records that are still there."""
-        firsts = self.landmarks.starts({partition: ends[partition] for partition in starts})
+        firsts = self.offset_lookup.starts({partition: ends[partition] for partition in starts})
         for records, _ in self.rounds({p: max(at, firsts[p]) for p, at in starts.items()}, ends):
             yield from records
 
@@ -122,7 +122,7 @@ def size_of(record: ConsumerRecord) -> int:
     return size
 
 
-def _poll(scan: Scan, most: int) -> list[ConsumerRecord]:
+def _poll(scan: RangeScan, most: int) -> list[ConsumerRecord]:
     try:
         return [record for batch in scan.poll(most) for record in batch.records()]
     except KafkaError as error:

@@ -1,4 +1,4 @@
-"""Prepare each topic of a copy: its target, and its ledger."""
+"""Prepare each topic of a copy: its target, and the file of its progress."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.copying import topics
-from kcli.client.copying.clients import OPEN_TRANSACTION_HINT, Side, partitions_of
+from kcli.client.copying.clients import OPEN_TRANSACTION_HINT, ClusterClients, partitions_of
 from kcli.client.copying.progress import CopyProgress
 from kcli.client.copying.run import CopyRun, Route
 from kcli.client.copying.writer import OrderedWriter
@@ -55,8 +55,8 @@ class Copy:
 
     def __init__(self, source: Mapping[str, str], target: Mapping[str, str]) -> None:
         with ExitStack() as stack:
-            self._source = Side({**_DEFAULTS, **source}, stack, committed=True)
-            self._target = Side({**_DEFAULTS, **target}, stack, committed=False)
+            self._source = ClusterClients({**_DEFAULTS, **source}, stack, committed=True)
+            self._target = ClusterClients({**_DEFAULTS, **target}, stack, committed=False)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -103,12 +103,12 @@ class Copy:
         if (made := existing or target.topic(to_topic)) is None:
             raise KcliError(f"Topic {to_topic!r} was created, but the target does not show it yet.")
         with (
-            closing(CopyProgress(to_topic, (*origin, model.id, *destination, made.id))) as ledger,
-            closing(OrderedWriter(target.shares.producer, restamp=restamp)) as writer,
+            closing(CopyProgress(to_topic, (*origin, model.id, *destination, made.id))) as progress,
+            closing(OrderedWriter(target.by_client.producer, restamp=restamp)) as writer,
         ):
             if existing is None:
-                ledger.start_anew()  # Before Kafka 2.8, no id tells it from a deleted namesake.
-            resumed, found = bool(ledger.passes), len(made.partitions)
+                progress.start_anew()  # Before Kafka 2.8, no id tells it from a deleted namesake.
+            resumed, found = bool(progress.passes), len(made.partitions)
             if existing is not None:
                 if not resumed:
                     topics.check_room(target, existing, count, append=append)
@@ -120,10 +120,10 @@ class Copy:
                         f"Topic {to_topic!r} exists, and keeps its replication factor of {kept}."
                     )
             retention = Retention(
-                target.admin, to_topic, is_ours=ledger.is_new, made_with=made_with
+                target.admin, to_topic, is_ours=progress.is_new, made_with=made_with
             )
-            run = CopyRun(Route(source, name, target, to_topic), writer, ledger, retention)
-            run.clear_doubts()
+            run = CopyRun(Route(source, name, target, to_topic), writer, progress, retention)
+            run.recover()
             finished = run.copy(window, ends, on_progress, should_stop, is_all=held_by is None)
         complete = finished and held_by is None
         copied = Copied(name, to_topic, count, writer.written, existing is None, resumed, complete)
@@ -143,7 +143,7 @@ class Copy:
     def _oldest(self, to_topic: str, window: Window, ends: Offsets) -> int | None:
         """The first round will do, if we can look at the new topic's retention as we go."""
         source, is_hidden = self._source, read_settings(self._target.admin, to_topic) is None
-        rounds = source.rounds(source.landmarks.starts(ends, window.from_ms), ends)
+        rounds = source.rounds(source.offset_lookup.starts(ends, window.from_ms), ends)
         return oldest_of(
             record.timestamp
             for records, _ in islice(rounds, None if is_hidden else 1)

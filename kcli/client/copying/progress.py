@@ -13,7 +13,7 @@ from kcli.client.offset_ranges import Window
 from kcli.common.errors import KcliError
 from kcli_storage.disk import write_durably
 
-# Version 1 lacks `new`, `restamped` and each doubt's `numbering`.
+# Version 1 lacks `new`, `restamped` and `numbering`. The file calls `in_flight` "doubts".
 _FORMAT = 2
 
 
@@ -39,7 +39,7 @@ class Pass(NamedTuple):
         return is_further and self.starts_by(other.window) and self.lasts_through(other.window)
 
 
-class Doubt(NamedTuple):
+class InFlight(NamedTuple):
     """The last pass was sending from its end up to `until`, to `target_start` or later.
 
     `numbering` is that of the first of those records.
@@ -56,11 +56,11 @@ class CopyProgress:
     def __init__(self, target_name: str, identity: Sequence[str | None]) -> None:
         """`identity` tells the two topics from all others, past or future."""
         self.passes: list[Pass] = []
-        self.doubts: dict[int, Doubt] = {}
+        self.in_flight: dict[int, InFlight] = {}
         self.interrupted = False
         # The copy created the target, and has yet to finish once.
         self.is_new = False
-        # The records in doubt may have been sent with new timestamps.
+        # The records in flight may have been sent with new timestamps.
         self.restamped = False
         state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
         digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
@@ -84,7 +84,7 @@ class CopyProgress:
         self._lock.close()
 
     def start_anew(self) -> None:
-        self.passes, self.doubts, self.interrupted, self.is_new = [], {}, False, True
+        self.passes, self.in_flight, self.interrupted, self.is_new = [], {}, False, True
         self.save()
 
     def begin(self, latest: Pass) -> None:
@@ -98,7 +98,7 @@ class CopyProgress:
             "new": self.is_new,
             "restamped": self.restamped,
             "passes": [p.window._asdict() | {"ends": p.ends} for p in self.passes],
-            "doubts": {partition: doubt._asdict() for partition, doubt in self.doubts.items()},
+            "doubts": {partition: flight._asdict() for partition, flight in self.in_flight.items()},
         }
         try:
             write_durably(self.path, f"{json.dumps(document)}\n".encode())
@@ -112,10 +112,10 @@ class CopyProgress:
                 raise ValueError(f"it has version {document['version']!r}")
             self.interrupted = document["interrupted"]
             self.is_new, self.restamped = bool(document.get("new")), bool(document.get("restamped"))
-            for partition, doubt in document["doubts"].items():
-                numbering = Numbering(*doubt["numbering"]) if doubt.get("numbering") else None
-                self.doubts[int(partition)] = Doubt(
-                    doubt["until"], doubt["target_start"], numbering
+            for partition, flight in document["doubts"].items():
+                numbering = Numbering(*flight["numbering"]) if flight.get("numbering") else None
+                self.in_flight[int(partition)] = InFlight(
+                    flight["until"], flight["target_start"], numbering
                 )
             for entry in document["passes"]:
                 ends = {int(partition): int(end) for partition, end in entry["ends"].items()}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kcli.client.consumer.cursor import LATEST
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.routing import route
-from kcli.client.offset_ranges import Landmarks, Offsets
+from kcli.client.offset_ranges import OffsetLookup, Offsets
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.settings import ClientSettings
 from kcli.common.topic_partition import TopicPartition
@@ -32,7 +32,7 @@ _DEBUGGER = -2
 
 def settled_ends(
     properties: Mapping[str, str],
-    landmarks: Landmarks,
+    offset_lookup: OffsetLookup,
     partitions: Collection[TopicPartition],
     *,
     is_numbered: bool,
@@ -46,7 +46,7 @@ def settled_ends(
         written = brokers.retry(lambda: _log_ends(brokers, partitions))
 
         def readable() -> Offsets:
-            ends = landmarks.ends(partitions)
+            ends = offset_lookup.ends(partitions)
             # A new leader may have less than the last one had.
             now = _log_ends(brokers, partitions)
             for partition in partitions:
@@ -77,7 +77,7 @@ def _log_ends(brokers: Brokers, partitions: Collection[TopicPartition]) -> Offse
     return ends
 
 
-class Mark(NamedTuple):
+class RecordFingerprint(NamedTuple):
     """What tells a record from others, in little memory. `key` and `content` are digests."""
 
     partition: int
@@ -87,7 +87,7 @@ class Mark(NamedTuple):
     content: bytes
 
     @classmethod
-    def of(cls, record: ConsumerRecord) -> "Mark":
+    def of(cls, record: ConsumerRecord) -> "RecordFingerprint":
         _, partition, offset, timestamp, _, key, value, headers, _ = record
         content = digest(partition, key, value, headers)
         return cls(partition, offset, timestamp, digest(partition, key), content)
@@ -102,23 +102,35 @@ def digest(
 
 
 def not_arrived(
-    sent: Sequence[Mark], found: Iterable[Mark], *, compacted: bool, keeps_timestamps: bool
-) -> list[Mark]:
+    sent: Sequence[RecordFingerprint],
+    found: Iterable[RecordFingerprint],
+    *,
+    compacted: bool,
+    keeps_timestamps: bool,
+) -> list[RecordFingerprint]:
     """Return those of `sent` that `found` lacks. It may have other producers' records too."""
 
-    def content(mark: Mark) -> object:
-        return (mark.timestamp, mark.content) if keeps_timestamps else mark.content
+    def content(fingerprint: RecordFingerprint) -> object:
+        return (
+            (fingerprint.timestamp, fingerprint.content)
+            if keeps_timestamps
+            else fingerprint.content
+        )
 
     wanted = set(map(content, sent))
     arrivals = Counter(filter(wanted.__contains__, map(content, found)))
     missing, last_of_key = [], {}
-    for mark in sent:
-        if arrivals[content(mark)]:
-            arrivals[content(mark)] -= 1
-            last_of_key[mark.key] = mark.offset
+    for fingerprint in sent:
+        if arrivals[content(fingerprint)]:
+            arrivals[content(fingerprint)] -= 1
+            last_of_key[fingerprint.key] = fingerprint.offset
         else:
-            missing.append(mark)
+            missing.append(fingerprint)
     if compacted:
         # Sending a record that was compacted away would put an old value after the new one.
-        return [mark for mark in missing if mark.offset > last_of_key.get(mark.key, -1)]
+        return [
+            fingerprint
+            for fingerprint in missing
+            if fingerprint.offset > last_of_key.get(fingerprint.key, -1)
+        ]
     return missing

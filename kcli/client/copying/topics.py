@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kcli.client import retention as ages
 from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
-from kcli.client.copying.clients import Side, partitions_of
+from kcli.client.copying.clients import ClusterClients, partitions_of
 from kcli.client.errors import ClientWarning
 from kcli.common.errors import KcliError
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -110,11 +110,13 @@ def keep_timestamps(
     return False
 
 
-def check_room(target: Side, existing: TopicDescription, wanted: int, *, append: bool) -> None:
+def check_room(
+    target: ClusterClients, existing: TopicDescription, wanted: int, *, append: bool
+) -> None:
     """Refuse a topic with records from elsewhere, or one whose keys would move if it grew."""
     name, found = existing.name, len(existing.partitions)
-    ends = target.landmarks.ends(partitions_of(name, found))
-    if target.landmarks.starts(ends) == ends:
+    ends = target.offset_lookup.ends(partitions_of(name, found))
+    if target.offset_lookup.starts(ends) == ends:
         return
     if not append:
         raise KcliError(

@@ -71,7 +71,7 @@ class SequenceError(KcliError):
         self.partition = partition
 
 
-class _Backlog:
+class _Unsent:
     """One partition's records. `batch` has the next `count`, and is kept for its retries."""
 
     def __init__(self, partition: TopicPartition, records: list[ConsumerRecord]) -> None:
@@ -116,13 +116,13 @@ class OrderedWriter:
 
     def write(self, topic: str, records: Iterable[ConsumerRecord]) -> dict[int, list[int]]:
         """Store each record in the partition that it names. Return their offsets, by partition."""
-        shares: dict[int, list[ConsumerRecord]] = defaultdict(list)
+        by_partition: dict[int, list[ConsumerRecord]] = defaultdict(list)
         for record in records:
-            shares[record.partition].append(record)
-        backlogs = [_Backlog(TopicPartition(topic, p), share) for p, share in shares.items()]
-        while any(backlog.records for backlog in backlogs):
-            self._advance(backlogs)
-        return {backlog.partition.partition: backlog.offsets for backlog in backlogs}
+            by_partition[record.partition].append(record)
+        queues = [_Unsent(TopicPartition(topic, p), led) for p, led in by_partition.items()]
+        while any(unsent.records for unsent in queues):
+            self._advance(queues)
+        return {unsent.partition.partition: unsent.offsets for unsent in queues}
 
     def _identify(self) -> Numbering:
         request = InitProducerIdRequest(transactional_id=None, transaction_timeout_ms=2**31 - 1)
@@ -131,9 +131,14 @@ class OrderedWriter:
             raise KafkaError(response.error_code, "The cluster gave no producer id")
         return Numbering(response.producer_id, response.producer_epoch, 0)
 
-    def _advance(self, backlogs: list[_Backlog]) -> None:
+    def _advance(self, queues: list[_Unsent]) -> None:
         """Try until no partition fails. A lack of disk or replicas has a timeout of its own."""
-        settings, trouble, failures, scarce_since = self._settings, RetryWarning(), 0, math.inf
+        settings, retry_warning, failures, scarce_since = (
+            self._settings,
+            RetryWarning(),
+            0,
+            math.inf,
+        )
 
         def may_pass(error: KcliError) -> bool:
             nonlocal failures, scarce_since
@@ -144,14 +149,14 @@ class OrderedWriter:
             if not (is_retriable(error) and is_patient and failures <= settings.retries):
                 return False
             self._brokers.topics.clear()
-            trouble.note(error)
+            retry_warning.note(error)
             return True
 
         timeout_s = settings.delivery_timeout_ms / 1000
-        self._brokers.retry(lambda: self._ask_leaders(backlogs), timeout_s, may_pass)
+        self._brokers.retry(lambda: self._ask_leaders(queues), timeout_s, may_pass)
 
-    def _ask_leaders(self, backlogs: list[_Backlog]) -> None:
-        waiting = {backlog.partition: backlog for backlog in backlogs if backlog.records}
+    def _ask_leaders(self, queues: list[_Unsent]) -> None:
+        waiting = {unsent.partition: unsent for unsent in queues if unsent.records}
         routes = route(self._brokers, waiting, create=False)
         errors = list(routes.failures.values())
         for node_id, partitions in routes.by_leader.items():
@@ -165,29 +170,29 @@ class OrderedWriter:
         if errors:
             raise min(errors, key=is_retriable)
 
-    def _fill_request(self, backlogs: list[_Backlog]) -> list[_Backlog]:
-        sent: list[_Backlog] = []
+    def _fill_request(self, queues: list[_Unsent]) -> list[_Unsent]:
+        sent: list[_Unsent] = []
         room = limit = self._settings.max_request_bytes
-        for backlog in backlogs:
-            if not backlog.batch:
-                self._encode(backlog)
-            if backlog.count == 1 and len(backlog.batch) > limit:
+        for unsent in queues:
+            if not unsent.batch:
+                self._encode(unsent)
+            if unsent.count == 1 and len(unsent.batch) > limit:
                 cause = f"It is larger than max.request.size ({limit})."
-                raise RefusedRecordError(backlog.records[0], cause, "Raise max.request.size.")
-            if not sent or len(backlog.batch) <= room:
-                sent.append(backlog)
-                room -= len(backlog.batch)
+                raise RefusedRecordError(unsent.records[0], cause, "Raise max.request.size.")
+            if not sent or len(unsent.batch) <= room:
+                sent.append(unsent)
+                room -= len(unsent.batch)
         return sent
 
-    def _encode(self, backlog: _Backlog) -> None:
-        settings, numbering = self._settings, self.numbering(backlog.partition)
+    def _encode(self, unsent: _Unsent) -> None:
+        settings, numbering = self._settings, self.numbering(unsent.partition)
         usual = min(settings.batch_bytes, settings.max_request_bytes)
-        limit = self._batch_bytes.get(backlog.partition.topic, usual)
+        limit = self._batch_bytes.get(unsent.partition.topic, usual)
         now_ms = time.time_ns() // 1_000_000 if self.restamp else 0
-        first_ms = last_ms = now_ms or backlog.records[0].timestamp
+        first_ms = last_ms = now_ms or unsent.records[0].timestamp
         chunks: list[bytes] = []
         size = 0
-        for _, _, _, timestamp, _, key, value, headers, _ in backlog.records:
+        for _, _, _, timestamp, _, key, value, headers, _ in unsent.records:
             timestamp = now_ms or timestamp
             chunk = encode_record(len(chunks), timestamp - first_ms, key, value, headers)
             if chunks and size + len(chunk) > limit:
@@ -196,8 +201,8 @@ class OrderedWriter:
             size += len(chunk)
             if timestamp > last_ms:
                 last_ms = timestamp
-        backlog.count, backlog.size = len(chunks), size
-        backlog.batch = build_batch(
+        unsent.count, unsent.size = len(chunks), size
+        unsent.batch = build_batch(
             b"".join(chunks),
             len(chunks),
             first_timestamp=first_ms,
@@ -210,11 +215,11 @@ class OrderedWriter:
         )
 
     def _call(
-        self, node_id: int, sent: list[_Backlog]
+        self, node_id: int, sent: list[_Unsent]
     ) -> dict[TopicPartition, produce.PartitionProduceResponse]:
         data = [
-            produce.PartitionProduceData(index=backlog.partition.partition, records=backlog.batch)
-            for backlog in sent
+            produce.PartitionProduceData(index=unsent.partition.partition, records=unsent.batch)
+            for unsent in sent
         ]
         request = produce.ProduceRequest(
             transactional_id=None,
@@ -231,9 +236,9 @@ class OrderedWriter:
         }
 
     def _settle(
-        self, backlog: _Backlog, answer: produce.PartitionProduceResponse | None
+        self, unsent: _Unsent, answer: produce.PartitionProduceResponse | None
     ) -> KcliError | None:
-        partition = backlog.partition
+        partition = unsent.partition
         if answer is None:
             return NetworkError(f"The broker said nothing of {partition}.")
         code, numbering, end = answer.error_code, self.numbering(partition), self.ends[partition]
@@ -241,25 +246,25 @@ class OrderedWriter:
         if code in _CONFLICTS or (not code and answer.base_offset < end):
             return SequenceError(partition)
         if code in (ErrorCode.NONE, ErrorCode.DUPLICATE_SEQUENCE_NUMBER):
-            start, count = end if code else answer.base_offset, backlog.count
-            backlog.offsets += range(start, start + count)
-            del backlog.records[:count]
+            start, count = end if code else answer.base_offset, unsent.count
+            unsent.offsets += range(start, start + count)
+            del unsent.records[:count]
             self.ends[partition], self._numberings[partition] = (
                 start + count,
                 numbering.after(count),
             )
             self.written += count
-            self._stored[partition.topic][partition.partition] += len(backlog.batch)
+            self._stored[partition.topic][partition.partition] += len(unsent.batch)
         elif code == ErrorCode.UNKNOWN_PRODUCER_ID and numbering.sequence:
             # Before Kafka 2.5, a broker forgets a producer whose records were deleted.
             self._numberings[partition] = numbering._replace(sequence=0)
-        elif code in _HINTS and backlog.count > 1:
-            self._batch_bytes[partition.topic] = backlog.size // 2
+        elif code in _HINTS and unsent.count > 1:
+            self._batch_bytes[partition.topic] = unsent.size // 2
         else:
             detail = f": {answer.error_message.rstrip('.')}" if answer.error_message else ""
             error = KafkaError(code, f"The broker refused a write to {partition}{detail}")
             if code in _HINTS:
-                return RefusedRecordError(backlog.records[0], str(error), _HINTS[code])
+                return RefusedRecordError(unsent.records[0], str(error), _HINTS[code])
             return error
-        backlog.batch = b""
+        unsent.batch = b""
         return None

@@ -36,8 +36,8 @@ class _Link(Generic[C]):
 class NetworkClient(Generic[C]):
     """Each request has a context, which comes back with its response or with an error."""
 
-    def __init__(self, brokers: Brokers, bell: Wakeup) -> None:
-        self._brokers, self._bell = brokers, bell
+    def __init__(self, brokers: Brokers, wakeup: Wakeup) -> None:
+        self._brokers, self._wakeup = brokers, wakeup
         self._links: dict[int, _Link[C]] = {}
 
     def in_flight(self, node_id: int) -> int:
@@ -95,10 +95,10 @@ class NetworkClient(Generic[C]):
         self._brokers.forget_node(node_id)
 
     def wait(self, timeout_s: float) -> list[tuple[C, Any]]:
-        """Return what arrives within `timeout_s`. It may return early, and does on the bell."""
+        """Return what arrives within `timeout_s`. It may return early, and does on a wakeup."""
         busy = {node_id: link for node_id, link in self._links.items() if link.contexts}
         poller = select.poll()
-        poller.register(self._bell, select.POLLIN)
+        poller.register(self._wakeup, select.POLLIN)
         for link in busy.values():
             while link.held and not (link.connection.throttled_s or link.connection.closed):
                 self._write(link, *link.held.popleft(), reply=True)
@@ -111,8 +111,8 @@ class NetworkClient(Generic[C]):
                 poller.register(link.connection, select.POLLIN)
         wait_ms = math.ceil(max(0, min(timeout_s, SUSPICION_S / 4 if busy else 3600)) * 1000)
         readable = {descriptor for descriptor, _ in poller.poll(wait_ms)}
-        if self._bell.fileno() in readable:
-            self._bell.silence()
+        if self._wakeup.fileno() in readable:
+            self._wakeup.drain()
         outcomes: list[tuple[C, Any]] = []
         for node_id, link in busy.items():
             try:

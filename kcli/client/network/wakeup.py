@@ -5,7 +5,7 @@ import socket
 
 
 class Wakeup:
-    """Ends a thread's wait on sockets. Ring it from any thread, or from a signal handler."""
+    """Ends a thread's wait on sockets. Any thread or signal handler may call `wake`."""
 
     def __init__(self) -> None:
         self._reader, self._writer = socket.socketpair()
@@ -15,11 +15,11 @@ class Wakeup:
     def fileno(self) -> int:
         return self._reader.fileno()
 
-    def ring(self) -> None:
-        with contextlib.suppress(OSError):  # It is ringing already, or nobody listens any more.
+    def wake(self) -> None:
+        with contextlib.suppress(OSError):  # A wakeup is pending, or nobody listens any more.
             self._writer.send(b"\0")
 
-    def silence(self) -> None:
+    def drain(self) -> None:
         with contextlib.suppress(BlockingIOError):
             self._reader.recv(4096)
 

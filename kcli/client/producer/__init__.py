@@ -1,7 +1,7 @@
 """The producer.
 
-`Producer` puts records into the `Accumulator`, which keeps a `PartitionQueue` of batches for each
-partition. The `Sender` thread takes batches from there, and reports what brokers said of them.
+`Producer` puts records into the `RecordAccumulator`, which keeps a `PartitionQueue` of batches for
+each partition. The `Sender` thread takes batches from there, and reports what brokers said of them.
 """
 
 from kcli.client.producer.api import Producer

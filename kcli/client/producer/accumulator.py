@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 
 from kcli.client.errors import DeadlineError
-from kcli.client.producer.batches import Run
-from kcli.client.producer.deliveries import Outcome, Unheard
-from kcli.client.producer.partitioner import Sticky, partition_for, partitions_for
-from kcli.client.producer.queues import Budget, Identity, PartitionQueue
+from kcli.client.producer.batches import RecordRun
+from kcli.client.producer.deliveries import DeliveryOutcome, Unheard
+from kcli.client.producer.partitioner import StickyPartitioner, partition_for, partitions_for
+from kcli.client.producer.queues import Budget, PartitionQueue, ProducerIdAndEpoch
 from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -16,13 +16,13 @@ from kcli_storage.records.batch import HEADER_BYTES
 from kcli_storage.records.codec import Headers
 
 
-class Accumulator:
+class RecordAccumulator:
     """Hold `changed` to use any of it, or any of its queues. It is notified as batches end."""
 
     def __init__(self, settings: ProducerSettings, wake_sender: Callable[[], None]) -> None:
         self.lock = threading.Lock()  # The lock of `changed`, which is quicker to take directly.
         self.changed = threading.Condition(self.lock)
-        self.topics: dict[str, Sticky] = {}
+        self.topics: dict[str, StickyPartitioner] = {}
         # The queues that may hold something, so that idle partitions cost the sender nothing.
         self.active: dict[TopicPartition, PartitionQueue] = {}
         # Why no more records are taken.
@@ -36,7 +36,7 @@ class Accumulator:
 
     def learn(self, topic: str, partition_count: int) -> None:
         if topic not in self.topics or len(self.topics[topic].leaders) < partition_count:
-            self.topics[topic] = Sticky(partition_count, self._settings.batch_bytes)
+            self.topics[topic] = StickyPartitioner(partition_count, self._settings.batch_bytes)
 
     def make_room(self, size: int) -> None:
         """Wait until `size` more bytes fit, or the buffer is empty. Raises DeadlineError."""
@@ -52,7 +52,7 @@ class Accumulator:
         partition: int | None,
         record: tuple[int, bytes | None, bytes | None, Headers],
         size: int,
-        outcome: Outcome,
+        outcome: DeliveryOutcome,
     ) -> None:
         """Add one record, given as its timestamp, key, value and headers."""
         timestamp, key, value, headers = record
@@ -70,7 +70,12 @@ class Accumulator:
             self._wake_sender()
 
     def add_run(
-        self, topic: str, partition: int | None, run: Run, timestamp: int, outcome: Outcome
+        self,
+        topic: str,
+        partition: int | None,
+        run: RecordRun,
+        timestamp: int,
+        outcome: DeliveryOutcome,
     ) -> None:
         sticky = self.topics[topic]
         if partition is not None or len(sticky.leaders) == 1:
@@ -84,16 +89,18 @@ class Accumulator:
                 start += len(piece.values)
                 sticky.spend(piece.size if start == len(run.values) else sticky.room)
         else:
-            shares: list[list[int]] = [[] for _ in sticky.leaders]
-            for index, home in enumerate(partitions_for(run.keys, len(shares))):
-                shares[home].append(index)
-            for home, indexes in enumerate(shares):
+            by_partition: list[list[int]] = [[] for _ in sticky.leaders]
+            for index, home in enumerate(partitions_for(run.keys, len(by_partition))):
+                by_partition[home].append(index)
+            for home, indexes in enumerate(by_partition):
                 if indexes:
-                    share = Run([run.keys[i] for i in indexes], [run.values[i] for i in indexes])
-                    self._fill(self._queue(topic, home), share, timestamp, outcome)
+                    part = RecordRun(
+                        [run.keys[i] for i in indexes], [run.values[i] for i in indexes]
+                    )
+                    self._fill(self._queue(topic, home), part, timestamp, outcome)
         self._wake_sender()
 
-    def refuse(self, outcome: Outcome, error: KcliError, count: int = 1) -> None:
+    def refuse(self, outcome: DeliveryOutcome, error: KcliError, count: int = 1) -> None:
         """Fail records that never entered a batch."""
         self.budget.note_failure(count, error)
         outcome._fail(count, error, self.budget.unheard)
@@ -125,7 +132,7 @@ class Accumulator:
     def has_gap(self) -> bool:
         return any(queue.has_gap for queue in self._queues.values())
 
-    def adopt(self, identity: Identity) -> None:
+    def adopt(self, identity: ProducerIdAndEpoch) -> None:
         for queue in self._queues.values():
             queue.adopt(identity)
 
@@ -136,9 +143,11 @@ class Accumulator:
             lambda: not budget.used or budget.used + size <= limit,
             min(settings.max_block_ms / 1000, threading.TIMEOUT_MAX),
         ):
-            trouble = next(filter(None, (queue.trouble for queue in self.active.values())), None)
-            cause = trouble or settings.throttling.as_cause(since)
-            if trouble or not (cause and settings.block_outwaits_quotas):
+            retry_error = next(
+                filter(None, (queue.retry_error for queue in self.active.values())), None
+            )
+            cause = retry_error or settings.throttling.as_cause(since)
+            if retry_error or not (cause and settings.block_outwaits_quotas):
                 raise DeadlineError(
                     f"The producer's buffer.memory ({limit}) stayed full for max.block.ms "
                     f"({settings.max_block_ms}). {cause or 'The brokers are not answering.'}",
@@ -157,7 +166,9 @@ class Accumulator:
         self.active[queue.partition] = queue
         return queue
 
-    def _fill(self, queue: PartitionQueue, run: Run, timestamp: int, outcome: Outcome) -> None:
+    def _fill(
+        self, queue: PartitionQueue, run: RecordRun, timestamp: int, outcome: DeliveryOutcome
+    ) -> None:
         start = 0
         while start < len(run.values):
             piece = run.piece(start, queue.batch_bytes - HEADER_BYTES)

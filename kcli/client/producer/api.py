@@ -12,9 +12,9 @@ from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.client.network.brokers import Brokers
 from kcli.client.network.routing import no_such_partition, partition_count
 from kcli.client.network.wakeup import Wakeup
-from kcli.client.producer.accumulator import Accumulator
-from kcli.client.producer.batches import Run, record_size
-from kcli.client.producer.deliveries import BulkDelivery, Delivery, Outcome
+from kcli.client.producer.accumulator import RecordAccumulator
+from kcli.client.producer.batches import RecordRun, record_size
+from kcli.client.producer.deliveries import BulkDelivery, Delivery, DeliveryOutcome
 from kcli.client.producer.partitioner import Partitioner
 from kcli.client.producer.sender import Sender, producer_metrics
 from kcli.client.producer.settings import ProducerSettings
@@ -29,7 +29,7 @@ from kcli_storage.records.codec import Headers
 if TYPE_CHECKING:  # What few use is imported when it is asked for.
     from kcli.client.hooks import Serializer
     from kcli.client.producer.callbacks import Callbacks
-    from kcli.client.producer.plugins import Plugins
+    from kcli.client.producer.plugins import ProducerPlugins
     from kcli.client.producer.transactions import TransactionManager
 
 OnDelivery = Callable[[RecordMetadata | None, KcliError | None], object]
@@ -59,19 +59,19 @@ class Producer(Generic[K, V]):
         interceptors: Iterable[object] = (),
     ) -> None:
         self._settings = settings = ProducerSettings(properties)
-        self._plugins: Plugins | None = None
+        self._plugins: ProducerPlugins | None = None
         self._partitioner: Partitioner | None = None
         if key_serializer is not None or value_serializer is not None or interceptors:
             from kcli.client.producer import plugins
 
-            self._plugins = plugins.Plugins(key_serializer, value_serializer, interceptors)
+            self._plugins = plugins.ProducerPlugins(key_serializer, value_serializer, interceptors)
         if partitioner is not None or settings.partitioner not in ("murmur2", "sticky"):
             from kcli.client.producer.named_partitioners import choose_partitioner
 
             self._partitioner = choose_partitioner(partitioner, settings.partitioner)
         self._listeners = tuple(self._plugins.on_acknowledgement) if self._plugins else ()
-        self._bell, self._metrics = Wakeup(), producer_metrics()
-        self._accumulator = Accumulator(settings, self._bell.ring)
+        self._wakeup, self._metrics = Wakeup(), producer_metrics()
+        self._accumulator = RecordAccumulator(settings, self._wakeup.wake)
         self._largest_record = min(settings.max_request_bytes, settings.buffer_bytes) - HEADER_BYTES
         self._brokers = Brokers(settings)
         self._brokers_lock = threading.Lock()
@@ -111,7 +111,9 @@ class Producer(Generic[K, V]):
         be found, or the buffer stayed full. Any later failure is in the result, and is given to
         `on_delivery(metadata, error)`, which runs on a thread of the producer's.
         """
-        prepare: Callable[..., _Ready] = self._prepare if self._plugins else self._place
+        prepare: Callable[..., _Ready] = (
+            self._prepare if self._plugins else self._check_and_partition
+        )
         topic, partition, record, size = prepare(topic, value, key, headers, partition, timestamp)
         if size > self._largest_record:
             raise self._too_large(size)
@@ -157,7 +159,7 @@ class Producer(Generic[K, V]):
             if run := self._as_run(*columns):
                 self._add_run(topic, partition, run, timestamp, delivery)
                 return delivery
-        prepare = self._prepare if plugins else self._place
+        prepare = self._prepare if plugins else self._check_and_partition
         rows = zip(columns[1], columns[0] or repeat(None), headers or repeat(()), strict=False)
         self._add_each(
             [prepare(topic, *row, partition, timestamp) for row in rows], delivery, on_delivery
@@ -179,7 +181,7 @@ class Producer(Generic[K, V]):
                     self._settings,
                     self._accumulator,
                     brokers,
-                    self._bell,
+                    self._wakeup,
                     self._metrics,
                     self._transactions,
                 )
@@ -275,9 +277,9 @@ class Producer(Generic[K, V]):
                 record = plugins.intercept(topic, value, key, headers, partition, timestamp)
                 topic, value, key, headers, partition, timestamp = record
             key, value = plugins.key(topic, key), plugins.value(topic, value)
-        return self._place(topic, value, key, headers, partition, timestamp)
+        return self._check_and_partition(topic, value, key, headers, partition, timestamp)
 
-    def _place(
+    def _check_and_partition(
         self,
         topic: str,
         value: bytes | None,
@@ -333,7 +335,7 @@ class Producer(Generic[K, V]):
         return None
 
     def _add_run(
-        self, topic: str, partition: int | None, run: Run, timestamp: int, bulk: BulkDelivery
+        self, topic: str, partition: int | None, run: RecordRun, timestamp: int, bulk: BulkDelivery
     ) -> None:
         accumulator, start = self._accumulator, 0
         with accumulator.lock:
@@ -350,7 +352,7 @@ class Producer(Generic[K, V]):
     ) -> None:
         accumulator, is_watched = self._accumulator, bool(on_delivery or self._listeners)
         with accumulator.lock:
-            outcomes: Sequence[Outcome] = [
+            outcomes: Sequence[DeliveryOutcome] = [
                 self._watch(ready[2][0], on_delivery, bulk) if is_watched else bulk
                 for ready in records
             ]
@@ -398,11 +400,11 @@ class Producer(Generic[K, V]):
             _warning_of_failure(self.flush)
 
     def _disconnect(self, *, wait: bool) -> None:
-        self._bell.ring()
+        self._wakeup.wake()
         with self._brokers_lock:
             self._brokers.close()
         if self._sender is None:
-            self._bell.close()
+            self._wakeup.close()
         elif wait:
             self._sender.join(_SENDER_EXIT_S)
         if self._transactions is not None:
@@ -412,12 +414,12 @@ class Producer(Generic[K, V]):
 
     def _as_run(
         self, keys: Sequence[bytes | None] | None, values: Sequence[bytes | None]
-    ) -> Run | None:
+    ) -> RecordRun | None:
         """Return the records as a run, unless one of them needs to be looked at."""
         if isinstance(values, Lines) and keys is None:
-            run = Run(None, values.ended, trim=len(b"\n"))
+            run = RecordRun(None, values.ended, trim=len(b"\n"))
         elif _all_bytes(values) and (keys is None or _all_bytes(keys)):
-            run = Run(cast(Sequence[bytes] | None, keys), cast(Sequence[bytes], values))
+            run = RecordRun(cast(Sequence[bytes] | None, keys), cast(Sequence[bytes], values))
         else:
             return None
         return None if run.has_record_over(self._largest_record) else run

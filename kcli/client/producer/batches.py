@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from operator import add
 
-from kcli.client.producer.deliveries import Outcome, Unheard
+from kcli.client.producer.deliveries import DeliveryOutcome, Unheard
 from kcli.client.records.bulk import encode_records
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -26,7 +26,7 @@ def record_size(key: bytes | None, value: bytes | None, headers: Headers) -> int
     return size
 
 
-class Run:
+class RecordRun:
     """Records with a value and no headers, which either all have a key or all have none.
 
     The last `trim` bytes of each value are not sent.
@@ -48,7 +48,7 @@ class Run:
     def has_record_over(self, limit: int) -> bool:
         return self.size > limit and max(self._sizes) + RECORD_OVERHEAD > limit
 
-    def piece(self, start: int, room: int) -> "Run":
+    def piece(self, start: int, room: int) -> "RecordRun":
         """The records from `start` that about fill `room` bytes, or the first if none fits."""
         if not start and self.size <= room:
             return self
@@ -56,7 +56,7 @@ class Run:
         while True:
             span = slice(start, start + max(count, 1))
             keys = self.keys and self.keys[span]
-            piece = Run(keys, self.values[span], self.value_sizes[span], self.trim)
+            piece = RecordRun(keys, self.values[span], self.value_sizes[span], self.trim)
             if piece.size <= room or len(piece.values) == 1:
                 return piece
             count = int(_AIM * room * len(piece.values) / piece.size)
@@ -79,7 +79,7 @@ class ProducerBatch:
         self.passed_over = False
         self.done = False
         self._chunks: list[bytes] = []
-        self._claims: list[tuple[Outcome, int]] = []
+        self._claims: list[tuple[DeliveryOutcome, int]] = []
 
     def add(
         self,
@@ -87,18 +87,18 @@ class ProducerBatch:
         key: bytes | None,
         value: bytes | None,
         headers: Headers,
-        outcome: Outcome,
+        outcome: DeliveryOutcome,
     ) -> int:
         """Add a record, and return its size."""
         chunk = encode_record(self.count, timestamp - self.first_timestamp, key, value, headers)
         return self._add(chunk, 1, timestamp, outcome)
 
-    def add_run(self, timestamp: int, run: Run, outcome: Outcome) -> int:
+    def add_run(self, timestamp: int, run: RecordRun, outcome: DeliveryOutcome) -> int:
         delta = timestamp - self.first_timestamp
         chunk = encode_records(run.keys, run.values, run.value_sizes, self.count, delta, run.trim)
         return self._add(chunk, len(run.values), timestamp, outcome)
 
-    def _add(self, chunk: bytes, count: int, timestamp: int, outcome: Outcome) -> int:
+    def _add(self, chunk: bytes, count: int, timestamp: int, outcome: DeliveryOutcome) -> int:
         self._chunks.append(chunk)
         self._claims.append((outcome, count))
         self.size += len(chunk)
@@ -131,7 +131,9 @@ class ProducerBatch:
     def split(self, limit: int) -> list["ProducerBatch"]:
         """Share the records out, in order, among batches of about `limit` bytes at most."""
         pieces: list[ProducerBatch] = []
-        outcomes: Iterator[Outcome] = chain.from_iterable(repeat(*claim) for claim in self._claims)
+        outcomes: Iterator[DeliveryOutcome] = chain.from_iterable(
+            repeat(*claim) for claim in self._claims
+        )
         for index, timestamp, key, value, headers in decode_records(self.encode()):
             if not pieces or pieces[-1].size + record_size(key, value, headers) > limit:
                 pieces.append(ProducerBatch(self.created_at, timestamp))

@@ -1,13 +1,13 @@
 """The requests of a transactional producer. Each method makes one attempt.
 
-They are the versions in which the client enlists its partitions, which every broker serves.
+They are the versions before KIP-890, in which the client adds its partitions to the transaction.
 """
 
 from collections.abc import Collection, Iterable, Mapping
 
 from kcli.client.network.brokers import GROUP, TRANSACTION, Brokers
 from kcli.client.network.connection import ANY_VERSION, Versions
-from kcli.client.producer.queues import Identity
+from kcli.client.producer.queues import ProducerIdAndEpoch
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records.epochs import epoch_in
 from kcli.client.records.reported import GroupMetadata
@@ -28,7 +28,7 @@ from kcli.protocol.messages.txn_offset_commit import (
 )
 from kcli.protocol.schema import Request, S
 
-_ENLIST_VERSIONS, _END_VERSIONS, _COMMIT_VERSIONS = (0, 3), (0, 4), (0, 4)
+_ADD_PARTITIONS_VERSIONS, _END_VERSIONS, _COMMIT_VERSIONS = (0, 3), (0, 4), (0, 4)
 _MOVED = (
     ErrorCode.NOT_COORDINATOR,
     ErrorCode.COORDINATOR_NOT_AVAILABLE,
@@ -41,11 +41,11 @@ _HINTS: dict[int, str] = {
 }
 
 
-class Coordinator:
+class TransactionRequests:
     """For one thread at a time. A refusal is a KafkaError."""
 
     def __init__(self, settings: ProducerSettings, brokers: Brokers) -> None:
-        self.identity = Identity()
+        self.identity = ProducerIdAndEpoch()
         self._settings, self._brokers = settings, brokers
         self._id = settings.transactional_id or ""
 
@@ -59,9 +59,9 @@ class Coordinator:
         )
         response = self._call(request, ANY_VERSION)
         self._check([response.error_code], "give the producer an id")
-        self.identity = Identity(response.producer_id, response.producer_epoch)
+        self.identity = ProducerIdAndEpoch(response.producer_id, response.producer_epoch)
 
-    def enlist(self, partitions: Collection[TopicPartition]) -> None:
+    def add_partitions(self, partitions: Collection[TopicPartition]) -> None:
         request = AddPartitionsToTxnRequest(
             v3_and_below_transactional_id=self._id,
             v3_and_below_producer_id=self.identity.producer_id,
@@ -71,11 +71,11 @@ class Coordinator:
                 for topic, indexes in by_topic(partitions).items()
             ],
         )
-        topics = self._call(request, _ENLIST_VERSIONS).results_by_topic_v3_and_below
+        topics = self._call(request, _ADD_PARTITIONS_VERSIONS).results_by_topic_v3_and_below
         codes = (p.partition_error_code for topic in topics for p in topic.results_by_partition)
         self._check(codes, f"add {name_some(partitions)} to the transaction")
 
-    def enlist_group(self, group: str) -> None:
+    def add_offsets(self, group: str) -> None:
         request = AddOffsetsToTxnRequest(
             transactional_id=self._id,
             producer_id=self.identity.producer_id,

@@ -43,7 +43,7 @@ class _Failure:
             self.unheard.add(self.count, self.error)
 
 
-class Outcome:
+class DeliveryOutcome:
     """The producer settles it, under the lock of `changed`."""
 
     __slots__ = ("_changed", "_failure", "_pending")
@@ -79,7 +79,7 @@ class Outcome:
         self._pending -= count
 
 
-class Delivery(Outcome):
+class Delivery(DeliveryOutcome):
     """The future of one record."""
 
     __slots__ = ("_offset", "_partition", "_timestamp")
@@ -100,7 +100,7 @@ class Delivery(Outcome):
         self._pending = 0
 
 
-class BulkDelivery(Outcome):
+class BulkDelivery(DeliveryOutcome):
     """The future of many records, of which `delivered` and `failed` count those that are done."""
 
     __slots__ = ("delivered",)

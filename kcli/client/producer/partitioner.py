@@ -1,4 +1,4 @@
-"""Which partition a record goes to."""
+"""Which partition a record goes to: by its key's hash, or else by sticky turns (KIP-794)."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -25,7 +25,7 @@ def partitions_for(keys: Iterable[bytes], count: int) -> list[int]:
     return [(murmurhash2(key, _JAVA_SEED) & _POSITIVE) % count for key in keys]
 
 
-class Sticky:
+class StickyPartitioner:
     """Gives the partitions of a topic turns at the records that have no key.
 
     Turns start as short as Java's, so that a small input is spread too, and grow to a whole batch.

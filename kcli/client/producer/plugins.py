@@ -1,4 +1,4 @@
-"""What the user may put in a record's way: interceptors and serializers."""
+"""What the user may put in a record's way: interceptors (KIP-42) and serializers."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ class ProducerRecord(NamedTuple):
     timestamp: int | None = None
 
 
-class Plugins:
+class ProducerPlugins:
     def __init__(
         self, key_serializer: object, value_serializer: object, interceptors: Iterable[object]
     ) -> None:

@@ -37,7 +37,7 @@ _MAYBE_STORED = (
 )
 
 
-class Identity(NamedTuple):
+class ProducerIdAndEpoch(NamedTuple):
     producer_id: int = -1
     epoch: int = -1
 
@@ -62,7 +62,7 @@ class PartitionQueue:
         self.partition = partition
         self.batches: deque[ProducerBatch] = deque()
         self.batch_bytes = min(settings.batch_bytes, settings.max_request_bytes)
-        self.identity = Identity()
+        self.identity = ProducerIdAndEpoch()
         self.in_flight = 0
         self.node_id = -1
         self._settings, self._budget = settings, budget
@@ -73,7 +73,7 @@ class PartitionQueue:
         self._retry_at = 0.0
         self._scarce_since = math.inf
         self._excused_until = -math.inf
-        self._backoff, self._trouble = Backoff(settings), RetryWarning()
+        self._backoff, self._retry_warning = Backoff(settings), RetryWarning()
 
     def batch_with_room(self, size: int, timestamp: int, now: float) -> ProducerBatch:
         """The batch to add a record to. An empty one takes a record of any size."""
@@ -104,7 +104,7 @@ class PartitionQueue:
 
     def _excuse(self) -> float:
         """Until when a quota explains the wait. Once there is a failure, later throttles do not."""
-        if self._settings.delivery_outwaits_quotas and self._trouble.error is None:
+        if self._settings.delivery_outwaits_quotas and self._retry_warning.error is None:
             self._excused_until = self._settings.throttling.until
         return self._excused_until
 
@@ -116,15 +116,15 @@ class PartitionQueue:
         return self.identity.producer_id < 0 or (self._gap and self.identity.epoch == _LAST_EPOCH)
 
     @property
-    def trouble(self) -> KcliError | None:
+    def retry_error(self) -> KcliError | None:
         """The failure that is being retried."""
-        return self._trouble.error
+        return self._retry_warning.error
 
     @property
     def has_gap(self) -> bool:
         return self._gap
 
-    def adopt(self, identity: Identity) -> None:
+    def adopt(self, identity: ProducerIdAndEpoch) -> None:
         self.identity, self._next_sequence, self._gap = identity, 0, False
 
     def take(self, node_id: int, room: float) -> ProducerBatch | None:
@@ -160,7 +160,7 @@ class PartitionQueue:
         self._remove(batch).succeed(self.partition, base_offset, append_time_ms)
         self._scarce_since = math.inf
         self._backoff.reset()
-        self._trouble.clear()
+        self._retry_warning.clear()
         if not self.in_flight:
             # A broker that has no record of us takes any sequence, so each burst starts with one.
             unsent = bool(self.batches) and self.batches[0].sequence == NO_SEQUENCE
@@ -199,7 +199,7 @@ class PartitionQueue:
     def expire(self, now: float) -> None:
         while self.expires_at() <= now:
             since = self.batches[0].created_at
-            cause = self._trouble.error or self._settings.throttling.as_cause(since)
+            cause = self._retry_warning.error or self._settings.throttling.as_cause(since)
             error = DeadlineError(
                 f"Not delivered to {self.partition} within delivery.timeout.ms "
                 f"({self._settings.delivery_timeout_ms}). {cause or 'The broker did not answer.'}",
@@ -252,7 +252,7 @@ class PartitionQueue:
             batch.passed_over = False
 
     def _wait_for(self, error: KcliError, now: float) -> None:
-        self._trouble.note(error)
+        self._retry_warning.note(error)
         if self._retry_at <= now:
             self._retry_at = now + self._backoff.next_s()
 

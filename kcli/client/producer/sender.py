@@ -13,9 +13,9 @@ from kcli.client.network.brokers import SUSPICION_S, Brokers
 from kcli.client.network.network_client import NetworkClient
 from kcli.client.network.routing import route
 from kcli.client.network.wakeup import Wakeup
-from kcli.client.producer.accumulator import Accumulator
+from kcli.client.producer.accumulator import RecordAccumulator
 from kcli.client.producer.batches import ProducerBatch
-from kcli.client.producer.queues import Identity, PartitionQueue
+from kcli.client.producer.queues import PartitionQueue, ProducerIdAndEpoch
 from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -33,7 +33,7 @@ from kcli.protocol.messages.produce import (
 if TYPE_CHECKING:
     from kcli.client.producer.transactions import TransactionManager
 
-# Later versions name topics by id. From 12 on, a write would enlist its own partition.
+# From version 12 on, a write would add its own partition to the transaction (KIP-890).
 _PRODUCE_VERSIONS, _TRANSACTIONAL_VERSIONS = (3, 12), (3, 11)
 _LAST_WORD_S = 2.0
 
@@ -58,22 +58,22 @@ def producer_metrics() -> Metrics:
 
 
 class Sender(threading.Thread):
-    """Runs until the accumulator is closed and empty. It owns `brokers` and `bell`."""
+    """Runs until the accumulator is closed and empty. It owns `brokers` and `wakeup`."""
 
     def __init__(
         self,
         settings: ProducerSettings,
-        accumulator: Accumulator,
+        accumulator: RecordAccumulator,
         brokers: Brokers,
-        bell: Wakeup,
+        wakeup: Wakeup,
         metrics: Metrics,
         transactions: "TransactionManager | None",
     ) -> None:
         super().__init__(name="kcli-sender", daemon=True)
         self._settings, self._accumulator = settings, accumulator
-        self._brokers, self._bell = brokers, bell
-        self._pipelines: NetworkClient[list[_Sent]] = NetworkClient(brokers, bell)
-        self._identity: Identity | None = None
+        self._brokers, self._wakeup = brokers, wakeup
+        self._network: NetworkClient[list[_Sent]] = NetworkClient(brokers, wakeup)
+        self._identity: ProducerIdAndEpoch | None = None
         self._metrics, self._transactions = metrics, transactions
         # When to look again at a leader that is throttling us.
         self._resume_at = math.inf
@@ -81,7 +81,7 @@ class Sender(threading.Thread):
     def run(self) -> None:
         try:
             while (wait_s := self._send_what_is_ready()) is not None:
-                for sent, response in self._pipelines.wait(wait_s):
+                for sent, response in self._network.wait(wait_s):
                     self._settle(sent, response)
             if not self._settings.required_acks:
                 self._wait_until_read()
@@ -91,7 +91,7 @@ class Sender(threading.Thread):
             raise
         finally:
             self._brokers.close()
-            self._bell.close()
+            self._wakeup.close()
 
     def _send_what_is_ready(self) -> float | None:
         """Return how long there is nothing more to send, or None if there never will be."""
@@ -134,14 +134,14 @@ class Sender(threading.Thread):
             self._put_off([ready[partition]], error)
         progress = bool(routes.failures)
         for node_id, partitions in routes.by_leader.items():
-            if self._pipelines.has_room(node_id, self._settings.max_in_flight):
+            if self._network.has_room(node_id, self._settings.max_in_flight):
                 progress |= self._send_to(node_id, [ready[partition] for partition in partitions])
         return progress
 
     def _send_to(self, node_id: int, queues: list[PartitionQueue]) -> bool:
         try:
             self._identify(queues)
-            connection = self._pipelines.connect(node_id)
+            connection = self._network.connect(node_id)
         except KcliError as error:
             self._put_off(queues, error)
             return True
@@ -153,20 +153,20 @@ class Sender(threading.Thread):
         reply = bool(self._settings.required_acks)
         request = self._request(sent)
         versions = _TRANSACTIONAL_VERSIONS if self._transactions else _PRODUCE_VERSIONS
-        written = self._pipelines.send(node_id, request, versions, sent, reply=reply)
+        written = self._network.send(node_id, request, versions, sent, reply=reply)
         if written and not reply:
             self._settle(sent, None)
         return True
 
     def _identify(self, queues: list[PartitionQueue]) -> None:
         if self._transactions:
-            # Enlisting all that hold records, at once, saves a request for each leader.
+            # Adding all that hold records, at once, saves a request for each leader.
             with self._accumulator.changed:
                 holders = [p for p, queue in self._accumulator.active.items() if queue.batches]
                 for queue in queues:
                     if queue.identity.producer_id < 0:
                         queue.adopt(self._transactions.identity)
-            self._transactions.enlist(holders)
+            self._transactions.add_partitions(holders)
             return
         with self._accumulator.changed:
             needy = [queue for queue in queues if queue.needs_identity]
@@ -176,13 +176,13 @@ class Sender(threading.Thread):
                 self._identity = self._new_identity()
             queue.adopt(self._identity)
 
-    def _new_identity(self) -> Identity:
+    def _new_identity(self) -> ProducerIdAndEpoch:
         request = InitProducerIdRequest(transactional_id=None, transaction_timeout_ms=2**31 - 1)
         response = self._brokers.call_any(request)
         if response.error_code:
             hint = "enable.idempotence=false sends without one."
             raise KafkaError(response.error_code, "The cluster gave no producer id", hint=hint)
-        return Identity(response.producer_id, response.producer_epoch)
+        return ProducerIdAndEpoch(response.producer_id, response.producer_epoch)
 
     def _take(self, node_id: int, queues: list[PartitionQueue]) -> list[_Sent]:
         sent: list[_Sent] = []
@@ -198,9 +198,12 @@ class Sender(threading.Thread):
         """A transaction may have failed or ended since its queues were found ready."""
         if self._transactions is None:
             return True
-        if queue.partition in self._transactions.enlisted and not self._accumulator.budget.failure:
+        if (
+            queue.partition in self._transactions.added_partitions
+            and not self._accumulator.budget.failure
+        ):
             return True
-        self._bell.ring()  # Look again at once.
+        self._wakeup.wake()  # Look again at once.
         return False
 
     def _request(self, sent: list[_Sent]) -> ProduceRequest:
@@ -272,7 +275,7 @@ class Sender(threading.Thread):
 
     def _wait_until_read(self) -> None:
         """With acks=0, a broker's only way to refuse records is to hang up. Find out if it did."""
-        for connection in self._pipelines.connections():
+        for connection in self._network.connections():
             try:
                 connection.call(ApiVersionsRequest(), (0, 0), _LAST_WORD_S)
             except KcliError as error:

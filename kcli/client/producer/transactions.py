@@ -1,4 +1,4 @@
-"""A producer's transactions: which call may come when, and what a failure leaves to do."""
+"""A producer's transactions (KIP-98): which call may come when, and what a failure leaves to do."""
 
 import contextlib
 import threading
@@ -8,9 +8,9 @@ from enum import Enum
 
 from kcli.client.errors import DeadlineError, TransactionError
 from kcli.client.network.brokers import Brokers
-from kcli.client.producer.accumulator import Accumulator
-from kcli.client.producer.coordinator import Coordinator
-from kcli.client.producer.queues import Identity
+from kcli.client.producer.accumulator import RecordAccumulator
+from kcli.client.producer.coordinator import TransactionRequests
+from kcli.client.producer.queues import ProducerIdAndEpoch
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records.reported import GroupMetadata
 from kcli.common.errors import KcliError
@@ -29,7 +29,7 @@ _FATAL = (
 _CONCURRENT_PAUSES_S = (0.001, 0.002, 0.004, 0.008)
 
 
-class State(Enum):
+class TransactionPhase(Enum):
     """Each value says why a call is out of turn in that state."""
 
     NEW = "init_transactions() must come first"
@@ -42,83 +42,91 @@ class State(Enum):
 
 
 class TransactionManager:
-    """The user's calls come from one thread at a time, and `enlist` from the sender."""
+    """The user's calls come from one thread at a time, and `add_partitions` from the sender."""
 
-    def __init__(self, settings: ProducerSettings, accumulator: Accumulator) -> None:
-        self.state = State.NEW
+    def __init__(self, settings: ProducerSettings, accumulator: RecordAccumulator) -> None:
+        self.state = TransactionPhase.NEW
         # The partitions that the coordinator knows to be in this transaction.
-        self.enlisted: set[TopicPartition] = set()
+        self.added_partitions: set[TopicPartition] = set()
         self._settings, self._accumulator = settings, accumulator
         self._brokers = Brokers(settings)
-        self._coordinator = Coordinator(settings, self._brokers)
+        self._coordinator = TransactionRequests(settings, self._brokers)
         self._talking = threading.Lock()
         # Whether the coordinator may have, and surely has, a transaction open for us.
         self._asked = self._confirmed = False
         self._fatal: KcliError | None = None
 
     @property
-    def identity(self) -> Identity:
+    def identity(self) -> ProducerIdAndEpoch:
         return self._coordinator.identity
 
     def initialize(self, timeout_s: float | None) -> None:
-        self._expect("initialize transactions", State.NEW)
+        self._expect("initialize transactions", TransactionPhase.NEW)
         with self._verdict(can_abort=False):
             self._retry(self._coordinator.new_epoch, self._deadline(timeout_s))
-        self.state = State.READY
+        self.state = TransactionPhase.READY
 
     def begin(self) -> None:
-        self._expect("begin a transaction", State.READY)
+        self._expect("begin a transaction", TransactionPhase.READY)
         self._accumulator.budget.failure = None
-        self.state = State.OPEN
+        self.state = TransactionPhase.OPEN
 
     def admit(self) -> None:
         """Raise unless records may be sent now."""
-        if self.state is not State.OPEN or self._accumulator.budget.failure or self._fatal:
-            self._expect("send", State.OPEN)
+        if (
+            self.state is not TransactionPhase.OPEN
+            or self._accumulator.budget.failure
+            or self._fatal
+        ):
+            self._expect("send", TransactionPhase.OPEN)
             self._raise_failure()
 
-    def enlist(self, partitions: Iterable[TopicPartition]) -> None:
+    def add_partitions(self, partitions: Iterable[TopicPartition]) -> None:
         """Make one attempt to put partitions into the transaction, before they are written to."""
-        if new := [partition for partition in partitions if partition not in self.enlisted]:
+        if new := [partition for partition in partitions if partition not in self.added_partitions]:
             with self._talking:
-                if self.state in (State.OPEN, State.FLUSHING):
-                    self._open(lambda: self._coordinator.enlist(new))
-                    self.enlisted.update(new)
+                if self.state in (TransactionPhase.OPEN, TransactionPhase.FLUSHING):
+                    self._open(lambda: self._coordinator.add_partitions(new))
+                    self.added_partitions.update(new)
 
     def send_offsets(
         self, offsets: Mapping[TopicPartition, int], group: GroupMetadata, timeout_s: float | None
     ) -> None:
-        self._expect("send offsets", State.OPEN)
+        self._expect("send offsets", TransactionPhase.OPEN)
         self._raise_failure()
         coordinator, deadline = self._coordinator, self._deadline(timeout_s)
         if offsets:
             with self._verdict(can_abort=True):
                 self._retry(
-                    lambda: self._open(lambda: coordinator.enlist_group(group.group_id)), deadline
+                    lambda: self._open(lambda: coordinator.add_offsets(group.group_id)), deadline
                 )
                 self._retry(lambda: coordinator.commit_offsets(offsets, group), deadline)
 
     def commit(self, timeout_s: float | None, flush: Callable[[float], None]) -> None:
-        self._expect("commit", State.OPEN, State.FLUSHING, State.COMMITTING)
+        self._expect(
+            "commit", TransactionPhase.OPEN, TransactionPhase.FLUSHING, TransactionPhase.COMMITTING
+        )
         deadline = self._deadline(timeout_s)
-        if self.state is not State.COMMITTING:
+        if self.state is not TransactionPhase.COMMITTING:
             with self._accumulator.changed:
-                self.state = State.FLUSHING
+                self.state = TransactionPhase.FLUSHING
             with self._verdict(can_abort=True):
                 flush(_left_s(deadline))
             self._raise_failure()
-            self.state = State.COMMITTING
+            self.state = TransactionPhase.COMMITTING
         with self._verdict(can_abort=False):
             if self._asked:
                 self._retry(lambda: self._end(commit=True), deadline)
         self._finish()
 
     def abort(self, timeout_s: float | None) -> None:
-        self._expect("abort", State.OPEN, State.FLUSHING, State.ABORTING)
+        self._expect(
+            "abort", TransactionPhase.OPEN, TransactionPhase.FLUSHING, TransactionPhase.ABORTING
+        )
         accumulator, deadline = self._accumulator, self._deadline(timeout_s)
         with self._verdict(can_abort=False):
             with accumulator.changed:
-                self.state = State.ABORTING
+                self.state = TransactionPhase.ABORTING
                 accumulator.fail_all(KcliError("The record's transaction was aborted."))
                 # A write that landed after the abort's marker would be left open for ever.
                 if not accumulator.changed.wait_for(accumulator.is_quiet, _left_s(deadline)):
@@ -133,7 +141,11 @@ class TransactionManager:
 
     def abandon(self, timeout_s: float) -> None:
         """Abort what is open if that is quick, so that readers need not wait for its timeout."""
-        if self.state in (State.OPEN, State.FLUSHING, State.ABORTING):
+        if self.state in (
+            TransactionPhase.OPEN,
+            TransactionPhase.FLUSHING,
+            TransactionPhase.ABORTING,
+        ):
             with contextlib.suppress(KcliError):
                 self.abort(timeout_s)
 
@@ -164,8 +176,8 @@ class TransactionManager:
 
     def _finish(self) -> None:
         with self._accumulator.changed:
-            self.enlisted.clear()
-            self.state = State.READY
+            self.added_partitions.clear()
+            self.state = TransactionPhase.READY
 
     def _retry(self, attempt: Callable[[], None], deadline: float) -> None:
         def alone() -> None:
@@ -178,7 +190,7 @@ class TransactionManager:
         limit_s = self._settings.max_block_ms / 1000 if timeout_s is None else timeout_s
         return time.monotonic() + limit_s
 
-    def _expect(self, action: str, *states: State) -> None:
+    def _expect(self, action: str, *states: TransactionPhase) -> None:
         if self._accumulator.closed is not None:
             raise self._accumulator.closed
         if self._fatal is not None:
@@ -201,13 +213,13 @@ class TransactionManager:
 
     def _judge(self, cause: KcliError, *, can_abort: bool) -> TransactionError:
         code = cause.code if isinstance(cause, KafkaError) else None
-        is_refused_commit = self.state is State.COMMITTING and (
+        is_refused_commit = self.state is TransactionPhase.COMMITTING and (
             code is ErrorCode.TRANSACTION_ABORTABLE
         )
         if (can_abort and code not in _FATAL) or is_refused_commit:
             self._accumulator.budget.failure = cause
             if is_refused_commit:
-                self.state = State.FLUSHING
+                self.state = TransactionPhase.FLUSHING
             hint = cause.hint or "Call abort_transaction(), and do its work again."
             error = TransactionError(f"The transaction has failed. {cause}", "abort", hint=hint)
         else:

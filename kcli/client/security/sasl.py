@@ -1,4 +1,4 @@
-"""Logging in to a broker with SASL. No message here repeats any of `sasl.jaas.config`'s secrets."""
+"""Logging in with SASL (KIP-43, KIP-152). No message repeats a secret of `sasl.jaas.config`."""
 
 import re
 from typing import TYPE_CHECKING

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kcli.client.admin import AdminClient
-from kcli.client.admin.configs import Changes, Config, Kind
+from kcli.client.admin.configs import Changes, Config, ConfigResourceType
 from kcli.client.admin.session import no_such_broker
 from kcli.client.errors import UnsupportedError
 from kcli.commands.configs.entities import DEFAULT, Entity, changes, entities, entity_options
@@ -20,11 +20,11 @@ from kcli.common.errors import KcliError, did_you_mean
 
 # The other types have quotas, not settings.
 _KINDS = {
-    "topics": Kind.TOPIC,
-    "brokers": Kind.BROKER,
-    "broker-loggers": Kind.BROKER_LOGGER,
-    "client-metrics": Kind.CLIENT_METRICS,
-    "groups": Kind.GROUP,
+    "topics": ConfigResourceType.TOPIC,
+    "brokers": ConfigResourceType.BROKER,
+    "broker-loggers": ConfigResourceType.BROKER_LOGGER,
+    "client-metrics": ConfigResourceType.CLIENT_METRICS,
+    "groups": ConfigResourceType.GROUP,
 }
 _SOURCES = {
     "DYNAMIC_BROKER_CONFIG": "broker",
@@ -105,10 +105,10 @@ def _alter_settings(admin: AdminClient, entity: Entity, wanted: Changes) -> list
     kind, name = _KINDS[entity.type], entity.name or DEFAULT
     _require(admin, kind, name)
     unset = []
-    if kind == Kind.BROKER_LOGGER or None in wanted.values():
+    if kind == ConfigResourceType.BROKER_LOGGER or None in wanted.values():
         current = admin.configs.describe(kind, [name]).get(name, {})
         for key, value in wanted.items():
-            if kind == Kind.BROKER_LOGGER and key not in current:
+            if kind == ConfigResourceType.BROKER_LOGGER and key not in current:
                 raise KcliError(
                     f"Broker {name} has no logger {key!r}.", hint=did_you_mean(key, current)
                 )
@@ -121,38 +121,38 @@ def _alter_settings(admin: AdminClient, entity: Entity, wanted: Changes) -> list
     return unset
 
 
-def _require_setting(kind: Kind, key: str, current: dict[str, Config]) -> None:
+def _require_setting(kind: ConfigResourceType, key: str, current: dict[str, Config]) -> None:
     """Brokers agree to delete any name, which would leave the setting that was meant in force."""
     from kcli.config.kafka_names import slip_for
 
     if key in current:
         return
-    if kind != Kind.BROKER:
+    if kind != ConfigResourceType.BROKER:
         raise KcliError(f"There is no setting {key!r} to delete.", hint=did_you_mean(key, current))
     # A broker does not list every setting that it takes.
     if not key.startswith("listener.name.") and (meant := slip_for(key)) not in (None, key):
         raise KcliError(f"There is no setting {key!r} to delete.", hint=f"Did you mean {meant}?")
 
 
-def _require(admin: AdminClient, kind: Kind, name: str) -> None:
+def _require(admin: AdminClient, kind: ConfigResourceType, name: str) -> None:
     if not name or given("--bootstrap-controller"):
         return
-    if kind == Kind.TOPIC:
+    if kind == ConfigResourceType.TOPIC:
         from kcli.operations.selection import resolve
 
         resolve(admin, {name: None})
-    elif kind in (Kind.BROKER, Kind.BROKER_LOGGER):
+    elif kind in (ConfigResourceType.BROKER, ConfigResourceType.BROKER_LOGGER):
         live = [node.id for node in admin.cluster.describe().nodes]
         if int(name) not in live:
             raise no_such_broker(int(name), live)
 
 
-def _all_names(admin: AdminClient, kind: Kind) -> list[str]:
-    if kind == Kind.TOPIC:
+def _all_names(admin: AdminClient, kind: ConfigResourceType) -> list[str]:
+    if kind == ConfigResourceType.TOPIC:
         return list(admin.topics.find())
-    if kind == Kind.BROKER:
+    if kind == ConfigResourceType.BROKER:
         return [*(str(node.id) for node in admin.cluster.describe().nodes), DEFAULT]
-    if kind == Kind.CLIENT_METRICS:
+    if kind == ConfigResourceType.CLIENT_METRICS:
         return admin.configs.names(kind)
     groups = {group.group for group in admin.groups.find_all()} - {""}
     try:
@@ -169,7 +169,11 @@ def _describe(admin: AdminClient, out: Renderer, entity: Entity, everything: boo
         name: {key: config for key, config in configs.items() if everything or config.is_own}
         for name, configs in admin.configs.describe(kind, names, synonyms=True).items()
     }
-    may_be_absent = entity.name and not everything and kind in (Kind.GROUP, Kind.CLIENT_METRICS)
+    may_be_absent = (
+        entity.name
+        and not everything
+        and kind in (ConfigResourceType.GROUP, ConfigResourceType.CLIENT_METRICS)
+    )
     if may_be_absent and not found[names[0]] and names[0] not in _all_names(admin, kind):
         line = f"The {noun} '{entity.name}' doesn't exist and doesn't have dynamic config."
         out.show(plain=[line], data=[])

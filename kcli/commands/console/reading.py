@@ -10,16 +10,16 @@ from kcli.client.consumer import Consumer
 from kcli.client.network.routing import no_such_partition
 from kcli.client.offset_ranges import (
     ALL_TIME,
-    Landmarks,
+    FilteredBatch,
+    OffsetLookup,
     Offsets,
-    Picked,
     Window,
     partition_of,
     stop_at,
     tail_starts,
 )
 from kcli.client.records.reported import ConsumerBatch
-from kcli.client.split_properties import share_properties
+from kcli.client.split_properties import split_properties
 from kcli.commands.console.silence import Share
 from kcli.commands.output.render import warn
 from kcli.common.errors import KcliError, did_you_mean
@@ -59,8 +59,8 @@ class Reading:
         self._consumer, self._share, self._bounds, self._tests = consumer, share, bounds, tests
         if bounds.window != ALL_TIME:
             self._tests = [lambda record: bounds.window.has(record.timestamp), *tests]
-        self._shares = share_properties(properties)
-        self._landmarks = Landmarks(self._shares.consumer)
+        self._by_client = split_properties(properties)
+        self._offset_lookup = OffsetLookup(self._by_client.consumer)
         self._ends: Offsets = {}
         self._ends_at = (
             math.inf if bounds.window.until_ms is None else bounds.window.until_ms / 1000
@@ -69,13 +69,13 @@ class Reading:
             self._ends_at = 0
 
     def close(self) -> None:
-        self._landmarks.close()
+        self._offset_lookup.close()
 
     def existing(
         self, topic: str | None, matches: Callable[[str], object] | None, partition: int | None
     ) -> list[TopicPartition]:
         """The partitions that the flags name. A topic is neither created nor waited for."""
-        with AdminClient(self._shares.admin) as admin:
+        with AdminClient(self._by_client.admin) as admin:
             found = admin.topics.find(None if topic is None else [topic])
             if matches is not None:
                 found = {name: t for name, t in found.items() if matches(name) and not t.internal}
@@ -94,7 +94,7 @@ class Reading:
     def assign(self, partitions: list[TopicPartition], start: int | str | None) -> None:
         """Read with no group. With no `start` and no bound, auto.offset.reset decides."""
         consumer, (_, tail, window) = self._consumer, self._bounds
-        ends, starts = self._landmarks.ends(partitions), {}
+        ends, starts = self._offset_lookup.ends(partitions), {}
         if isinstance(start, int):
             # Out of range, auto.offset.reset would go to the beginning and print it all.
             starts = {partition: min(start, ends[partition]) for partition in partitions}
@@ -103,7 +103,7 @@ class Reading:
         elif start == "latest":
             starts = ends
         elif start == "earliest" or tail is not None or window.from_ms is not None:
-            starts = self._landmarks.starts(ends, window.from_ms)
+            starts = self._offset_lookup.starts(ends, window.from_ms)
         if tail is not None:
             starts = tail_starts(consumer, starts, ends, tail, window)
         consumer.assign(partitions)
@@ -141,7 +141,7 @@ class Reading:
     def _end(self, batches: list[ConsumerBatch]) -> list[ConsumerBatch]:
         consumer, held = self._consumer, self._consumer.assignment()
         if new := [partition for partition in held if partition not in self._ends]:
-            self._fix_ends(self._landmarks.ends(new))
+            self._fix_ends(self._offset_lookup.ends(new))
         batches = stop_at(consumer, batches, self._ends)
         done = [p for p, position in consumer.positions().items() if position >= self._ends[p]]
         if done:
@@ -169,7 +169,7 @@ class Reading:
                     del records[int(room) :]
                     unseen[partition_of(batch)] = records[-1].offset + 1
                 room -= len(records)
-                picked.append(Picked(batch, records))
+                picked.append(FilteredBatch(batch, records))
         except BaseException:
             unseen = {partition_of(batch): batch.offsets[0] for batch in reversed(batches)}
             raise

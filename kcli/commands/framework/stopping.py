@@ -21,7 +21,7 @@ class Stop:
 
     def __init__(self, wake: Callable[[], None] = lambda: None) -> None:
         self.requested = False
-        self._wake, self._bell = wake, Wakeup()
+        self._wake, self._wakeup = wake, Wakeup()
         self._status, self._requested_at = 0, 0.0
         self._previous: dict[int, Any] = {}
 
@@ -36,18 +36,18 @@ class Stop:
         signal.alarm(0)
         for number, handler in self._previous.items():
             signal.signal(number, handler)
-        self._bell.close()
+        self._wakeup.close()
         if self.requested and kind in (None, KeyboardInterrupt):
             raise SystemExit(self._status)
 
     def wait_to_read(self, descriptor: int, timeout_s: float | None) -> bool:
         """False if `timeout_s` passes first, or the request to stop comes."""
-        readable, _, _ = select.select([descriptor, self._bell.fileno()], [], [], timeout_s)
+        readable, _, _ = select.select([descriptor, self._wakeup.fileno()], [], [], timeout_s)
         return descriptor in readable and not self.requested
 
     def wait_to_write(self, descriptor: int) -> None:
         """Return when a write would take some bytes, or the request to stop has come."""
-        select.select([self._bell], [descriptor], [])
+        select.select([self._wakeup], [descriptor], [])
 
     def _take_signal(self, number: int, _: object) -> None:
         # `timeout` sends its signal twice: to the process, and to its group.
@@ -57,5 +57,5 @@ class Stop:
             return
         self.requested, self._status, self._requested_at = True, 128 + number, time.monotonic()
         signal.alarm(2 * WRAP_UP_S)
-        self._bell.ring()
+        self._wakeup.wake()
         self._wake()

@@ -17,7 +17,7 @@ from kcli.commands.output.progress import Progress
 from kcli.commands.output.render import Renderer, Styled, Table, jsonable, note
 from kcli.common.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
-from kcli.operations.groups.backlog import Backlog, GroupBacklog, Meter
+from kcli.operations.groups.backlog import Backlog, BacklogMeter, GroupBacklog
 
 _POLL_S = 0.25
 # A wait that ends at once says nothing.
@@ -36,11 +36,11 @@ def watch(
     is_excluded = _any_of(excluded)
 
     def repeat(show: Callable[[list[GroupBacklog]], None]) -> NoReturn:
-        meters: dict[str, Meter] = {}
+        meters: dict[str, BacklogMeter] = {}
         while True:
             started = time.monotonic()
             names = choice.in_cluster(admin)
-            meters = {n: meters.get(n) or Meter(admin, n, None, is_excluded) for n in names}
+            meters = {n: meters.get(n) or BacklogMeter(admin, n, None, is_excluded) for n in names}
             show([meter.measure() for meter in meters.values()])
             time.sleep(max(0, started + interval_s - time.monotonic()))
 
@@ -59,7 +59,9 @@ def wait_for_lag(
     most, wait_s = flags["wait_for_lag"], flags["wait"]
     selection, is_excluded = merge_selection(flags["topics"]) or None, _any_of(flags["excluded"])
     deadline = time.monotonic() + (math.inf if wait_s is None else wait_s)
-    meters = [Meter(admin, group, selection, is_excluded) for group in choice.in_cluster(admin)]
+    meters = [
+        BacklogMeter(admin, group, selection, is_excluded) for group in choice.in_cluster(admin)
+    ]
     report_at, reported, worst = time.monotonic() + _FIRST_REPORT_S, "", 0
 
     def is_behind(group: GroupBacklog) -> bool:

@@ -9,7 +9,7 @@ import click
 from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.producer import Producer
-from kcli.client.split_properties import share_properties
+from kcli.client.split_properties import split_properties
 from kcli.commands.framework.checks import idle_without
 from kcli.commands.framework.flag_values import NAME, whole
 from kcli.commands.framework.options import client_properties, connection_options, output_option
@@ -92,8 +92,8 @@ def command(
     """Measure the time from sending a record to reading it, one record at a time."""
     for name in ("--record-header-key-size", "--record-header-size"):
         idle_without(name, "--num-headers")
-    shares = share_properties(client_properties())
-    with AdminClient(shares.admin) as admin:
+    by_client = split_properties(client_properties())
+    with AdminClient(by_client.admin) as admin:
         if not admin.topics.find([topic]):
             plan = "Will create topic with 1 partition(s) and replication factor = 1"
             out.say(f'Topic "{topic}" does not exist. {plan}')
@@ -104,8 +104,8 @@ def command(
         name = letters(source, record_header_key_size).decode()
         return name, None if record_header_size < 0 else letters(source, record_header_size)
 
-    sending = {"linger.ms": "0"} | shares.producer | {"acks": producer_acks}
-    with Producer(sending) as producer, Consumer(shares.consumer) as consumer:
+    sending = {"linger.ms": "0"} | by_client.producer | {"acks": producer_acks}
+    with Producer(sending) as producer, Consumer(by_client.consumer) as consumer:
         consumer.assign(consumer.partitions_for(topic))
         consumer.seek_to_end()
         for partition in consumer.assignment():

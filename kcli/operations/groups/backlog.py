@@ -14,7 +14,7 @@ from kcli.operations.selection import Selection, resolve
 # Rates are averages over this long, as groups commit only every few seconds.
 WINDOW_S = 30.0
 # On a large cluster, the records' times that this does not suffice for are left unknown.
-_PEEKING_S = 2.0
+_READING_S = 2.0
 
 
 class Backlog(NamedTuple):
@@ -49,13 +49,13 @@ class GroupBacklog(NamedTuple):
     partitions: list[Backlog]
 
 
-class _Mark(NamedTuple):
+class _Sample(NamedTuple):
     time_s: float
     position: int
     end: int
 
 
-class Meter:
+class BacklogMeter:
     """Measures one group again and again, and works out rates from how it moves.
 
     It covers the `selection`, or else the whole of each topic that the group has an offset or an
@@ -71,7 +71,7 @@ class Meter:
     ) -> None:
         self._admin, self._group, self._selection = admin, group, selection
         self._is_excluded = is_excluded
-        self._marks: dict[TopicPartition, list[_Mark]] = {}
+        self._samples: dict[TopicPartition, list[_Sample]] = {}
         # The time of the first unread record, with the position that it was found from.
         self._times: dict[TopicPartition, tuple[int, int]] = {}
         # Where that record may yet be aborted, so that its time is not kept.
@@ -88,61 +88,71 @@ class Meter:
         ends = admin.offsets.at(partitions, LATEST).offsets
         offsets = {p: committed.offset for p, committed in known.items() if committed}
         now_s = time.monotonic()
-        marks = {
-            p: _Mark(now_s, min(end, max(offsets.get(p, 0), starts.get(p) or 0)), end)
+        samples = {
+            p: _Sample(now_s, min(end, max(offsets.get(p, 0), starts.get(p) or 0)), end)
             for p, end in ends.items()
             if end is not None
         }
-        drained = set(self._peek(marks))
-        rows = [self._backlog(p, offsets.get(p), marks.get(p), p in drained) for p in partitions]
+        drained = set(self._read_first_times(samples))
+        rows = [self._backlog(p, offsets.get(p), samples.get(p), p in drained) for p in partitions]
         return GroupBacklog(group.group, group.state, len(group.members), *_totals(rows), rows)
 
-    def _peek(self, marks: Mapping[TopicPartition, _Mark]) -> Iterator[TopicPartition]:
+    def _read_first_times(
+        self, samples: Mapping[TopicPartition, _Sample]
+    ) -> Iterator[TopicPartition]:
         """Learn when the first unread records were written. Yield partitions that have none."""
         self._times = {
             p: t
             for p, t in self._times.items()
-            if p in marks and t[0] == marks[p].position and p not in self._unsettled
+            if p in samples and t[0] == samples[p].position and p not in self._unsettled
         }
         behind = {
-            p: range(mark.position, mark.end)
-            for p, mark in marks.items()
-            if mark.position < mark.end and p not in self._times
+            p: range(sample.position, sample.end)
+            for p, sample in samples.items()
+            if sample.position < sample.end and p not in self._times
         }
-        found = first_times(self._admin, behind, _PEEKING_S, committed=True)
+        found = first_times(self._admin, behind, _READING_S, committed=True)
         self._unsettled = behind.keys() - found.keys()
         found |= first_times(self._admin, {p: behind[p] for p in self._unsettled}, 0)
         for partition, timestamp in found.items():
             if timestamp is None:
                 yield partition
             else:
-                self._times[partition] = marks[partition].position, timestamp
+                self._times[partition] = samples[partition].position, timestamp
 
     def _backlog(
-        self, partition: TopicPartition, offset: int | None, mark: _Mark | None, is_drained: bool
+        self,
+        partition: TopicPartition,
+        offset: int | None,
+        sample: _Sample | None,
+        is_drained: bool,
     ) -> Backlog:
-        if mark is None:
+        if sample is None:
             return Backlog(*partition, offset, None, None, None, None, None, None)
-        lag = 0 if is_drained else mark.end - mark.position
+        lag = 0 if is_drained else sample.end - sample.position
         lag_ms = None if lag else 0
         if lag and (written_ms := self._times.get(partition, (0, -1))[1]) >= 0:
             lag_ms = max(0, time.time_ns() // 1_000_000 - written_ms)
-        consumed, produced = self._rates(partition, mark)
+        consumed, produced = self._rates(partition, sample)
         catch_up_s = None if lag else 0.0
         if lag and consumed is not None and produced is not None and consumed > produced:
             catch_up_s = lag / (consumed - produced)
-        return Backlog(*partition, offset, mark.end, lag, lag_ms, consumed, produced, catch_up_s)
+        return Backlog(*partition, offset, sample.end, lag, lag_ms, consumed, produced, catch_up_s)
 
-    def _rates(self, partition: TopicPartition, mark: _Mark) -> tuple[float | None, float | None]:
-        marks = self._marks.setdefault(partition, [])
-        if marks and (mark.position < marks[-1].position or mark.end < marks[-1].end):
-            marks.clear()  # It was reset, or the topic is new.
-        marks.append(mark)
-        while len(marks) > 2 and mark.time_s - marks[1].time_s >= WINDOW_S:
-            del marks[0]
-        if not (span_s := mark.time_s - marks[0].time_s):
+    def _rates(
+        self, partition: TopicPartition, sample: _Sample
+    ) -> tuple[float | None, float | None]:
+        samples = self._samples.setdefault(partition, [])
+        if samples and (sample.position < samples[-1].position or sample.end < samples[-1].end):
+            samples.clear()  # It was reset, or the topic is new.
+        samples.append(sample)
+        while len(samples) > 2 and sample.time_s - samples[1].time_s >= WINDOW_S:
+            del samples[0]
+        if not (span_s := sample.time_s - samples[0].time_s):
             return None, None
-        return (mark.position - marks[0].position) / span_s, (mark.end - marks[0].end) / span_s
+        return (sample.position - samples[0].position) / span_s, (
+            sample.end - samples[0].end
+        ) / span_s
 
 
 def _totals(

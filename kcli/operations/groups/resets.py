@@ -1,4 +1,4 @@
-"""Planning a reset of groups' offsets. A plan changes nothing until it is executed."""
+"""Planning a reset of groups' offsets (KIP-122). A plan changes nothing until it is executed."""
 
 import time
 from collections.abc import Collection, Mapping

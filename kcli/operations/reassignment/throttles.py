@@ -1,4 +1,4 @@
-"""The settings that slow a reassignment down."""
+"""The settings that slow a reassignment down (KIP-73)."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple

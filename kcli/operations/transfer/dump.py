@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import TopicDescription
-from kcli.client.copying.clients import OPEN_TRANSACTION_HINT, Side, partitions_of
+from kcli.client.copying.clients import OPEN_TRANSACTION_HINT, ClusterClients, partitions_of
 from kcli.client.copying.topics import shape_of
 from kcli.client.network.routing import no_such_partition
 from kcli.client.offset_ranges import ALL_TIME, Offsets, Window, tail_starts
@@ -49,7 +49,7 @@ def dump(
 ) -> Dumped:
     """Dump up to where the topics end now. An open transaction fails it before the first line."""
     with ExitStack() as stack:
-        source = Side(properties, stack, committed=True)
+        source = ClusterClients(properties, stack, committed=True)
         topics = _choose(source.admin, patterns)
         partitions = [p for topic in topics for p in _partitions(topic, wanted.partition)]
         shapes = {topic.name: shape_of(source.admin, topic) for topic in topics}
@@ -107,8 +107,8 @@ def _commits(admin: AdminClient, partitions: set[TopicPartition]) -> list[Dumped
     ]
 
 
-def _starts(source: Side, ends: Offsets, wanted: DumpFilter) -> Offsets:
-    starts = source.landmarks.starts(ends, wanted.window.from_ms)
+def _starts(source: ClusterClients, ends: Offsets, wanted: DumpFilter) -> Offsets:
+    starts = source.offset_lookup.starts(ends, wanted.window.from_ms)
     if wanted.offset is not None:
         starts = {p: min(max(start, wanted.offset), ends[p]) for p, start in starts.items()}
     if wanted.tail is not None:
@@ -117,7 +117,7 @@ def _starts(source: Side, ends: Offsets, wanted: DumpFilter) -> Offsets:
 
 
 def _records(
-    source: Side,
+    source: ClusterClients,
     starts: Offsets,
     ends: Offsets,
     wanted: DumpFilter,

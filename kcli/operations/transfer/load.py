@@ -6,7 +6,13 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from kcli.client.copying import topics
-from kcli.client.copying.clients import ROUND_BYTES, ROUND_RECORDS, Side, partitions_of, size_of
+from kcli.client.copying.clients import (
+    ROUND_BYTES,
+    ROUND_RECORDS,
+    ClusterClients,
+    partitions_of,
+    size_of,
+)
 from kcli.client.copying.topics import Shape, spell, warn
 from kcli.client.copying.writer import OrderedWriter, RefusedRecordError
 from kcli.client.records.reported import ConsumerRecord
@@ -67,7 +73,7 @@ class _TopicLoad:
     """Making one raises KcliError if the target cannot take the topic, and changes nothing."""
 
     def __init__(
-        self, target: Side, name: str, contents: _Contents, *, append: bool, restamp: bool
+        self, target: ClusterClients, name: str, contents: _Contents, *, append: bool, restamp: bool
     ) -> None:
         if fault := name_fault(name):
             raise KcliError(f"Cannot load topic {name!r:.300}: {fault}.")
@@ -135,7 +141,7 @@ def load(
 ) -> list[Loaded]:
     """Each call of `read` gives the dump from its start. Progress is counted in records."""
     with ExitStack() as stack:
-        target = Side(properties, stack, committed=False)
+        target = ClusterClients(properties, stack, committed=False)
         target.admin.topics.find([])  # A long input is not read for a cluster that is not there.
         loads = {
             name: _TopicLoad(target, to_topic or name, contents, append=append, restamp=restamp)
@@ -149,11 +155,11 @@ def load(
         translation = OffsetTranslation(target.admin, commits)
         for each in loads.values():
             each.make()
-        writer = OrderedWriter(target.shares.producer, restamp=restamp)
+        writer = OrderedWriter(target.by_client.producer, restamp=restamp)
         stack.callback(writer.close)
         partitions = [p for e in loads.values() for p in partitions_of(e.name, e.shape.partitions)]
-        writer.ends |= (ends := target.landmarks.ends(partitions))
-        translation.spare_unread(target.landmarks.starts(ends), ends)
+        writer.ends |= (ends := target.offset_lookup.ends(partitions))
+        translation.spare_unread(target.offset_lookup.starts(ends), ends)
         _write(read_dump(read(), to_topic), loads, writer, translation, on_progress)
         for each in loads.values():
             each.finish()

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from kcli.client.consumer import Consumer
-from kcli.client.offset_ranges import ALL_TIME, Landmarks, Picked, Scan, Window
+from kcli.client.offset_ranges import ALL_TIME, FilteredBatch, OffsetLookup, RangeScan, Window
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.kafka import Kafka
@@ -45,14 +45,14 @@ def find_spans(kafka: Kafka, topic: str, selection: Selection) -> Spans:
     """Those that are not empty."""
     numbers = sorted(each.partition for each in kafka.admin.topics.find([topic])[topic].partitions)
     wanted = [n for n in numbers if all(n in allowed for allowed in selection.partitions)]
-    landmarks = Landmarks(kafka.properties)
+    offset_lookup = OffsetLookup(kafka.properties)
     try:
-        ends = landmarks.ends([TopicPartition(topic, number) for number in wanted])
+        ends = offset_lookup.ends([TopicPartition(topic, number) for number in wanted])
         # Times need not rise with offsets, so only the start of a window spares any fetching.
         from_ms = selection.window.from_ms
-        starts = landmarks.starts(ends, from_ms if from_ms and from_ms > 0 else None)
+        starts = offset_lookup.starts(ends, from_ms if from_ms and from_ms > 0 else None)
     finally:
-        landmarks.close()
+        offset_lookup.close()
     offsets = selection.offsets
     spans = {p: range(max(starts[p], offsets.start), min(ends[p], offsets.stop)) for p in ends}
     return {partition: span for partition, span in spans.items() if span}
@@ -77,12 +77,12 @@ def _batches(kafka: Kafka, spans: Spans, selection: Selection) -> Iterator[Consu
     window, left = selection.window, EVERY.stop if selection.limit is None else selection.limit
     with Consumer(kafka.properties | _SETTINGS) as consumer:
         for partition, span in spans.items():
-            scan = Scan(consumer, {partition: span.start}, {partition: span.stop})
+            scan = RangeScan(consumer, {partition: span.start}, {partition: span.stop})
             while left and not scan.finished:
                 for batch in scan.poll(_CHUNK_RECORDS):
                     if window != ALL_TIME or len(batch) > left:
                         records = [r for r in batch.records() if window.has(r.timestamp)]
-                        batch = Picked(batch, records[:left])
+                        batch = FilteredBatch(batch, records[:left])
                     if left and batch.offsets:
                         left -= len(batch)
                         yield batch

@@ -49,22 +49,24 @@ def read_records(client: Client, asked: RecordQuery) -> Json:
     starts = client.admin.offsets.at(partitions, EARLIEST).offsets
     ends = client.admin.offsets.at(partitions, LATEST).offsets
     firsts = _first_offsets(client, asked, partitions)
-    lanes = []
+    cursors = []
     for partition in partitions:
         start, end = starts.get(partition), ends.get(partition)
         if start is not None and end is not None and (firsts is None or partition in firsts):
-            lanes.append(_lane(asked, partition, start, end, firsts))
-    unread = sum(lane.left for lane in lanes)
-    before = sum(min(lane.low, lane.high) - (starts[lane.partition] or 0) for lane in lanes)
+            cursors.append(_cursor(asked, partition, start, end, firsts))
+    unread = sum(cursor.left for cursor in cursors)
+    before = sum(
+        min(cursor.low, cursor.high) - (starts[cursor.partition] or 0) for cursor in cursors
+    )
     search = RecordSearch(asked.search.strip(), asked.place)
-    found = scan(client.brokers, lanes, search, PAGE_RECORDS, _PREVIEW_BYTES)
-    left = sum(lane.left for lane in lanes)
-    readable = {lane.partition for lane in lanes}
+    found = scan(client.brokers, cursors, search, PAGE_RECORDS, _PREVIEW_BYTES)
+    left = sum(cursor.left for cursor in cursors)
+    readable = {cursor.partition for cursor in cursors}
     return {
         "topic_id": topic_id.hex(),
         "records": [_record(match) for match in found],
         "cursor": (asked.cursor or {})
-        | {lane.partition.partition: lane.position for lane in lanes},
+        | {cursor.partition.partition: cursor.position for cursor in cursors},
         "ends": (asked.after or {}) | {p.partition: ends[p] for p in readable},
         "before": before,
         "scanned": unread - left,
@@ -77,10 +79,10 @@ def read_record(client: Client, asked: OneRecord) -> Json:
     partition = TopicPartition(asked.topic, asked.partition)
     start = client.admin.offsets.all_at([partition], EARLIEST)[partition] or 0
     end = client.admin.offsets.all_at([partition], LATEST)[partition] or 0
-    lane = PartitionCursor(
+    cursor = PartitionCursor(
         partition, max(start, asked.offset), min(end, asked.offset + 1), backwards=False
     )
-    for match in scan(client.brokers, [lane], RecordSearch("", "anywhere"), 1):
+    for match in scan(client.brokers, [cursor], RecordSearch("", "anywhere"), 1):
         return _record(match)
     raise KcliError(f"Partition {partition} has no record at offset {asked.offset}.")
 
@@ -94,7 +96,7 @@ def _first_offsets(
     return None if asked.offset is None else dict.fromkeys(partitions, asked.offset)
 
 
-def _lane(
+def _cursor(
     asked: RecordQuery,
     partition: TopicPartition,
     start: int,

@@ -10,7 +10,7 @@ import time
 import pytest
 from confluent_kafka import Producer
 
-from kcli.operations.groups.backlog import Meter
+from kcli.operations.groups.backlog import BacklogMeter
 from tests.support.terminal import visible
 from tests.support.tools import environment
 
@@ -30,7 +30,7 @@ def test_lag_in_records_and_time_and_its_rates(tools, topic, group):
     tools.create(topic, [10, 4, 4], value=bytes(20_000))  # Too large to come in one response.
     tools.commit(group, topic, [2, 3])
     with tools.admin() as admin:
-        meter, before_ms = Meter(admin, group), time.time_ns() // 1_000_000
+        meter, before_ms = BacklogMeter(admin, group), time.time_ns() // 1_000_000
         first = meter.measure()
         tools.commit(group, topic, [6, 3])
         second = meter.measure()

@@ -4,7 +4,7 @@ import subprocess
 
 from confluent_kafka import Consumer, Producer
 
-from kcli.operations.groups.backlog import Meter
+from kcli.operations.groups.backlog import BacklogMeter
 from tests.commands.admin.support import Tools
 from tests.commands.admin.test_lag import start
 from tests.support.tools import wait_for
@@ -37,7 +37,7 @@ def test_aborted_records_hold_up_no_wait(tools, topic, group):
     producer.produce(topic, b"open")
     assert producer.flush(30) == 0
     with tools.admin() as admin:
-        meter = Meter(admin, group)
+        meter = BacklogMeter(admin, group)
         found = meter.measure()
         assert (found.lag, found.lag_ms is None) == (1, False)
         producer.abort_transaction(30)

@@ -8,7 +8,7 @@ import pytest
 
 from kcli import Admin
 from kcli.client.copying import Copy
-from kcli.client.copying.recovery import Mark, not_arrived
+from kcli.client.copying.recovery import RecordFingerprint, not_arrived
 from kcli.client.offset_ranges import Window
 from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import KcliError
@@ -178,9 +178,9 @@ def test_a_record_that_was_compacted_away_is_not_sent_again():
         for offset, key in enumerate([b"a", b"b", b"a", b"c"])
     ]
     found = [sent[2], sent[0]._replace(key=b"foreign")]
-    sent_marks = list(map(Mark.of, sent))
+    sent_marks = list(map(RecordFingerprint.of, sent))
     for compacted, missing in ((True, [1, 3]), (False, [0, 1, 3])):
         left = not_arrived(
-            sent_marks, map(Mark.of, found), compacted=compacted, keeps_timestamps=True
+            sent_marks, map(RecordFingerprint.of, found), compacted=compacted, keeps_timestamps=True
         )
         assert [record.offset for record in left] == missing

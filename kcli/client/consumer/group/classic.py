@@ -1,18 +1,18 @@
-"""Membership under `group.protocol=classic`, where one of the members shares out partitions."""
+"""Membership under `group.protocol=classic`, where one of the members assigns the partitions."""
 
 import math
 import time
 
 from kcli.client.consumer.commit_requests import Generation
 from kcli.client.consumer.group.coordinator_channel import CoordinatorChannel
-from kcli.client.consumer.group.membership import GroupMembership, State
+from kcli.client.consumer.group.membership import GroupMembership, MembershipState
 from kcli.client.consumer.group.subscription import (
-    Subscription,
-    decode_share,
+    TopicSubscription,
+    decode_assigned,
     encode_subscription,
     members_of,
     partition_counts,
-    share_out,
+    perform_assignment,
 )
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.network.brokers import Brokers
@@ -29,30 +29,30 @@ from kcli.protocol.messages.leave_group import LeaveGroupRequest, MemberIdentity
 from kcli.protocol.messages.sync_group import SyncGroupRequest
 
 
-class GroupMember:
+class ClassicRequests:
     """A member's requests. Each method makes one attempt, and a refusal is a KafkaError."""
 
     def __init__(
-        self, settings: ConsumerSettings, brokers: Brokers, attendant: CoordinatorChannel
+        self, settings: ConsumerSettings, brokers: Brokers, coordinator: CoordinatorChannel
     ) -> None:
-        self._settings, self._brokers, self._attendant = settings, brokers, attendant
+        self._settings, self._brokers, self._coordinator = settings, brokers, coordinator
         self._group = settings.group_id or ""
         self.generation = Generation(instance_id=settings.instance_id)
         self._topics: tuple[str, ...] = ()
-        # The topics whose partitions we shared out as the leader, and their counts at the time.
-        self._shared: set[str] = set()
+        # The topics whose partitions we assigned as the leader, and their counts at the time.
+        self._assigned_topics: set[str] = set()
         self._counts: dict[str, int] = {}
 
     def join(
-        self, subscription: Subscription, held: list[TopicPartition], held_since: int
+        self, subscription: TopicSubscription, held: list[TopicPartition], held_since: int
     ) -> list[TopicPartition]:
-        """Enter the next generation, still holding `held`, and return our share of it."""
+        """Enter the next generation, still holding `held`, and return our partitions in it."""
         settings, brokers = self._settings, self._brokers
         topics = subscription.resolve(brokers, settings)
         # Only a topic that is new to us may be created: one that was deleted should stay so.
         create = settings.create_topics and topics != self._topics and not subscription.matches
         self._counts = partition_counts(brokers, topics, topics, create=create)
-        self._topics, self._shared = topics, set()
+        self._topics, self._assigned_topics = topics, set()
         joined = self._enter(held, held_since)
         sync = SyncGroupRequest(
             group_id=self._group,
@@ -64,14 +64,16 @@ class GroupMember:
         )
         if joined.leader == joined.member_id:
             members = members_of(joined)
-            self._shared = {topic for member in members for topic in member.topics}
-            self._counts = partition_counts(brokers, self._shared, topics)
+            self._assigned_topics = {topic for member in members for topic in member.topics}
+            self._counts = partition_counts(brokers, self._assigned_topics, topics)
             if not joined.skip_assignment:
-                sync.assignments = share_out(joined.protocol_name or "", members, self._counts)
-        synced = self._attendant.call(sync, settings.max_poll_interval_ms / 1000)
+                sync.assignments = perform_assignment(
+                    joined.protocol_name or "", members, self._counts
+                )
+        synced = self._coordinator.call(sync, settings.max_poll_interval_ms / 1000)
         self._check(synced.error_code)
-        self._attendant.schedule_check(self._topics, self._counts)
-        return decode_share(synced.assignment)
+        self._coordinator.schedule_check(self._topics, self._counts)
+        return decode_assigned(synced.assignment)
 
     def heartbeat(self) -> None:
         request = HeartbeatRequest(
@@ -80,15 +82,17 @@ class GroupMember:
             member_id=self.generation.member_id,
             group_instance_id=self._settings.instance_id,
         )
-        self._check(self._attendant.call(request).error_code)
+        self._check(self._coordinator.call(request).error_code)
 
-    def topics_changed(self, subscription: Subscription) -> bool:
-        """Whether a pattern matches other topics now, or the partitions that we shared out did."""
+    def topics_changed(self, subscription: TopicSubscription) -> bool:
+        """Whether a pattern matches other topics now, or the partitions that we assigned did."""
         if subscription.resolve(self._brokers, self._settings) != self._topics:
             return True
-        counts = partition_counts(self._brokers, {*self._topics, *self._shared}, self._topics)
-        self._attendant.schedule_check(self._topics, counts)
-        return bool(self._shared) and counts != self._counts
+        counts = partition_counts(
+            self._brokers, {*self._topics, *self._assigned_topics}, self._topics
+        )
+        self._coordinator.schedule_check(self._topics, counts)
+        return bool(self._assigned_topics) and counts != self._counts
 
     def leave(self) -> None:
         """Give up our place at once. A static member keeps it until its session ends."""
@@ -96,7 +100,7 @@ class GroupMember:
         if member_id and self._settings.instance_id is None:
             members = [MemberIdentity(member_id=member_id)]
             request = LeaveGroupRequest(group_id=self._group, member_id=member_id, members=members)
-            self._check(self._attendant.call_now(request).error_code)
+            self._check(self._coordinator.call_now(request).error_code)
             self._forget_id()
 
     def _enter(self, held: list[TopicPartition], held_since: int) -> JoinGroupResponse:
@@ -117,7 +121,7 @@ class GroupMember:
                 protocol_type=blobs.PROTOCOL_TYPE,
                 protocols=protocols,
             )
-            joined = self._attendant.call(request, settings.max_poll_interval_ms / 1000)
+            joined = self._coordinator.call(request, settings.max_poll_interval_ms / 1000)
             if joined.error_code != ErrorCode.MEMBER_ID_REQUIRED:
                 self._check(joined.error_code)
             self.generation = Generation(
@@ -129,7 +133,7 @@ class GroupMember:
     def _check(self, code: int) -> None:
         if code == ErrorCode.UNKNOWN_MEMBER_ID:
             self._forget_id()
-        self._attendant.check(code)
+        self._coordinator.check(code)
 
     def _forget_id(self) -> None:
         self.generation = Generation(instance_id=self._settings.instance_id)
@@ -137,27 +141,29 @@ class GroupMember:
 
 class ClassicMembership(GroupMembership):
     def _prepare(self) -> None:
-        self._member = GroupMember(self._settings, self._brokers, self._attendant)
+        self._member = ClassicRequests(self._settings, self._brokers, self._coordinator)
 
-    def _step(self, state: State) -> float:
+    def _step(self, state: MembershipState) -> float:
         member, now = self._member, time.monotonic()
         interval_s = self._settings.heartbeat_interval_ms / 1000
-        topics_due_at = self._attendant.topics_due_at if state is State.STABLE else math.inf
-        if state is State.LOST:
+        topics_due_at = (
+            self._coordinator.topics_due_at if state is MembershipState.STABLE else math.inf
+        )
+        if state is MembershipState.LOST:
             return math.inf
-        if state is State.JOINING:
+        if state is MembershipState.JOINING:
             held_since = self.generation.id if self._held else -1
             self.partitions = member.join(self._subscription, self._held, held_since)
             self.generation = member.generation
-            self._beat_at = time.monotonic() + interval_s
-            self._move(state, State.ASSIGNING)
+            self._heartbeat_at = time.monotonic() + interval_s
+            self._move(state, MembershipState.ASSIGNING)
         elif self._is_poll_late(now):
-            self._give_up()
-        elif now >= self._beat_at:
-            self._beat_at = now + interval_s
+            self._leave_for_late_poll()
+        elif now >= self._heartbeat_at:
+            self._heartbeat_at = now + interval_s
             member.heartbeat()
         elif now < topics_due_at:
-            return min(self._beat_at, topics_due_at) - now
+            return min(self._heartbeat_at, topics_due_at) - now
         elif member.topics_changed(self._subscription):
             self._rebalance(state)
         return 0

@@ -39,27 +39,27 @@ class CoordinatorChannel:
         self,
         settings: ConsumerSettings,
         brokers: Brokers,
-        bell: Wakeup,
+        wakeup: Wakeup,
         is_stopping: Callable[[], bool],
     ) -> None:
         self._settings, self._brokers, self._is_stopping = settings, brokers, is_stopping
         self._group = settings.group_id or ""
-        self._pipelines: NetworkClient[None] = NetworkClient(brokers, bell)
+        self._network: NetworkClient[None] = NetworkClient(brokers, wakeup)
         self._missing = RetryWarning()
         self.topics_due_at = math.inf
 
     def pause(self, timeout_s: float) -> None:
-        """Sleep, unless the bell rings."""
-        self._pipelines.wait(timeout_s)
+        """Sleep, unless woken."""
+        self._network.wait(timeout_s)
 
     def call(self, request: Request[S], parking_s: float = 0) -> S:
         node_id = self._brokers.coordinator(self._group).id
-        self._pipelines.connect(node_id)
-        self._pipelines.send(node_id, request, ANY_VERSION, None, parking_s=parking_s)
+        self._network.connect(node_id)
+        self._network.send(node_id, request, ANY_VERSION, None, parking_s=parking_s)
         patience_ends = time.monotonic() + _PARTING_S
-        while not (outcomes := self._pipelines.wait(_PARTING_S)):
+        while not (outcomes := self._network.wait(_PARTING_S)):
             if self._is_stopping() and time.monotonic() >= patience_ends:
-                self._pipelines.abandon(node_id)
+                self._network.abandon(node_id)
                 raise NetworkError("The consumer stopped waiting for its coordinator.")
         if isinstance(response := outcomes[0][1], KcliError):
             raise response

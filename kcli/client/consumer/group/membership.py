@@ -1,4 +1,4 @@
-"""The thread that keeps a consumer in its group, so that a poll never waits on a rebalance."""
+"""The heartbeat thread (KIP-62). It also joins the group, so no poll waits on a rebalance."""
 
 import contextlib
 import math
@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from kcli.client.consumer.commit_requests import Generation
 from kcli.client.consumer.group.coordinator_channel import CoordinatorChannel
-from kcli.client.consumer.group.subscription import Subscription
+from kcli.client.consumer.group.subscription import TopicSubscription
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.network.brokers import Brokers
@@ -31,11 +31,11 @@ _OUT_OF_GENERATION = (
 _NOT_JOINED = Generation(0, "not-joined")
 
 
-class State(Enum):
+class MembershipState(Enum):
     """The thread moves out of JOINING and STABLE. The other states wait for a poll."""
 
     JOINING = auto()
-    # `partitions` is a new share, for a poll to take up. Heartbeats go on.
+    # `partitions` is a new assignment, for a poll to take up. Heartbeats go on.
     ASSIGNING = auto()
     STABLE = auto()
     # An eager rebalance has begun. Heartbeats go on, and commits are still taken.
@@ -50,61 +50,63 @@ class GroupMembership(threading.Thread, ABC):
     def __init__(
         self,
         settings: ConsumerSettings,
-        subscription: Subscription,
+        subscription: TopicSubscription,
         brokers: Brokers,
         wake_poll: Callable[[], None],
     ) -> None:
         super().__init__(name="kcli-heartbeat", daemon=True)
-        self.state = State.JOINING
+        self.state = MembershipState.JOINING
         # What the last join gave. Both are set before `state` becomes ASSIGNING.
         self.generation = _NOT_JOINED
         self.partitions: list[TopicPartition] = []
         self.error: KcliError | None = None
         self.polled_at = time.monotonic()
-        # Whether polls have a share, if only an empty one, and so may commit.
-        self.is_placed = False
+        # Whether polls have an assignment, if only an empty one, and so may commit.
+        self.has_assignment = False
         self._held: list[TopicPartition] = []
         self._left_generation = _NOT_JOINED
         self._settings, self._brokers, self._wake_poll = settings, brokers, wake_poll
-        self._lock, self._bell = threading.Lock(), Wakeup()
+        self._lock, self._wakeup = threading.Lock(), Wakeup()
         self._subscription, self._stopping = subscription, False
-        self._beat_at = math.inf
-        self._attendant = CoordinatorChannel(settings, brokers, self._bell, lambda: self._stopping)
+        self._heartbeat_at = math.inf
+        self._coordinator = CoordinatorChannel(
+            settings, brokers, self._wakeup, lambda: self._stopping
+        )
         self._prepare()
 
     # For the consumer's thread
 
-    def standing(self) -> Generation:
+    def commit_generation(self) -> Generation:
         """The generation in which polls got their records, or a later one that kept them."""
-        return self.generation if self.is_placed else self._left_generation
+        return self.generation if self.has_assignment else self._left_generation
 
     def may_catch_up(self, partitions: Iterable[TopicPartition]) -> bool:
         """Whether these stay ours through the rebalance that made a commit fail."""
-        is_in = self.state is not State.LOST and self.is_alive()
+        is_in = self.state is not MembershipState.LOST and self.is_alive()
         return self._settings.cooperative and is_in and set(partitions) <= set(self._held)
 
-    def settle(self, share: list[TopicPartition]) -> None:
-        """Say that the consumer now reads just this share."""
+    def settle(self, assigned: list[TopicPartition]) -> None:
+        """Say that the consumer now reads just these partitions."""
         with self._lock:
-            let_go = not set(self._held) <= set(share)
-            self._held, self.is_placed = share, True
-            if self.state is State.ASSIGNING:
+            let_go = not set(self._held) <= set(assigned)
+            self._held, self.has_assignment = assigned, True
+            if self.state is MembershipState.ASSIGNING:
                 # In a classic group, it takes another round to pass on what was let go.
                 again = let_go and not self._settings.server_assigns
-                self.state = State.JOINING if again else State.STABLE
-        self._bell.ring()
+                self.state = MembershipState.JOINING if again else MembershipState.STABLE
+        self._wakeup.wake()
 
     def rejoin(self) -> None:
         """Say that the consumer has let go of all its partitions."""
         with self._lock:
-            self._left_generation = self.standing()
-            self._held, self.is_placed, self.state = [], False, State.JOINING
-        self._bell.ring()
+            self._left_generation = self.commit_generation()
+            self._held, self.has_assignment, self.state = [], False, MembershipState.JOINING
+        self._wakeup.wake()
 
     def stop(self) -> None:
         """Leave the group, but do not wait long for a coordinator that is down."""
         self._stopping = True
-        self._bell.ring()
+        self._wakeup.wake()
         self.join(_LEAVING_S)
 
     # On its own thread
@@ -122,10 +124,10 @@ class GroupMembership(threading.Thread, ABC):
             with contextlib.suppress(KcliError):  # Its session will run out instead.
                 self._brokers.retry(self._leave, _LEAVING_S / 2)
             self._brokers.close()
-            self._bell.close()
+            self._wakeup.close()
 
     def _take_part(self) -> None:
-        backoff, trouble = Backoff(self._settings), RetryWarning()
+        backoff, retry_warning = Backoff(self._settings), RetryWarning()
         while not self._stopping:
             state = self.state
             try:
@@ -139,21 +141,23 @@ class GroupMembership(threading.Thread, ABC):
                 elif not is_retriable(error):
                     raise
                 elif not self._stopping:
-                    trouble.note(error)
-                    self._beat_at = 0  # The coordinator may have moved, and waits to hear from us.
+                    retry_warning.note(error)
+                    self._heartbeat_at = (
+                        0  # The coordinator may have moved, and waits to hear from us.
+                    )
                 pause_s = backoff.next_s()
             else:
                 backoff.reset()
-                trouble.clear()
+                retry_warning.clear()
             if not self._stopping:
-                self._attendant.pause(pause_s)
+                self._coordinator.pause(pause_s)
 
     @abstractmethod
     def _prepare(self) -> None:
         """Set up what one protocol needs, before the thread starts."""
 
     @abstractmethod
-    def _step(self, state: State) -> float:
+    def _step(self, state: MembershipState) -> float:
         """Do what is due, and return how long nothing else will be."""
 
     @abstractmethod
@@ -162,7 +166,7 @@ class GroupMembership(threading.Thread, ABC):
     def _is_poll_late(self, now: float) -> bool:
         return now - self.polled_at > self._settings.max_poll_interval_ms / 1000
 
-    def _give_up(self) -> None:
+    def _leave_for_late_poll(self) -> None:
         self._lose()
         warnings.warn(
             f"The consumer left group {self._settings.group_id!r} until its next poll, since it "
@@ -172,21 +176,21 @@ class GroupMembership(threading.Thread, ABC):
         )
         self._leave()
 
-    def _rebalance(self, state: State) -> None:
+    def _rebalance(self, state: MembershipState) -> None:
         """An eager member first lets go of everything. A cooperative one reads on meanwhile."""
         if self._settings.cooperative:
-            self._move(State.STABLE, State.JOINING)
-        elif state is not State.JOINING:
-            self._move(State.ASSIGNING, State.REVOKING)
-            self._move(State.STABLE, State.REVOKING)
+            self._move(MembershipState.STABLE, MembershipState.JOINING)
+        elif state is not MembershipState.JOINING:
+            self._move(MembershipState.ASSIGNING, MembershipState.REVOKING)
+            self._move(MembershipState.STABLE, MembershipState.REVOKING)
 
     def _lose(self) -> None:
         with self._lock:
-            if self.is_placed or self.state is not State.JOINING:
-                self.state = State.LOST
+            if self.has_assignment or self.state is not MembershipState.JOINING:
+                self.state = MembershipState.LOST
         self._wake_poll()
 
-    def _move(self, expected: State, state: State) -> None:
+    def _move(self, expected: MembershipState, state: MembershipState) -> None:
         """Change state, unless a poll has done so while we were busy."""
         with self._lock:
             if self.state is expected:

@@ -1,11 +1,11 @@
-"""Take up and give up partitions as the group decides, on the consumer's own thread."""
+"""Take up and revoke partitions on the consumer's thread, eagerly or cooperatively (KIP-429)."""
 
 import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from kcli.client.consumer.commits import Commits
-from kcli.client.consumer.group.membership import GroupMembership, State
+from kcli.client.consumer.group.membership import GroupMembership, MembershipState
 from kcli.client.consumer.positions import Positions
 from kcli.client.metrics import Metrics
 from kcli.common.errors import KcliError
@@ -14,7 +14,7 @@ from kcli.common.topic_partition import TopicPartition
 RebalanceHook = Callable[[list[TopicPartition]], object]
 
 
-class Hooks(NamedTuple):
+class RebalanceListener(NamedTuple):
     on_assign: RebalanceHook | None
     on_revoke: RebalanceHook | None
     on_lost: RebalanceHook | None
@@ -26,7 +26,7 @@ class Rebalancer:
     def __init__(
         self,
         membership: GroupMembership,
-        hooks: Hooks,
+        hooks: RebalanceListener,
         positions: Positions,
         commits: Commits,
         metrics: Metrics,
@@ -47,11 +47,11 @@ class Rebalancer:
             self._lose()
             raise membership.error
         state = membership.state
-        if state is State.ASSIGNING:
+        if state is MembershipState.ASSIGNING:
             self._take_up(membership.partitions)
-        elif state in (State.REVOKING, State.LOST):
+        elif state in (MembershipState.REVOKING, MembershipState.LOST):
             try:
-                if state is State.LOST:
+                if state is MembershipState.LOST:
                     self._lose()
                 else:
                     self._revoke(list(self._positions.cursors))
@@ -63,18 +63,18 @@ class Rebalancer:
         held, hooks = list(self._positions.cursors), self._hooks
         if not in_order:
             self._call(hooks.on_lost, held)
-        elif self.membership.state is State.LOST or self.membership.error is not None:
+        elif self.membership.state is MembershipState.LOST or self.membership.error is not None:
             self._call(hooks.on_lost or hooks.on_revoke, held)
         else:
             self._call(hooks.on_revoke, held)
 
-    def _take_up(self, share: list[TopicPartition]) -> None:
+    def _take_up(self, assigned: list[TopicPartition]) -> None:
         held = set(self._positions.cursors)
-        added, revoked = set(share) - held, held - set(share)
+        added, revoked = set(assigned) - held, held - set(assigned)
         if revoked:
             self._revoke(revoked)  # If its hook raises, the next poll goes on from here.
-        self._positions.assign(share)
-        self.membership.settle(share)
+        self._positions.assign(assigned)
+        self.membership.settle(assigned)
         self._metrics.totals["rebalance"] += 1
         self._call(self._hooks.on_assign, added, even_if_none=True)
 

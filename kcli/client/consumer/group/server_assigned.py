@@ -1,4 +1,4 @@
-"""Membership under `group.protocol=consumer`, where the coordinator shares out partitions.
+"""Membership under `group.protocol=consumer`, where the coordinator assigns partitions (KIP-848).
 
 There is one request, the heartbeat. It says what we hold, and its answer what we should hold.
 """
@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 
 from kcli.client.consumer.commit_requests import Generation
-from kcli.client.consumer.group.membership import GroupMembership, State
+from kcli.client.consumer.group.membership import GroupMembership, MembershipState
 from kcli.client.consumer.group.subscription import partition_counts
 from kcli.client.errors import UnsupportedError
 from kcli.common.topic_partition import TopicPartition
@@ -22,7 +22,7 @@ from kcli.protocol.messages.consumer_group_heartbeat import (
 
 _JOINING, _LEAVING, _LEAVING_FOR_NOW = 0, -1, -2
 # After a change, heartbeats start this close together, since another is likely to follow.
-_EAGER_BEAT_S = 0.05
+_QUICK_HEARTBEAT_S = 0.05
 
 # A topic's id, and a partition of it.
 _Slot = tuple[bytes, int]
@@ -41,24 +41,31 @@ class ServerAssignedMembership(GroupMembership):
         self._target: set[_Slot] | None = None
         self._offered: set[_Slot] | None = None
         self._claimed: set[_Slot] = set()
-        self._beat_at, self._pause_s = 0.0, _EAGER_BEAT_S
+        self._heartbeat_at, self._pause_s = 0.0, _QUICK_HEARTBEAT_S
 
-    def _step(self, state: State) -> float:
+    def _step(self, state: MembershipState) -> float:
         now = time.monotonic()
-        if state is State.LOST:
+        if state is MembershipState.LOST:
             return math.inf
-        if self._is_poll_late(now) and state is not State.JOINING:
-            self._give_up()
+        if self._is_poll_late(now) and state is not MembershipState.JOINING:
+            self._leave_for_late_poll()
             return 0
-        if self._topics is None or now >= self._attendant.topics_due_at:
+        if self._topics is None or now >= self._coordinator.topics_due_at:
             self._resolve_topics()
-        if state is State.STABLE and self._offered is not None and self._claimed != self._offered:
-            self._claimed, self._beat_at = self._offered, 0.0  # Others wait for what we let go.
-        if now >= self._beat_at:
+        if (
+            state is MembershipState.STABLE
+            and self._offered is not None
+            and self._claimed != self._offered
+        ):
+            self._claimed, self._heartbeat_at = (
+                self._offered,
+                0.0,
+            )  # Others wait for what we let go.
+        if now >= self._heartbeat_at:
             self._heartbeat()
-        if state is not State.ASSIGNING and self._target not in (None, self._offered):
+        if state is not MembershipState.ASSIGNING and self._target not in (None, self._offered):
             self._offer(state)
-        return min(self._beat_at, self._attendant.topics_due_at) - time.monotonic()
+        return min(self._heartbeat_at, self._coordinator.topics_due_at) - time.monotonic()
 
     def _lose(self) -> None:
         self._start_over()
@@ -67,7 +74,7 @@ class ServerAssignedMembership(GroupMembership):
     def _leave(self) -> None:
         if self._topics is not None:
             epoch = _LEAVING if self._settings.instance_id is None else _LEAVING_FOR_NOW
-            self._attendant.check(self._attendant.call_now(self._request(epoch)).error_code)
+            self._coordinator.check(self._coordinator.call_now(self._request(epoch)).error_code)
             self._start_over()
 
     def _resolve_topics(self) -> None:
@@ -75,9 +82,9 @@ class ServerAssignedMembership(GroupMembership):
         topics = subscription.resolve(self._brokers, settings)
         create = settings.create_topics and self._topics is None and not subscription.matches
         counts = partition_counts(self._brokers, topics, topics, create=create)
-        self._attendant.schedule_check(topics, counts)
+        self._coordinator.schedule_check(topics, counts)
         if topics != self._topics:
-            self._topics, self._beat_at, self._pause_s = topics, 0.0, _EAGER_BEAT_S
+            self._topics, self._heartbeat_at, self._pause_s = topics, 0.0, _QUICK_HEARTBEAT_S
 
     def _request(self, epoch: int) -> ConsumerGroupHeartbeatRequest:
         return ConsumerGroupHeartbeatRequest(
@@ -95,11 +102,11 @@ class ServerAssignedMembership(GroupMembership):
         request.server_assignor = self._settings.remote_assignor
         request.topic_partitions = _by_topic_id(self._claimed)
         try:
-            response = self._attendant.call(request)
+            response = self._coordinator.call(request)
         except UnsupportedError as error:
             error.hint = "Leave out group.protocol=consumer, which needs Kafka 4.0 or later."
             raise
-        self._attendant.check(response.error_code, response.error_message)
+        self._coordinator.check(response.error_code, response.error_message)
         self._take_answer(response)
 
     def _take_answer(self, response: ConsumerGroupHeartbeatResponse) -> None:
@@ -109,11 +116,11 @@ class ServerAssignedMembership(GroupMembership):
             topics = response.assignment.topic_partitions
             target = {(topic.topic_id, index) for topic in topics for index in topic.partitions}
             if target != self._target:
-                self._target, self._pause_s = target, _EAGER_BEAT_S
-        pause_s = min(self._pause_s, max(response.heartbeat_interval_ms / 1000, _EAGER_BEAT_S))
-        self._beat_at, self._pause_s = time.monotonic() + pause_s, pause_s * 1.5
+                self._target, self._pause_s = target, _QUICK_HEARTBEAT_S
+        pause_s = min(self._pause_s, max(response.heartbeat_interval_ms / 1000, _QUICK_HEARTBEAT_S))
+        self._heartbeat_at, self._pause_s = time.monotonic() + pause_s, pause_s * 1.5
 
-    def _offer(self, state: State) -> None:
+    def _offer(self, state: MembershipState) -> None:
         """Hand polls the target, but for topics whose names our metadata does not have yet."""
         target = self._target or set()
         if any(topic_id not in self._names for topic_id, _ in target):
@@ -123,7 +130,7 @@ class ServerAssignedMembership(GroupMembership):
         if known != self._offered:
             self._offered, self._claimed = known, self._claimed | known
             self.partitions = sorted(TopicPartition(self._names[t], index) for t, index in known)
-            self._move(state, State.ASSIGNING)
+            self._move(state, MembershipState.ASSIGNING)
 
 
 def _by_topic_id(slots: Iterable[_Slot]) -> list[TopicPartitions]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from kcli.client.consumer.group.assignors import ASSIGNORS, COOPERATIVE, Member
+from kcli.client.consumer.group.assignors import ASSIGNORS, COOPERATIVE, MemberSubscription
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.network.brokers import Brokers, topic_error
 from kcli.common.topic_partition import TopicPartition, by_topic
@@ -15,7 +15,7 @@ from kcli.protocol.messages.sync_group import SyncGroupRequestAssignment
 _WITH_GENERATION = 2
 
 
-class Subscription(NamedTuple):
+class TopicSubscription(NamedTuple):
     """A list of topics, or a test that picks them from all that exist."""
 
     topics: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ def encode_subscription(
     return blobs.encode_blob(blob, _WITH_GENERATION)
 
 
-def members_of(joined: JoinGroupResponse) -> list[Member]:
+def members_of(joined: JoinGroupResponse) -> list[MemberSubscription]:
     members = []
     for member in joined.members:
         blob = blobs.decode_subscription(member.metadata)
@@ -63,13 +63,15 @@ def members_of(joined: JoinGroupResponse) -> list[Member]:
             generation_id = int.from_bytes(blob.user_data, signed=True)
         topics, owned = set(blob.topics), _partitions(blob.owned_partitions)
         members.append(
-            Member(member.member_id, member.group_instance_id, topics, owned, generation_id)
+            MemberSubscription(
+                member.member_id, member.group_instance_id, topics, owned, generation_id
+            )
         )
     return members
 
 
-def share_out(
-    assignor: str, members: Iterable[Member], counts: dict[str, int]
+def perform_assignment(
+    assignor: str, members: Iterable[MemberSubscription], counts: dict[str, int]
 ) -> list[SyncGroupRequestAssignment]:
     return [
         SyncGroupRequestAssignment(member_id=member_id, assignment=_encode(partitions))
@@ -77,7 +79,7 @@ def share_out(
     ]
 
 
-def decode_share(data: bytes) -> list[TopicPartition]:
+def decode_assigned(data: bytes) -> list[TopicPartition]:
     return _partitions(blobs.decode_assignment(data).assigned_partitions)
 
 

@@ -50,15 +50,15 @@ export function recordsPage(main, signal, topic) {
   const frame = new TopicFrame(topic, "records", () =>
     writeButton("Send a record", compose, { class: "primary" }),
   );
-  let reading, held, trouble;
+  let reading, held, readError;
 
   /** What the last query found goes at once: it is no answer to this one. */
   function begin(options) {
-    [reading, held, trouble] = [null, null, null];
+    [reading, held, readError] = [null, null, null];
     try {
       reading = new Reading({ topic, ...controls.query() }, { isLive: place.live, ...options });
     } catch (failure) {
-      trouble = failure;
+      readError = failure;
     }
     controls.release();
     draw();
@@ -109,9 +109,9 @@ export function recordsPage(main, signal, topic) {
 
   function draw() {
     const records = held?.records ?? reading?.records ?? [];
-    const none = () => empty(trouble ? "Nothing was read." : whyEmpty(reading));
+    const none = () => empty(readError ? "Nothing was read." : whyEmpty(reading));
     patch(list, records.length ? table(COLUMNS, records, row) : none());
-    if (!reading || (trouble && !records.length)) return [header, footer].forEach((e) => patch(e));
+    if (!reading || (readError && !records.length)) return [header, footer].forEach((e) => patch(e));
     const { main: later, earlier, query } = reading;
     const more = (label, stretch) =>
       button(label, () => extend(stretch), { disabled: stretch.isLoading || Boolean(held) });
@@ -147,17 +147,17 @@ export function recordsPage(main, signal, topic) {
     try {
       // With nothing to read, this still notices a cluster or a topic that has gone.
       if (await frame.update(call)) throw new Recreated();
-      if (!reading) throw trouble;
+      if (!reading) throw readError;
       await reading.advance(call);
       isUnsettled = await reading.settle(call, held?.records ?? reading.records);
-      trouble = null;
+      readError = null;
     } catch (failure) {
       if (mine !== reading || failure.name === "AbortError") return;
       if (failure instanceof Recreated) {
         frame.forget(); // Or it would notice the same a moment later, and undo a Hold.
         return restart({ isAllNew: place.live });
       }
-      trouble = failure;
+      readError = failure;
       draw();
       throw failure;
     }
