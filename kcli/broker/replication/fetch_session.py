@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.throttle import RECHECK_MS, ReplicationQuota
+from kcli.broker.replication.quota import RECHECK_MS, ReplicationQuota
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError

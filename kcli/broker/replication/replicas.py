@@ -7,12 +7,12 @@ from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.broker.logs import LogManager
 from kcli.broker.network import Connect
 from kcli.broker.refusals import refusal_for
+from kcli.broker.replication.alter_partition import AlterPartitionManager
 from kcli.broker.replication.damage import DamagedReplicas
 from kcli.broker.replication.fetch_session import ReplicaFetchSession
-from kcli.broker.replication.fetchers import ReplicaFetcherManager
-from kcli.broker.replication.isr_sender import AlterPartitionManager
+from kcli.broker.replication.fetcher import ReplicaFetcherManager
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.replication.throttle import ReplicationQuota
+from kcli.broker.replication.quota import ReplicationQuota
 from kcli.broker.topic_settings import TopicSettings
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
