@@ -8,7 +8,7 @@ from typing import Protocol
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.controller.raft.core import Kind, Raft, Role
+from kcli.controller.raft.core import MessageType, Raft, Role
 from kcli.controller.raft.log import RaftLog, Write
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.part import MetadataDelta
@@ -103,8 +103,8 @@ class QuorumVoter:
         self._on_change()
         self._compact()
         # A leader's entries need not wait for its own disk: it counts itself only once saved.
-        self._post([each for each in raft.outbox if each[1].kind == Kind.APPEND])
-        raft.outbox = [each for each in raft.outbox if each[1].kind != Kind.APPEND]
+        self._post([each for each in raft.outbox if each[1].kind == MessageType.APPEND])
+        raft.outbox = [each for each in raft.outbox if each[1].kind != MessageType.APPEND]
         if not self._is_saving:
             write, outbox, raft.outbox = raft.log.take_write(), raft.outbox, []
             if write is None:

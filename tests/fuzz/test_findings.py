@@ -9,7 +9,7 @@ from kcli.formats.readers.json_input import JsonReader
 from kcli.formats.readers.lines import BadLineError
 from kcli.protocol import codec
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
-from kcli.protocol.internal.replica_fetch import Order, ReplicaFetchRequest
+from kcli.protocol.internal.replica_fetch import ReplicaFetchPartition, ReplicaFetchRequest
 from kcli.protocol.messages.fetch import FetchRequest
 from kcli.protocol.schema import Struct, fields_of
 from kcli_storage.errors import CorruptBatchError
@@ -74,9 +74,9 @@ def test_a_leader_is_not_its_own_follower(tmp_path):
         session = handlers.Session(cluster, Choices(b""))
         session.prepare()
         topic_id = session.process.broker.image.topics.partition("t", 0).topic_id
-        order = Order(topic_id=topic_id, leader_epoch=-1, last_epoch=-1)
-        request = ReplicaFetchRequest(broker_id=handlers.BROKER, orders=[order])
-        assert session.ask(request).deliveries[0].error_code == ErrorCode.UNKNOWN_LEADER_EPOCH
+        wanted = ReplicaFetchPartition(topic_id=topic_id, leader_epoch=-1, last_epoch=-1)
+        request = ReplicaFetchRequest(broker_id=handlers.BROKER, partitions=[wanted])
+        assert session.ask(request).partitions[0].error_code == ErrorCode.UNKNOWN_LEADER_EPOCH
     finally:
         cluster.close()
 

@@ -6,6 +6,7 @@ from itertools import count
 from random import Random
 
 from kcli.common.pending import Pending
+from kcli.protocol.internal.replica_fetch import ReplicaFetchResponse
 
 
 class World:
@@ -241,6 +242,7 @@ class Link:
 
 
 def _read_slices(response):
-    for delivery in getattr(response, "deliveries", ()):
-        if len(delivery.records):
-            delivery.records = delivery.records.read()
+    if isinstance(response, ReplicaFetchResponse):
+        for data in response.partitions:
+            if len(data.records):
+                data.records = data.records.read()

@@ -1,4 +1,8 @@
-"""Sends leaders' ISR proposals to the controller, again and again until the metadata answers."""
+"""Sends leaders' ISR proposals to the controller until the metadata answers (KIP-497).
+
+A follower that joins is named with its broker epoch, so that its next run cannot join in its
+place (KIP-903).
+"""
 
 from kcli.broker.controllers import Purpose
 from kcli.broker.lifecycle import REPLY_TIMEOUT_MS, BrokerLifecycle
@@ -11,8 +15,8 @@ REPEAT_MS = 500
 
 
 class AlterPartitionManager:
-    def __init__(self, clock: Clock, membership: BrokerLifecycle) -> None:
-        self._membership = membership
+    def __init__(self, clock: Clock, lifecycle: BrokerLifecycle) -> None:
+        self._lifecycle = lifecycle
         self._proposing: dict[Key, Partition] = {}
         self._is_sending = self._has_news = False
         self._next = Alarm(clock, lambda: start(self._send()))
@@ -32,11 +36,11 @@ class AlterPartitionManager:
                 del self._proposing[key]
         if not changes:
             return
-        member, controllers = self._membership, self._membership.controllers
+        lifecycle, controllers = self._lifecycle, self._lifecycle.controllers
         request = AlterIsrRequest(
             controller_epoch=controllers.epoch,
-            broker_id=member.id,
-            broker_epoch=member.epoch,
+            broker_id=lifecycle.id,
+            broker_epoch=lifecycle.epoch,
             changes=changes,
         )
         self._is_sending, self._has_news = True, False

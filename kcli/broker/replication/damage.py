@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Stopped:
+class _StoppedReplica:
     topic: str
     state: PartitionRecord
     damage: Damage
@@ -32,7 +32,7 @@ class DamagedReplicas:
 
     def __init__(self, logs: LogManager) -> None:
         self._logs = logs
-        self._stopped: dict[Key, _Stopped] = {}
+        self._stopped: dict[Key, _StoppedReplica] = {}
 
     def __bool__(self) -> bool:
         return bool(self._stopped)
@@ -40,7 +40,7 @@ class DamagedReplicas:
     def stop(self, partition: Partition, reason: str) -> None:
         """Take a closed partition whose reader has met damage."""
         state, damage = partition.state, self._logs.stop(partition.log, reason)
-        self._add(_Stopped(partition.topic, state, damage, state.leader_epoch))
+        self._add(_StoppedReplica(partition.topic, state, damage, state.leader_epoch))
 
     def holds_back(self, topic: str, state: PartitionRecord, broker_id: int) -> bool:
         """Whether a replica cannot be opened yet. Raises StorageError."""
@@ -49,7 +49,7 @@ class DamagedReplicas:
             damage = self._logs.damage(name, state.topic_id, is_suspect=broker_id in state.damaged)
             if damage is None:
                 return False
-            self._add(_Stopped(topic, state, damage))
+            self._add(_StoppedReplica(topic, state, damage))
         stopped = self._stopped[key]
         stopped.state = state
         if stopped.is_excluded(broker_id):
@@ -93,7 +93,7 @@ class DamagedReplicas:
                 condition=Condition.EXCLUDED if each.is_excluded(broker_id) else Condition.DAMAGED,
             )
 
-    def _add(self, stopped: _Stopped) -> None:
+    def _add(self, stopped: _StoppedReplica) -> None:
         state = stopped.state
         self._stopped[state.topic_id, state.index] = stopped
         logger.error("%s-%d is damaged: %s", stopped.topic, state.index, stopped.damage.reason)

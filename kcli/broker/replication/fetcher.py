@@ -1,4 +1,8 @@
-"""The follower's side of replication: fetchers, each of which copies from one leader."""
+"""The follower's side of replication: fetchers, each of which copies from one leader.
+
+Where the leader says that the logs diverge, the follower truncates by leader epoch (KIP-101,
+KIP-279), and never to its high watermark.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -13,10 +17,10 @@ from kcli.common.clock import Alarm, Clock
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.internal.replica_fetch import (
-    Delivery,
-    Order,
+    ReplicaFetchPartition,
     ReplicaFetchRequest,
     ReplicaFetchResponse,
+    ReplicaPartitionData,
 )
 from kcli_storage.errors import StorageError
 
@@ -35,14 +39,14 @@ class ReplicaFetcher:
         config: NodeConfig,
         clock: Clock,
         link: Link,
-        throttle: ReplicationQuota,
-        membership: BrokerLifecycle,
+        quota: ReplicationQuota,
+        lifecycle: BrokerLifecycle,
         sequence: Iterator[int],
     ) -> None:
         self.partitions: dict[Key, Partition] = {}
         self._config, self._clock, self._link = config, clock, link
-        self._throttle, self._membership, self._sequence = throttle, membership, sequence
-        self._unordered: dict[Key, None] = {}
+        self._quota, self._lifecycle, self._sequence = quota, lifecycle, sequence
+        self._unsent: dict[Key, None] = {}
         self._flushing: set[Key] = set()
         self._failures: dict[Key | None, int] = {}  # None counts the link's.
         self._in_flight = 0
@@ -53,7 +57,7 @@ class ReplicaFetcher:
         """Start to copy a partition, or start again in a new leader epoch."""
         self.partitions[partition.key] = partition
         self._failures.pop(partition.key, None)
-        self._order(partition.key)
+        self._enqueue(partition.key)
 
     def forget(self, key: Key) -> None:
         del self.partitions[key]
@@ -63,44 +67,44 @@ class ReplicaFetcher:
         self.partitions.clear()
         self._link.close()
 
-    def _order(self, key: Key) -> None:
-        self._unordered[key] = None
+    def _enqueue(self, key: Key) -> None:
+        self._unsent[key] = None
         self._send.set()
 
-    def _order_later(self, key: Key, delay_ms: int) -> None:
-        self._clock.call_later(delay_ms, lambda: self._order(key))
+    def _delay(self, key: Key, delay_ms: int) -> None:
+        self._clock.call_later(delay_ms, lambda: self._enqueue(key))
 
     def _backoff_ms(self, key: Key | None) -> int:
         failures = self._failures[key] = min(self._failures.get(key, 0) + 1, 30)
         return min(FIRST_BACKOFF_MS << failures - 1, self._config.replica_fetch_backoff_ms)
 
     def _fetch(self) -> None:
-        keys, self._unordered = self._unordered, {}
-        orders = [order for key in keys if (order := self._make_order(key))]
-        if not self.partitions or (self._in_flight and not orders):
+        keys, self._unsent = self._unsent, {}
+        wanted = [position for key in keys if (position := self._position(key))]
+        if not self.partitions or (self._in_flight and not wanted):
             return
         request = ReplicaFetchRequest(
-            broker_id=self._membership.id,
-            broker_epoch=self._membership.epoch,
+            broker_id=self._lifecycle.id,
+            broker_epoch=self._lifecycle.epoch,
             sequence=next(self._sequence),
             max_wait_ms=self._config.replica_fetch_wait_max_ms,
             max_bytes=self._config.replica_fetch_response_max_bytes,
-            orders=orders,
+            partitions=wanted,
         )
         self._in_flight += 1
         self._link.call(request, request.max_wait_ms + REPLY_TIMEOUT_MS).then(self._receive)
 
-    def _make_order(self, key: Key) -> Order | None:
+    def _position(self, key: Key) -> ReplicaFetchPartition | None:
         partition = self.partitions.get(key)
         if partition is None or key in self._flushing:
             return None
         max_bytes = self._config.replica_fetch_max_bytes
         if self._is_throttled(partition):
-            if not (allowance := self._throttle.allowance()):
-                self._order_later(key, RECHECK_MS)
+            if not (allowance := self._quota.allowance()):
+                self._delay(key, RECHECK_MS)
                 return None
             max_bytes = min(max_bytes, allowance)
-        return Order(
+        return ReplicaFetchPartition(
             topic_id=key[0],
             index=key[1],
             leader_epoch=partition.state.leader_epoch,
@@ -111,81 +115,77 @@ class ReplicaFetcher:
         )
 
     def _is_throttled(self, partition: Partition) -> bool:
-        listed, own = partition.config.follower_throttled_replicas, self._membership.id
-        return self._throttle.covers(listed, partition.state, own, own)
+        listed, own = partition.config.follower_throttled_replicas, self._lifecycle.id
+        return self._quota.covers(listed, partition.state, own, own)
 
     def _receive(self, response: ReplicaFetchResponse | None) -> None:
         self._in_flight -= 1
         if response is None or response.error_code:
-            self._unordered = dict.fromkeys(self.partitions)
+            self._unsent = dict.fromkeys(self.partitions)
             self._send.set(self._backoff_ms(None))
             return
         self._failures.pop(None, None)
         if self._leader_broker_epoch not in (-1, response.leader_broker_epoch):
-            self._unordered = dict.fromkeys(self.partitions)
+            self._unsent = dict.fromkeys(self.partitions)
         self._leader_broker_epoch = response.leader_broker_epoch
-        for delivery in response.deliveries:
-            partition = self.partitions.get((delivery.topic_id, delivery.index))
-            asked = (delivery.leader_epoch, delivery.offset)
+        for data in response.partitions:
+            partition = self.partitions.get((data.topic_id, data.index))
+            asked = (data.leader_epoch, data.offset)
             if partition and asked == (partition.state.leader_epoch, partition.log.end_offset):
-                self._accept(partition, delivery)
+                self._process(partition, data)
         self._send.set()
 
-    def _accept(self, partition: Partition, delivery: Delivery) -> None:
+    def _process(self, partition: Partition, data: ReplicaPartitionData) -> None:
         key = partition.key
         try:
-            if delivery.diverging_end >= 0:
-                partition.truncate(delivery.diverging_epoch, delivery.diverging_end)
+            if data.diverging_end >= 0:
+                partition.truncate(data.diverging_epoch, data.diverging_end)
                 logger.info("Cut %s back to offset %d", partition, partition.log.end_offset)
-                self._unordered[key] = None
-            elif (
-                delivery.error_code == ErrorCode.OFFSET_OUT_OF_RANGE and delivery.start_offset >= 0
-            ):
-                partition.restart_at(delivery.start_offset)
-                self._unordered[key] = None
-            elif delivery.error_code:
-                self._order_later(key, self._backoff_ms(key))
+                self._unsent[key] = None
+            elif data.error_code == ErrorCode.OFFSET_OUT_OF_RANGE and data.start_offset >= 0:
+                partition.restart_at(data.start_offset)
+                self._unsent[key] = None
+            elif data.error_code:
+                self._delay(key, self._backoff_ms(key))
             else:
-                if len(delivery.records):
-                    self._append(partition, delivery)
-                partition.follow_high_watermark(delivery.high_watermark)
-                if delivery.start_offset >= 0:
-                    partition.log.advance_start(
-                        min(delivery.start_offset, partition.high_watermark)
-                    )
-                    self._unordered[key] = None
+                if len(data.records):
+                    self._append(partition, data)
+                partition.follow_high_watermark(data.high_watermark)
+                if data.start_offset >= 0:
+                    partition.log.advance_start(min(data.start_offset, partition.high_watermark))
+                    self._unsent[key] = None
         except StorageError as error:
             if refusal_for(error).code is not ErrorCode.KAFKA_STORAGE_ERROR:
                 logger.warning("Cannot copy %s: %s", partition, error)
-            self._order_later(key, self._backoff_ms(key))
+            self._delay(key, self._backoff_ms(key))
 
-    def _append(self, partition: Partition, delivery: Delivery) -> None:
+    def _append(self, partition: Partition, data: ReplicaPartitionData) -> None:
         key = partition.key
-        partition.log.append_replicated(delivery.records)
+        partition.log.append_replicated(data.records)
         self._failures.pop(key, None)
         if self._is_throttled(partition):
-            self._throttle.spend(len(delivery.records))
+            self._quota.spend(len(data.records))
         if flushed := partition.flush_if_due():
-            # The next order is the acknowledgement, so it waits for the disk.
+            # The next fetch is the acknowledgement, so it waits for the disk.
             self._flushing.add(key)
             flushed.then(lambda _: self._flushed(key))
         else:
-            self._unordered[key] = None
+            self._unsent[key] = None
 
     def _flushed(self, key: Key) -> None:
         self._flushing.discard(key)
-        self._order(key)
+        self._enqueue(key)
 
 
 class ReplicaFetcherManager:
     """Keeps a fetcher for each broker that leads a partition which this one follows."""
 
     def __init__(
-        self, config: NodeConfig, clock: Clock, connect: Connect, membership: BrokerLifecycle
+        self, config: NodeConfig, clock: Clock, connect: Connect, lifecycle: BrokerLifecycle
     ) -> None:
-        self.throttle = ReplicationQuota(clock)
+        self.quota = ReplicationQuota(clock)
         self._config, self._clock, self._connect = config, clock, connect
-        self._membership = membership
+        self._lifecycle = lifecycle
         self._sequence = count()
         self._by_leader: dict[int, ReplicaFetcher] = {}
         self._leader_epochs: dict[int, int] = {}
@@ -203,13 +203,13 @@ class ReplicaFetcherManager:
         if (leader := self._leaders.pop(key, None)) is not None:
             self._by_leader[leader].forget(key)
 
-    def tidy(self) -> None:
+    def refresh(self) -> None:
         """After a change of metadata: drop idle fetchers, and reconnect to restarted leaders."""
         for leader, fetcher in list(self._by_leader.items()):
             partitions = list(fetcher.partitions.values())
             if (
                 partitions
-                and self._membership.image.brokers[leader].epoch == self._leader_epochs[leader]
+                and self._lifecycle.image.brokers[leader].epoch == self._leader_epochs[leader]
             ):
                 continue
             del self._by_leader[leader]
@@ -220,10 +220,10 @@ class ReplicaFetcherManager:
                 self._by_leader[leader].follow(partition)
 
     def _open(self, leader: int) -> None:
-        broker = self._membership.image.brokers[leader]
+        broker = self._lifecycle.image.brokers[leader]
         endpoint = broker.endpoint(self._config.inter_broker_listener) or broker.endpoints[0]
         link = self._connect((endpoint.host, endpoint.port))
         self._leader_epochs[leader] = broker.epoch
         self._by_leader[leader] = ReplicaFetcher(
-            self._config, self._clock, link, self.throttle, self._membership, self._sequence
+            self._config, self._clock, link, self.quota, self._lifecycle, self._sequence
         )

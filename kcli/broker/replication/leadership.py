@@ -1,4 +1,8 @@
-"""A leader's view of its followers: the high watermark, and who belongs in the ISR. No I/O."""
+"""A leader's view of its followers: the high watermark, and who belongs in the ISR. No I/O.
+
+The leader only proposes a change of the ISR, and the controller makes it (KIP-497). The high
+watermark stands still below `min.insync.replicas` (KIP-966).
+"""
 
 from collections.abc import Callable
 
@@ -8,7 +12,7 @@ from kcli.protocol.internal.control import IsrChange, IsrMember
 LONG_AGO = -(2**62)
 
 
-class Follower:
+class FollowerState:
     __slots__ = ("broker_epoch", "caught_up_ms", "end_offset", "fetched_ms", "leader_end")
 
     def __init__(self, caught_up_ms: int) -> None:
@@ -18,19 +22,19 @@ class Follower:
 
 
 class Leadership:
-    """Lives for one leader epoch, which began when the log ended at `epoch_start`.
+    """Lives for one leader epoch, which began when the log ended at `epoch_start_offset`.
 
     `proposal` is a change of the ISR for the controller. It stands until the partition's epoch
-    moves, and until then the high watermark waits for the members of both sets.
+    moves, and until then the high watermark waits for the members of both sets, the maximal ISR.
     """
 
-    def __init__(self, state: PartitionRecord, epoch_start: int, max_lag_ms: int) -> None:
-        self.state, self.epoch_start = state, epoch_start
+    def __init__(self, state: PartitionRecord, epoch_start_offset: int, max_lag_ms: int) -> None:
+        self.state, self.epoch_start_offset = state, epoch_start_offset
         self.proposal: IsrChange | None = None
         self.has_min_isr = False
         self._max_lag_ms = max_lag_ms
-        self._followers: dict[int, Follower] = {}
-        self._counted: list[Follower] = []
+        self._followers: dict[int, FollowerState] = {}
+        self._maximal_isr: list[FollowerState] = []
 
     def update(self, state: PartitionRecord, min_isr: int, now: int) -> None:
         if state.partition_epoch != self.state.partition_epoch:
@@ -39,14 +43,14 @@ class Leadership:
         self.has_min_isr = len(state.isr) >= min(min_isr, len(state.replicas))
         for broker in state.replicas:
             if broker != state.leader and broker not in self._followers:
-                self._followers[broker] = Follower(now if broker in state.isr else LONG_AGO)
-        self._recount()
+                self._followers[broker] = FollowerState(now if broker in state.isr else LONG_AGO)
+        self._update_maximal_isr()
 
     def high_watermark(self, log_end: int) -> int:
-        """How far every counted replica reaches; -1 while the watermark must stand still."""
+        """How far the whole maximal ISR reaches; -1 while the watermark must stand still."""
         if not self.has_min_isr:
             return -1
-        for follower in self._counted:
+        for follower in self._maximal_isr:
             log_end = min(log_end, follower.end_offset)
         return log_end
 
@@ -65,7 +69,7 @@ class Leadership:
         follower.broker_epoch, follower.end_offset = broker_epoch, offset
         follower.fetched_ms, follower.leader_end = now, log_end
 
-    def grow(
+    def expand_isr(
         self, log_end: int, high_watermark: int, is_live: Callable[[int, int], bool], now: int
     ) -> bool:
         """Propose to add those that have all that may have been committed. Return if it did."""
@@ -73,19 +77,19 @@ class Leadership:
             IsrMember(broker_id=broker, broker_epoch=follower.broker_epoch)
             for broker, follower in self._followers.items()
             if broker not in self.state.isr
-            and follower.end_offset >= max(high_watermark, self.epoch_start)
+            and follower.end_offset >= max(high_watermark, self.epoch_start_offset)
             and not self._lags(follower, log_end, now)
             and is_live(broker, follower.broker_epoch)
         ]
         return bool(joining) and self._propose(self.state.isr, joining)
 
-    def shrink(self, log_end: int, now: int) -> bool:
+    def shrink_isr(self, log_end: int, now: int) -> bool:
         """Propose to drop those that lag. Return whether it did."""
         lagging = {b for b, each in self._followers.items() if self._lags(each, log_end, now)}
         staying = [broker for broker in self.state.isr if broker not in lagging]
         return len(staying) < len(self.state.isr) and self._propose(staying, [])
 
-    def _lags(self, follower: Follower, log_end: int, now: int) -> bool:
+    def _lags(self, follower: FollowerState, log_end: int, now: int) -> bool:
         return follower.end_offset != log_end and now - follower.caught_up_ms > self._max_lag_ms
 
     def _propose(self, staying: list[int], joining: list[IsrMember]) -> bool:
@@ -98,10 +102,10 @@ class Leadership:
             partition_epoch=state.partition_epoch,
             isr=[IsrMember(broker_id=broker, broker_epoch=-1) for broker in staying] + joining,
         )
-        self._recount()
+        self._update_maximal_isr()
         return True
 
-    def _recount(self) -> None:
+    def _update_maximal_isr(self) -> None:
         proposed = [member.broker_id for member in self.proposal.isr] if self.proposal else []
-        counted = {*self.state.isr, *proposed}
-        self._counted = [each for broker, each in self._followers.items() if broker in counted]
+        members = {*self.state.isr, *proposed}
+        self._maximal_isr = [each for broker, each in self._followers.items() if broker in members]

@@ -13,13 +13,12 @@ from kcli.config.topic import TopicConfig
 from kcli.metadata.records import PartitionRecord
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.internal.replica_fetch import Order
 from kcli_storage.log.log import Appended, Log
 
 Key = tuple[bytes, int]
 
 
-class Host(Protocol):
+class PartitionHost(Protocol):
     """What a partition needs of the broker that holds it."""
 
     clock: Clock
@@ -39,7 +38,7 @@ class Host(Protocol):
 class Partition:
     def __init__(
         self,
-        host: Host,
+        host: PartitionHost,
         topic: str,
         state: PartitionRecord,
         config: TopicConfig,
@@ -72,8 +71,10 @@ class Partition:
             is_unbroken = old is not None and old.state.leader_epoch + 1 == state.leader_epoch
             if not is_unbroken:
                 self.resign()
-            epoch_start = old.epoch_start if old and is_unbroken else self.log.end_offset
-            self.leadership = Leadership(state, epoch_start, host.max_lag_ms)
+            epoch_start_offset = (
+                old.epoch_start_offset if old and is_unbroken else self.log.end_offset
+            )
+            self.leadership = Leadership(state, epoch_start_offset, host.max_lag_ms)
             host.tell_followers(self, at_once=False)
         assert self.leadership
         self.leadership.update(state, config.min_insync_replicas, host.clock.now_ms())
@@ -97,8 +98,11 @@ class Partition:
 
     @property
     def knows_its_end(self) -> bool:
-        """False while a new leader's high watermark may be behind the last leader's."""
-        return self.leadership is not None and self.high_watermark >= self.leadership.epoch_start
+        """False while a new leader's high watermark may be behind the last leader's (KIP-207)."""
+        return (
+            self.leadership is not None
+            and self.high_watermark >= self.leadership.epoch_start_offset
+        )
 
     @property
     def stable_offset(self) -> int:
@@ -157,11 +161,13 @@ class Partition:
             return Pending.gather([flushed, committed]).map(max)
         return flushed or committed
 
-    def follower_fetched(self, broker: int, broker_epoch: int, order: Order) -> None:
+    def follower_fetched(
+        self, broker: int, broker_epoch: int, offset: int, start_offset: int
+    ) -> None:
         assert self.leadership
         now = self._host.clock.now_ms()
-        self.leadership.fetched(broker, broker_epoch, order.offset, self.log.end_offset, now)
-        self._follower_starts[broker] = order.start_offset
+        self.leadership.fetched(broker, broker_epoch, offset, self.log.end_offset, now)
+        self._follower_starts[broker] = start_offset
         self._advance(self.leadership)
         if self._deleting or broker not in self.state.isr:
             self.brokers_changed()
@@ -169,7 +175,7 @@ class Partition:
     def brokers_changed(self) -> None:
         """Look again at what depends on which followers are live, and how far they are."""
         host, log_end = self._host, self.log.end_offset
-        if self.leadership and self.leadership.grow(
+        if self.leadership and self.leadership.expand_isr(
             log_end, self.high_watermark, host.is_live, host.clock.now_ms()
         ):
             host.isr_proposed(self)
@@ -177,7 +183,7 @@ class Partition:
 
     def shrink_isr(self) -> None:
         now = self._host.clock.now_ms()
-        if self.leadership and self.leadership.shrink(self.log.end_offset, now):
+        if self.leadership and self.leadership.shrink_isr(self.log.end_offset, now):
             self._host.isr_proposed(self)
 
     def end_of_epoch(self, epoch: int) -> tuple[int, int]:

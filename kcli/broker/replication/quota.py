@@ -1,4 +1,4 @@
-"""The limit on how fast replicas outside the ISR catch up."""
+"""The limit on how fast replicas outside the ISR catch up (KIP-73)."""
 
 from kcli.common.clock import Clock
 from kcli.config.settings import LONG_MAX

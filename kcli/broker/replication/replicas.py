@@ -39,23 +39,23 @@ class ReplicaManager:
         clock: Clock,
         connect: Connect,
         logs: LogManager,
-        membership: BrokerLifecycle,
+        lifecycle: BrokerLifecycle,
         on_epoch: Callable[[Partition], None],
     ) -> None:
         self.clock, self.logs = clock, logs
         self.max_lag_ms = config.replica_lag_time_max_ms
-        self.settings = TopicSettings(config, membership)
-        self._membership, self._image, self._on_epoch = membership, membership.image, on_epoch
+        self.settings = TopicSettings(config, lifecycle)
+        self._lifecycle, self._image, self._on_epoch = lifecycle, lifecycle.image, on_epoch
         self._topics: dict[bytes, dict[int, Partition]] = {}
         self._leaderless: dict[Key, Partition] = {}
         self._unopened: dict[bytes, KafkaError] = {}  # Topics with a log that could not be made.
         self._damaged = DamagedReplicas(logs)
         self._has_started = False
-        self._suppliers: dict[int, ReplicaFetchSession] = {}
-        self._supply_throttle = ReplicationQuota(clock)
-        self._fetchers = ReplicaFetcherManager(config, clock, connect, membership)
-        self._isr_sender = AlterPartitionManager(clock, membership)
-        self._report_ends = Alarm(clock, membership.beat_now)
+        self._fetch_sessions: dict[int, ReplicaFetchSession] = {}
+        self._leader_quota = ReplicationQuota(clock)
+        self._fetchers = ReplicaFetcherManager(config, clock, connect, lifecycle)
+        self._alter_partition = AlterPartitionManager(clock, lifecycle)
+        self._report_ends = Alarm(clock, lifecycle.beat_now)
         self._lag_check = Alarm(clock, self._check_lag)
         self._open_retry = Alarm(clock, lambda: self.reconcile(MetadataDelta()))
         logs.high_watermarks = lambda: {
@@ -68,7 +68,7 @@ class ReplicaManager:
 
     @property
     def broker_id(self) -> int:
-        return self._membership.id
+        return self._lifecycle.id
 
     def local(self, topic: str | bytes, index: int) -> Partition:
         """Find a replica by its topic's name or id. Raises KafkaError."""
@@ -102,17 +102,17 @@ class ReplicaManager:
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return partition
 
-    def supply(self, request: ReplicaFetchRequest) -> Pending[ReplicaFetchResponse]:
+    def fetch_for_follower(self, request: ReplicaFetchRequest) -> Pending[ReplicaFetchResponse]:
         follower = request.broker_id
-        if follower not in self._suppliers:
+        if follower not in self._fetch_sessions:
             if follower not in self._image.brokers:
                 return Pending.of(
                     ReplicaFetchResponse(error_code=ErrorCode.BROKER_ID_NOT_REGISTERED)
                 )
-            self._suppliers[follower] = ReplicaFetchSession(
-                follower, self.clock, self.led, self._supply_throttle
+            self._fetch_sessions[follower] = ReplicaFetchSession(
+                follower, self.clock, self.led, self._leader_quota
             )
-        return self._suppliers[follower].fetch(request, self._membership.epoch)
+        return self._fetch_sessions[follower].fetch(request, self._lifecycle.epoch)
 
     def log_ends(self) -> list[LogEnd]:
         sound = [
@@ -128,16 +128,16 @@ class ReplicaManager:
         ]
         return [*sound, *self._damaged.log_ends(self.broker_id)]
 
-    def reconcile(self, changes: MetadataDelta) -> None:
+    def reconcile(self, delta: MetadataDelta) -> None:
         image = self._image
         if not self._has_started:
             self._has_started = True
             self.logs.sort_out(image, self.broker_id)
-        if changes.configs:
+        if delta.configs:
             throttles = self.settings.throttles()
-            self._supply_throttle.set_rate(throttles.leader_rate)
-            self._fetchers.throttle.set_rate(throttles.follower_rate)
-        ids = {**changes.topics, **self._unopened, **(self._topics if changes.configs else {})}
+            self._leader_quota.set_rate(throttles.leader_rate)
+            self._fetchers.quota.set_rate(throttles.follower_rate)
+        ids = {**delta.topics, **self._unopened, **(self._topics if delta.configs else {})}
         self._unopened = {}
         # Deletions come first, as a new topic may have the name of one.
         for topic_id in [each for each in ids if each not in image.topics.by_id]:
@@ -146,10 +146,10 @@ class ReplicaManager:
             self._damaged.forget(topic_id)
         for topic in filter(None, map(image.topics.by_id.get, ids)):
             self._reconcile_topic(topic)
-        self._fetchers.tidy()
-        for partition in self if changes.brokers else ():
+        self._fetchers.refresh()
+        for partition in self if delta.brokers else ():
             partition.brokers_changed()
-        if changes.brokers and (self._leaderless or self._damaged):
+        if delta.brokers and (self._leaderless or self._damaged):
             self._report_ends.set()  # Only a live broker's report counts.
 
     # What partitions need
@@ -162,11 +162,11 @@ class ReplicaManager:
         )
 
     def isr_proposed(self, partition: Partition) -> None:
-        self._isr_sender.proposed(partition)
+        self._alter_partition.proposed(partition)
 
     def tell_followers(self, partition: Partition, at_once: bool) -> None:
-        for supplier in self._suppliers.values():
-            supplier.changed(partition.key, at_once)
+        for session in self._fetch_sessions.values():
+            session.changed(partition.key, at_once)
 
     def _why_absent(self, topic: str | bytes, index: int) -> KafkaError:
         state = self._image.topics.partition(topic, index)
@@ -234,7 +234,7 @@ class ReplicaManager:
             return
         self.logs.keep_high_watermark(partition.log, partition.high_watermark)
         self._close(self._topics[key[0]].pop(key[1]))
-        self._fetchers.tidy()
+        self._fetchers.refresh()
         if isinstance(error, DamagedLogError):
             self._damaged.stop(partition, str(error))
             self._report_ends.set()

@@ -2,6 +2,10 @@
 
 The caller takes `log.take_write()` and `outbox` together, syncs the write, calls `saved`, and
 only then sends those messages.
+
+The words are those of the paper, "In Search of an Understandable Consensus Algorithm". Kafka's
+KRaft (KIP-595, with pre-vote from KIP-996) says epoch for term, offset for index and high
+watermark for commit index. Its followers fetch, whereas this leader sends.
 """
 
 from enum import Enum, IntEnum
@@ -17,7 +21,7 @@ HEARTBEATS_PER_TIMEOUT = 4
 LEADERLESS_WAIT_MS = (30, 200)
 
 
-class Kind(IntEnum):
+class MessageType(IntEnum):
     PRE_VOTE = 0  # `index` is the candidate's last, and `term` the one it would stand in.
     PRE_VOTE_REPLY = 1
     VOTE = 2
@@ -33,7 +37,7 @@ class Role(Enum):
     LEADER = "leader"
 
 
-class Progress:
+class VoterProgress:
     """What a leader knows of another voter."""
 
     def __init__(self, sent: int, now: int) -> None:
@@ -49,7 +53,7 @@ class Raft:
         self.id, self.log = id, log
         self.role, self.leader = Role.FOLLOWER, NOBODY
         self.commit = log.snapshot.index
-        self.progress: dict[int, Progress] = {}
+        self.progress: dict[int, VoterProgress] = {}
         self.outbox: list[tuple[int, RaftMessage]] = []
         self._peers = [voter for voter in voters if voter != id]
         self._majority = len(voters) // 2 + 1
@@ -92,14 +96,14 @@ class Raft:
     def step(self, message: RaftMessage, now: int) -> None:
         if message.sender not in self._peers:
             return
-        if message.kind == Kind.PRE_VOTE:
+        if message.kind == MessageType.PRE_VOTE:
             self._on_pre_vote(message, now)
-        elif message.kind == Kind.PRE_VOTE_REPLY and message.granted:
+        elif message.kind == MessageType.PRE_VOTE_REPLY and message.granted:
             if self.role is Role.PRE_CANDIDATE and message.term == self.log.term + 1:
                 self._count_vote(message.sender, now)
         elif message.term < self.log.term:
-            if message.kind == Kind.APPEND:
-                self._send(message.sender, Kind.APPEND_REPLY)  # Our term deposes it.
+            if message.kind == MessageType.APPEND:
+                self._send(message.sender, MessageType.APPEND_REPLY)  # Our term deposes it.
         else:
             if message.term > self.log.term:
                 self._follow(message.term, now)
@@ -107,16 +111,16 @@ class Raft:
 
     def _step_in_term(self, message: RaftMessage, now: int) -> None:
         match message.kind, self.role:
-            case Kind.VOTE, _:
+            case MessageType.VOTE, _:
                 self._on_vote(message, now)
-            case Kind.VOTE_REPLY, Role.CANDIDATE if message.granted:
+            case MessageType.VOTE_REPLY, Role.CANDIDATE if message.granted:
                 self._count_vote(message.sender, now)
-            case Kind.APPEND, _:
+            case MessageType.APPEND, _:
                 self._on_append(message, now)
-            case Kind.APPEND_REPLY, Role.LEADER:
+            case MessageType.APPEND_REPLY, Role.LEADER:
                 self._on_append_reply(message, now)
 
-    def _send(self, to: int, kind: Kind, **fields: Any) -> None:
+    def _send(self, to: int, kind: MessageType, **fields: Any) -> None:
         fields.setdefault("term", self.log.term)
         self.outbox.append((to, RaftMessage(kind=kind, sender=self.id, **fields)))
 
@@ -142,7 +146,7 @@ class Raft:
             self._wait_full_timeout(now)  # Votes wait on disks.
         else:
             self._wait_leaderless(now)
-        kind = Kind.VOTE if role is Role.CANDIDATE else Kind.PRE_VOTE
+        kind = MessageType.VOTE if role is Role.CANDIDATE else MessageType.PRE_VOTE
         for peer in self._peers:
             self._send(
                 peer, kind, term=term, index=self.log.last_index, index_term=self.log.last_term
@@ -157,7 +161,7 @@ class Raft:
             self._campaign(Role.CANDIDATE, now)
             return
         self.role, self.leader = Role.LEADER, self.id
-        self.progress = {peer: Progress(self.log.last_index, now) for peer in self._peers}
+        self.progress = {peer: VoterProgress(self.log.last_index, now) for peer in self._peers}
         self.propose(b"", now)  # Earlier terms' entries commit only behind one of our own.
 
     def _has_quorum(self, now: int) -> bool:
@@ -173,14 +177,14 @@ class Raft:
         )
         granted = not is_led and message.term > self.log.term and self._is_up_to_date(message)
         term = message.term if granted else self.log.term
-        self._send(message.sender, Kind.PRE_VOTE_REPLY, term=term, granted=granted)
+        self._send(message.sender, MessageType.PRE_VOTE_REPLY, term=term, granted=granted)
 
     def _on_vote(self, message: RaftMessage, now: int) -> None:
         granted = self.log.voted_for in (NOBODY, message.sender) and self._is_up_to_date(message)
         if granted:
             self.log.voted_for = message.sender
             self._wait_full_timeout(now)
-        self._send(message.sender, Kind.VOTE_REPLY, granted=granted)
+        self._send(message.sender, MessageType.VOTE_REPLY, granted=granted)
 
     # Replication
 
@@ -198,7 +202,7 @@ class Raft:
         progress.sent = after + len(entries)
         self._send(
             peer,
-            Kind.APPEND,
+            MessageType.APPEND,
             index=after,
             index_term=log.term_at(after),
             snapshot=snapshot,
@@ -215,14 +219,14 @@ class Raft:
             log.install(message.snapshot)
             self.commit = message.snapshot.index
         if message.index > self.commit and log.term_at(message.index) != message.index_term:
-            self._send(message.sender, Kind.APPEND_REPLY, index=self.commit)
+            self._send(message.sender, MessageType.APPEND_REPLY, index=self.commit)
             return
         for index, entry in enumerate(message.entries, message.index + 1):
             if index > self.commit and log.term_at(index) != entry.term:
                 log.put(index, entry)
         matched = message.index + len(message.entries)
         self.commit = max(self.commit, min(message.commit, matched))
-        self._send(message.sender, Kind.APPEND_REPLY, index=matched, granted=True)
+        self._send(message.sender, MessageType.APPEND_REPLY, index=matched, granted=True)
 
     def _on_append_reply(self, message: RaftMessage, now: int) -> None:
         progress = self.progress[message.sender]

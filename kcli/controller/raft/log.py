@@ -1,4 +1,7 @@
-"""A voter's state as it must be on disk, and what of it is not there yet."""
+"""A voter's state as it must be on disk, and what of it is not there yet.
+
+A snapshot takes the place of the log's start, as in KRaft (KIP-630).
+"""
 
 from kcli.protocol.internal.control import Entry, Snapshot
 from kcli.protocol.schema import Int32, Int64, Struct, wire

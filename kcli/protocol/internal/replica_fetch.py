@@ -1,14 +1,15 @@
 """ReplicaFetch, kcli's own: a follower's fetch, in which an idle partition costs nothing.
 
-An order stands until the leader answers it with more than a high watermark. A request lists
-only new orders, and releases the follower's earlier request if that still waits.
+As in an incremental fetch session (KIP-227), a request lists only the partitions whose position
+is new. The leader keeps each until it has answered it with more than a high watermark. A request
+also releases the follower's earlier one, if that still waits.
 """
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Records, Request, Struct, Uuid, wire
 
 
-class Order(Struct):
+class ReplicaFetchPartition(Struct):
     topic_id: Uuid
     index: Int32
     leader_epoch: Int32
@@ -18,8 +19,8 @@ class Order(Struct):
     max_bytes: Int32
 
 
-class Delivery(Struct):
-    """Repeats its order's first four fields."""
+class ReplicaPartitionData(Struct):
+    """Repeats the first four fields of the fetch that it answers."""
 
     topic_id: Uuid
     index: Int32
@@ -35,11 +36,11 @@ class Delivery(Struct):
 
 
 class ReplicaFetchResponse(Struct):
-    """After an error, or with a new `leader_broker_epoch`, no earlier order can be relied on."""
+    """After an error, or with a new `leader_broker_epoch`, every partition must be sent again."""
 
     error_code: Int16 = 0
     leader_broker_epoch: Int64 = -1
-    deliveries: list[Delivery] = wire()
+    partitions: list[ReplicaPartitionData] = wire()
 
 
 class ReplicaFetchRequest(Request[ReplicaFetchResponse], api=ApiKey.REPLICA_FETCH):
@@ -48,4 +49,4 @@ class ReplicaFetchRequest(Request[ReplicaFetchResponse], api=ApiKey.REPLICA_FETC
     sequence: Int64  # Grows with each request, so that a late one is known.
     max_wait_ms: Int32
     max_bytes: Int32
-    orders: list[Order]
+    partitions: list[ReplicaFetchPartition]

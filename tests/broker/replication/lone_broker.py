@@ -10,10 +10,10 @@ from kcli.metadata.records import (
     encode_records,
 )
 from kcli.protocol.internal.replica_fetch import (
-    Delivery,
-    Order,
+    ReplicaFetchPartition,
     ReplicaFetchRequest,
     ReplicaFetchResponse,
+    ReplicaPartitionData,
 )
 from kcli.protocol.schema import replace
 from kcli_storage.records.codec import Record, encode_batch
@@ -69,13 +69,15 @@ class LoneBroker:
         return encode_batch([Record(0, self.process.wall_ms(), None, b"value", ())])
 
     def fetch(self, follower, offset, last_epoch=-1, leader_epoch=None, **fields):
-        """Fetch as a follower, and return the deliveries."""
+        """Fetch as a follower, and return the partitions of the response."""
         epoch = self.partition.state.leader_epoch if leader_epoch is None else leader_epoch
-        order = Order(topic_id=TOPIC_ID, leader_epoch=epoch, offset=offset, last_epoch=last_epoch)
+        wanted = ReplicaFetchPartition(
+            topic_id=TOPIC_ID, leader_epoch=epoch, offset=offset, last_epoch=last_epoch
+        )
         self._sequence += 1
         known = {"broker_epoch": self.image.brokers[follower].epoch, "sequence": self._sequence}
-        request = ReplicaFetchRequest(broker_id=follower, orders=[order], **known | fields)
-        return self.replicas.supply(request).value.deliveries
+        request = ReplicaFetchRequest(broker_id=follower, partitions=[wanted], **known | fields)
+        return self.replicas.fetch_for_follower(request).value.partitions
 
 
 class OtherBroker(Process):
@@ -83,14 +85,16 @@ class OtherBroker(Process):
 
     def __init__(self, world, node_id):
         super().__init__(world, node_id)
-        self.orders, self.replies = [], []
+        self.fetches, self.replies = [], []
 
     def serve(self, request, peer):
-        self.orders += request.orders
+        self.fetches += request.partitions
         self.replies.append(Pending())
         return self.replies[-1]
 
-    def answer(self, order, **fields):
-        asked = {"topic_id": TOPIC_ID, "leader_epoch": order.leader_epoch, "offset": order.offset}
-        self.replies.pop().resolve(ReplicaFetchResponse(deliveries=[Delivery(**asked | fields)]))
+    def answer(self, wanted, **fields):
+        asked = {"topic_id": TOPIC_ID, "leader_epoch": wanted.leader_epoch, "offset": wanted.offset}
+        self.replies.pop().resolve(
+            ReplicaFetchResponse(partitions=[ReplicaPartitionData(**asked | fields)])
+        )
         self.world.run(MOMENT_MS)

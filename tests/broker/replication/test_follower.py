@@ -6,7 +6,7 @@ import pytest
 def follow(broker, leader_epoch):
     """Make the other broker lead, and return the fetch that it gets."""
     broker.change(leader=2, leader_epoch=leader_epoch)
-    return broker.other.orders[-1]
+    return broker.other.fetches[-1]
 
 
 def test_a_cut_goes_back_to_where_the_shared_epoch_ends_in_either_log(broker):
@@ -19,10 +19,10 @@ def test_a_cut_goes_back_to_where_the_shared_epoch_ends_in_either_log(broker):
 
 def test_the_high_watermark_stays_within_the_log(broker):
     broker.append(2)
-    order = follow(broker, 1)
-    broker.other.answer(order, high_watermark=5)
+    fetch = follow(broker, 1)
+    broker.other.answer(fetch, high_watermark=5)
     assert broker.partition.high_watermark == 2
-    broker.other.answer(order, diverging_epoch=0, diverging_end=1)  # After an unclean election.
+    broker.other.answer(fetch, diverging_epoch=0, diverging_end=1)  # After an unclean election.
     assert broker.partition.high_watermark == 1
 
 
@@ -35,12 +35,12 @@ def test_an_answer_to_an_earlier_fetch_is_ignored(broker, stale):
 
 def test_a_flush_that_is_due_comes_before_the_next_fetch(broker):
     broker.configure("flush.messages", "1")
-    order = follow(broker, 1)
+    fetch = follow(broker, 1)
     broker.process.hold_disk(100)
-    broker.other.answer(order, records=Stored(broker.batch()))
-    assert (broker.partition.log.end_offset, broker.other.orders[-1].offset) == (1, 0)
+    broker.other.answer(fetch, records=Stored(broker.batch()))
+    assert (broker.partition.log.end_offset, broker.other.fetches[-1].offset) == (1, 0)
     broker.world.run(100)
-    assert broker.other.orders[-1].offset == 1
+    assert broker.other.fetches[-1].offset == 1
 
 
 class Stored(bytes):

@@ -169,6 +169,6 @@ def test_a_follower_with_records_that_the_leader_lacks_is_told_where_they_part(
     broker.change(leader_epoch=2)
     broker.append(2)
     broker.fetch(2, 4)
-    [delivery] = broker.fetch(3, offset, last_epoch)
-    assert (delivery.diverging_epoch, delivery.diverging_end) == (0, 2)
+    [data] = broker.fetch(3, offset, last_epoch)
+    assert (data.diverging_epoch, data.diverging_end) == (0, 2)
     assert broker.partition.high_watermark == 0

@@ -6,7 +6,7 @@ from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.controller.node import ControllerNode
 from kcli.controller.quorum import DISK_RETRY_MS
-from kcli.controller.raft.core import LEADERLESS_WAIT_MS, Kind, Role
+from kcli.controller.raft.core import LEADERLESS_WAIT_MS, MessageType, Role
 from kcli.metadata.records import ClusterRecord, encode_records
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.internal.control import (
@@ -57,11 +57,11 @@ class Controller:
 
     def win(self):
         assert self.world.run(LEADERLESS_WAIT_MS[1], lambda: self.raft.role is Role.PRE_CANDIDATE)
-        self.hear(Kind.PRE_VOTE_REPLY, 1, granted=True)
-        self.hear(Kind.VOTE_REPLY, 1, granted=True)
+        self.hear(MessageType.PRE_VOTE_REPLY, 1, granted=True)
+        self.hear(MessageType.VOTE_REPLY, 1, granted=True)
 
     def acknowledge(self):
-        self.hear(Kind.APPEND_REPLY, 1, granted=True, index=self.raft.log.last_index)
+        self.hear(MessageType.APPEND_REPLY, 1, granted=True, index=self.raft.log.last_index)
 
     def _send(self, to, message):
         self.sent.append((to, message.kind))
@@ -82,45 +82,45 @@ def registration(incarnation=b"a", **fields):
 def test_each_answer_waits_for_the_write_that_it_speaks_of():
     controller = Controller()
     controller.is_stalled = True
-    controller.hear(Kind.VOTE, 1)
-    controller.hear(Kind.APPEND, 1, entries=[NAMING])
+    controller.hear(MessageType.VOTE, 1)
+    controller.hear(MessageType.APPEND, 1, entries=[NAMING])
     assert controller.sent == []
     controller.syncs[0].resolve(None)
-    assert controller.sent == [(2, Kind.VOTE_REPLY)]
+    assert controller.sent == [(2, MessageType.VOTE_REPLY)]
     controller.syncs[1].resolve(None)
-    assert controller.sent == [(2, Kind.VOTE_REPLY), (2, Kind.APPEND_REPLY)]
+    assert controller.sent == [(2, MessageType.VOTE_REPLY), (2, MessageType.APPEND_REPLY)]
 
 
 def test_a_write_that_fails_is_tried_again_before_anything_is_answered():
     controller = Controller()
     controller.is_stalled = True
-    controller.hear(Kind.APPEND, 1, entries=[NAMING])
+    controller.hear(MessageType.APPEND, 1, entries=[NAMING])
     controller.syncs[0].resolve(OSError("full"))
     controller.world.run(DISK_RETRY_MS)
     assert controller.sent == []
     controller.syncs[1].resolve(None)
-    assert controller.sent == [(2, Kind.APPEND_REPLY)]
+    assert controller.sent == [(2, MessageType.APPEND_REPLY)]
 
 
 def test_only_committed_entries_are_replayed():
     controller = Controller()
-    controller.hear(Kind.APPEND, 1, entries=[NAMING])
+    controller.hear(MessageType.APPEND, 1, entries=[NAMING])
     assert controller.image.offset == 0
-    controller.hear(Kind.APPEND, 1, index=1, index_term=1, commit=1)
+    controller.hear(MessageType.APPEND, 1, index=1, index_term=1, commit=1)
     assert controller.image.cluster.cluster_id == CLUSTER_ID
 
 
 def test_a_snapshot_has_the_term_of_its_last_entry():
     controller = Controller({"metadata.log.max.record.bytes.between.snapshots": 1})
-    controller.hear(Kind.APPEND, 5, entries=[NAMING], commit=1)
+    controller.hear(MessageType.APPEND, 5, entries=[NAMING], commit=1)
     assert (controller.raft.log.snapshot.index, controller.raft.log.snapshot.term) == (1, 1)
 
 
 def test_strangers_are_ignored():
     controller = Controller()
-    controller.hear(Kind.APPEND, 1, entries=[NAMING], commit=1)
-    controller.hear(Kind.VOTE, 2, cluster_id="theirs")
-    controller.hear(Kind.VOTE, 2, sender=4)
+    controller.hear(MessageType.APPEND, 1, entries=[NAMING], commit=1)
+    controller.hear(MessageType.VOTE, 2, cluster_id="theirs")
+    controller.hear(MessageType.VOTE, 2, sender=4)
     assert controller.raft.log.term == 1
 
 
@@ -162,7 +162,7 @@ def test_brokers_are_fed_only_what_is_committed():
 def test_a_controller_that_is_deposed_and_does_not_know_it_refuses_no_broker():
     controller = active_controller()
     reply = controller.ask(registration(metadata_offset=99))
-    controller.hear(Kind.APPEND_REPLY, 2)
+    controller.hear(MessageType.APPEND_REPLY, 2)
     assert reply.value.error_code == ErrorCode.NOT_CONTROLLER
 
 

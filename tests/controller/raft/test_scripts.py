@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kcli.controller.raft import core
-from kcli.controller.raft.core import Kind
+from kcli.controller.raft.core import MessageType
 from kcli.controller.raft.log import NOBODY, RaftLog, Write
 from kcli.protocol.internal.control import Entry
 from tests.controller.raft.voters import TIMEOUT_MS, Voters
@@ -101,8 +101,8 @@ class Script:
         self.drop()
         self.age(*others)
         self.timeout(id)
-        self._exchange((id, *others), lambda message: message.kind != Kind.APPEND)
-        self._voters.take(lambda _, message: message.kind != Kind.APPEND)
+        self._exchange((id, *others), lambda message: message.kind != MessageType.APPEND)
+        self._voters.take(lambda _, message: message.kind != MessageType.APPEND)
 
     def deliver(self, *links):
         """Deliver and show what is in flight on these links, or on all."""
@@ -163,16 +163,16 @@ def _link(to, message):
 
 
 def _describe_message(to, message):
-    kind, place = Kind(message.kind), f"{message.index}@{message.index_term}"
+    kind, place = MessageType(message.kind), f"{message.index}@{message.index_term}"
     words = [_link(to, message), kind.name.lower().replace("_", "-"), f"term={message.term}"]
-    if kind in (Kind.PRE_VOTE, Kind.VOTE):
+    if kind in (MessageType.PRE_VOTE, MessageType.VOTE):
         words.append(f"last={place}")
-    elif kind is Kind.APPEND:
+    elif kind is MessageType.APPEND:
         words.append(f"{'snapshot' if message.snapshot else 'after'}={place}")
         words += [f"commit={message.commit}", f"entries={_terms(message.entries)}"]
     else:
         words.append("yes" if message.granted else "no")
-        words += [f"index={message.index}"] if kind is Kind.APPEND_REPLY else []
+        words += [f"index={message.index}"] if kind is MessageType.APPEND_REPLY else []
     return " ".join(words)
 
 

@@ -3,7 +3,7 @@
 from itertools import count
 from random import Random
 
-from kcli.controller.raft.core import Kind, Raft
+from kcli.controller.raft.core import MessageType, Raft
 from kcli.controller.raft.log import RaftLog
 from kcli.protocol.internal.control import Snapshot
 from tests.controller.raft.safety import RaftSafety
@@ -88,8 +88,8 @@ class Voters:
     def _advance(self, voter):
         """The caller's side of Raft's contract. Only a leader's entries go before its write."""
         raft = voter.raft
-        self._post([each for each in raft.outbox if each[1].kind == Kind.APPEND])
-        raft.outbox = [each for each in raft.outbox if each[1].kind != Kind.APPEND]
+        self._post([each for each in raft.outbox if each[1].kind == MessageType.APPEND])
+        raft.outbox = [each for each in raft.outbox if each[1].kind != MessageType.APPEND]
         if not voter.saving:
             write, outbox, raft.outbox = raft.log.take_write(), raft.outbox, []
             if write:
@@ -104,8 +104,8 @@ class Voters:
 
     def _post(self, outbox):
         for to, message in outbox:
-            if message.kind == Kind.VOTE:
+            if message.kind == MessageType.VOTE:
                 self.safety.check_vote(message.sender, message.term, message.sender)
-            elif message.kind == Kind.VOTE_REPLY and message.granted:
+            elif message.kind == MessageType.VOTE_REPLY and message.granted:
                 self.safety.check_vote(message.sender, message.term, to)
         self.in_flight += outbox

@@ -6,4 +6,4 @@ from kcli.protocol.internal.replica_fetch import ReplicaFetchRequest, ReplicaFet
 @api(ReplicaFetchRequest, 0, 0)
 def handle(ctx: Context, request: ReplicaFetchRequest) -> Pending[ReplicaFetchResponse]:
     """Serve a follower. This API is kcli's own, and is not advertised."""
-    return ctx.broker.replicas.supply(request)
+    return ctx.broker.replicas.fetch_for_follower(request)
