@@ -12,8 +12,8 @@ from kcli.cluster.folder.nodes import Configs, Plan, bootstrap_servers, director
 from kcli.cluster.planning import generate
 from kcli.cluster.planning.plan import parse_plan
 from kcli.cluster.processes import running
+from kcli.common.text import read_text
 from kcli.config.properties import read_properties
-from kcli.config.text import read_text
 from kcli_storage.directory.identity import forget_run, lock_holder, stamp_of
 
 

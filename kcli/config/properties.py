@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from kcli.common.errors import ConfigError
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 
 _BLANKS = " \t\f"
 _HEX_DIGITS = frozenset("0123456789abcdefABCDEF")

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
+from kcli.common.text import read_text
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX
-from kcli.config.text import read_text
 from kcli.formats.typed_json import tidied, unrepeated
 
 T = TypeVar("T")

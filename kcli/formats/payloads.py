@@ -4,7 +4,7 @@ import random
 import re
 
 from kcli.common.errors import ConfigError
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 
 _LETTERS = bytes(ord("A") + byte % 26 for byte in range(256))
 

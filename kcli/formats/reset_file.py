@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kcli.common.errors import KcliError
+from kcli.common.text import read_text
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX, quote
-from kcli.config.text import read_text
 from kcli.formats.csv_dialect import QUOTED, unpadded
 
 # By group. A file of three columns names none, and has the one key None.

@@ -9,7 +9,7 @@ import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
 from kcli.common.errors import ConfigError
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.serialization.pkcs12 import PKCS12KeyAndCertificates

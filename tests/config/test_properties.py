@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kcli.common import text
 from kcli.common.errors import ConfigError
-from kcli.config import text
 from kcli.config.properties import format_properties, parse_properties, read_properties
 from tests.support.tools import require, run
 

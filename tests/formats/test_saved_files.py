@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kcli.common.errors import ConfigError
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 from kcli.formats.options import Options
 from kcli.formats.partition_files import read_plan
 from kcli.formats.readers.json_input import JsonReader

@@ -15,7 +15,7 @@ from kcli.cluster.folder.nodes import (
     edited,
     main_directory,
 )
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 from kcli_storage.directory.identity import lock_holder, stamp_of
 
 

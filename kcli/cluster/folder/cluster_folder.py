@@ -10,7 +10,7 @@ from kcli.cluster.folder.files import is_same, replace_text
 from kcli.cluster.folder.manifest import Manifest
 from kcli.common.errors import ConfigError
 from kcli.common.files import data_folder, locked_folder
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 
 MANIFEST = ".kcli-cluster"
 # A folder with copies of the manifest and of the nodes' files, as they last started.

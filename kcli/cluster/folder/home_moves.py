@@ -11,8 +11,8 @@ from kcli.cluster.folder.moves import Move, is_formatted
 from kcli.cluster.folder.nodes import Values, edited, named_folders, with_folders
 from kcli.common.errors import ConfigError
 from kcli.common.files import locked_folder
+from kcli.common.text import read_text
 from kcli.config.properties import format_properties, read_properties
-from kcli.config.text import read_text
 from kcli_storage.directory.identity import META_FILE, lock_holder
 
 SCRIPT_HEADER = "#!/bin/sh\n# Written by `kcli home`, which overwrites it.\n"

@@ -20,8 +20,8 @@ from kcli.cluster.folder.nodes import (
     parse_node,
     with_folders,
 )
+from kcli.common.text import read_text
 from kcli.config.properties import parse_properties, read_properties
-from kcli.config.text import read_text
 
 _PARTITION = re.compile(r".+-[0-9]+")
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from kcli.common.errors import ConfigError
+from kcli.common.text import read_text
 from kcli.config.properties import read_properties
 from kcli.config.settings import split_list
-from kcli.config.text import read_text
 
 _PROVIDERS = "config.providers"
 _PACKAGE = "org.apache.kafka.common.config.provider."

@@ -99,7 +99,7 @@ def _file_name(flags: dict[str, Any]) -> str:
 
 
 def _from_file(flags: dict[str, Any], named: list[str]) -> ToOffsets:
-    from kcli.config.text import read_standard_input
+    from kcli.common.text import read_standard_input
     from kcli.formats.reset_file import parse_reset_file, read_reset_file
 
     path = _file_name(flags)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kcli.common.errors import ConfigError
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 from kcli.formats.typed_json import tidied, unrepeated
 from kcli.serdes import avro
 

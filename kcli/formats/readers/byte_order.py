@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from kcli.common.errors import KcliError
-from kcli.config.text import decoded
+from kcli.common.text import decoded
 
 _UTF_16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _MARKS = (codecs.BOM_UTF8, *_UTF_16)

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from kcli.config.text import UNDECODED, decoded
+from kcli.common.text import UNDECODED, decoded
 from kcli.formats.readers.byte_order import warn_of_guess
 from kcli.formats.readers.lines import BadLineError
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import yaml
 
 from kcli.common.errors import ConfigError, did_you_mean
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 
 MAX_FILE_CHARACTERS = 1_000_000
 MAX_VALUES = 100_000

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kcli.common.errors import ConfigError
-from kcli.config.text import read_text
+from kcli.common.text import read_text
 from kcli.formats.times import parse_datetime, parse_duration_ms, unambiguous_ms
 from kcli.metadata.names import name_fault
 from kcli.pipeline.definition.ddl import column_types
