@@ -30,7 +30,6 @@ from kcli.protocol.internal.control import (
 )
 from kcli.protocol.messages import describe_quorum
 from kcli.protocol.schema import Struct
-from kcli_storage.errors import DiskError
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +111,7 @@ class ActiveController:
         def decide() -> ControllerResult[ControlResponse]:
             try:
                 records, response = decide_admin(request)
-            except DiskError as error:  # An import found no descriptor.
+            except OSError as error:  # An import found no descriptor.
                 return ControllerResult(
                     [], refusal(KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)))
                 )
@@ -129,8 +128,9 @@ class ActiveController:
         own = self._config.controller_listeners
         name = own[0].name if own else "CONTROLLER"
         nodes = [
-            describe_quorum.Node(
-                node_id=node, listeners=[describe_quorum.Listener(name=name, host=host, port=port)]
+            describe_quorum.DescribeQuorumNode(
+                node_id=node,
+                listeners=[describe_quorum.DescribeQuorumListener(name=name, host=host, port=port)],
             )
             for node, (host, port) in self._config.quorum_addresses.items()
         ]

@@ -68,13 +68,13 @@ class Feed:
         for _, reply in self._parked.values():
             reply.resolve(ControlResponse(error_code=ErrorCode.NOT_CONTROLLER))
 
-    def describe(self) -> wire.PartitionData:
+    def describe(self) -> wire.DescribeQuorumPartitionData:
         """The quorum, in DescribeQuorum's terms."""
         raft, now = self._quorum.raft, self._clock.now_ms()
         to_wall = self._clock.wall_ms() - now
 
-        def state(replica: int, seen: Observer) -> wire.ReplicaState:
-            return wire.ReplicaState(
+        def state(replica: int, seen: Observer) -> wire.DescribeQuorumReplicaState:
+            return wire.DescribeQuorumReplicaState(
                 replica_id=replica,
                 log_end_offset=seen.offset,
                 last_fetch_timestamp=seen.fetched_ms + to_wall,
@@ -85,7 +85,7 @@ class Feed:
             voter: Observer(p.match, p.heard_ms, p.caught_up_ms)
             for voter, p in raft.progress.items()
         }
-        return wire.PartitionData(
+        return wire.DescribeQuorumPartitionData(
             leader_id=raft.id,
             leader_epoch=raft.log.term,
             high_watermark=raft.commit,

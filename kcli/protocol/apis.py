@@ -1,4 +1,4 @@
-"""The APIs that kcli knows, and the choice of a version."""
+"""The APIs of a Kafka broker. Written by `make generate` from Kafka's specs."""
 
 from enum import IntEnum
 
@@ -29,12 +29,19 @@ class ApiKey(IntEnum):
     END_TXN = 26
     WRITE_TXN_MARKERS = 27
     TXN_OFFSET_COMMIT = 28
+    DESCRIBE_ACLS = 29
+    CREATE_ACLS = 30
+    DELETE_ACLS = 31
     DESCRIBE_CONFIGS = 32
     ALTER_CONFIGS = 33
     ALTER_REPLICA_LOG_DIRS = 34
     DESCRIBE_LOG_DIRS = 35
     SASL_AUTHENTICATE = 36
     CREATE_PARTITIONS = 37
+    CREATE_DELEGATION_TOKEN = 38
+    RENEW_DELEGATION_TOKEN = 39
+    EXPIRE_DELEGATION_TOKEN = 40
+    DESCRIBE_DELEGATION_TOKEN = 41
     DELETE_GROUPS = 42
     ELECT_LEADERS = 43
     INCREMENTAL_ALTER_CONFIGS = 44
@@ -46,6 +53,7 @@ class ApiKey(IntEnum):
     DESCRIBE_USER_SCRAM_CREDENTIALS = 50
     ALTER_USER_SCRAM_CREDENTIALS = 51
     DESCRIBE_QUORUM = 55
+    UPDATE_FEATURES = 57
     DESCRIBE_CLUSTER = 60
     DESCRIBE_PRODUCERS = 61
     UNREGISTER_BROKER = 64
@@ -53,21 +61,109 @@ class ApiKey(IntEnum):
     LIST_TRANSACTIONS = 66
     CONSUMER_GROUP_HEARTBEAT = 68
     CONSUMER_GROUP_DESCRIBE = 69
+    GET_TELEMETRY_SUBSCRIPTIONS = 71
+    PUSH_TELEMETRY = 72
     LIST_CONFIG_RESOURCES = 74
     DESCRIBE_TOPIC_PARTITIONS = 75
-    # kcli's own, between its nodes.
-    RAFT = 10_000
-    REGISTER_BROKER = 10_001
-    BROKER_HEARTBEAT = 10_002
-    FETCH_METADATA = 10_003
-    ALTER_ISR = 10_004
-    FORWARD = 10_005
-    REPLICA_FETCH = 10_006
+    SHARE_GROUP_HEARTBEAT = 76
+    SHARE_GROUP_DESCRIBE = 77
+    SHARE_FETCH = 78
+    SHARE_ACKNOWLEDGE = 79
+    ADD_RAFT_VOTER = 80
+    REMOVE_RAFT_VOTER = 81
+    INITIALIZE_SHARE_GROUP_STATE = 83
+    READ_SHARE_GROUP_STATE = 84
+    WRITE_SHARE_GROUP_STATE = 85
+    DELETE_SHARE_GROUP_STATE = 86
+    READ_SHARE_GROUP_STATE_SUMMARY = 87
+    STREAMS_GROUP_HEARTBEAT = 88
+    STREAMS_GROUP_DESCRIBE = 89
+    DESCRIBE_SHARE_GROUP_OFFSETS = 90
+    ALTER_SHARE_GROUP_OFFSETS = 91
+    DELETE_SHARE_GROUP_OFFSETS = 92
+    STREAMS_GROUP_TOPOLOGY_DESCRIPTION_UPDATE = 93
+    UNREGISTER_CONTROLLER = 94
 
 
-def choose_version(ours: tuple[int, int], theirs: tuple[int, int] | None) -> int | None:
-    """Return the newest version in both inclusive ranges, if there is one."""
-    if theirs is None:
-        return None
-    newest = min(ours[1], theirs[1])
-    return newest if newest >= max(ours[0], theirs[0]) else None
+# By key: Kafka's name for the API, and its newest version.
+BROKER_APIS = {
+    0: ("Produce", 13),
+    1: ("Fetch", 18),
+    2: ("ListOffsets", 11),
+    3: ("Metadata", 13),
+    8: ("OffsetCommit", 10),
+    9: ("OffsetFetch", 10),
+    10: ("FindCoordinator", 6),
+    11: ("JoinGroup", 9),
+    12: ("Heartbeat", 4),
+    13: ("LeaveGroup", 5),
+    14: ("SyncGroup", 5),
+    15: ("DescribeGroups", 6),
+    16: ("ListGroups", 5),
+    17: ("SaslHandshake", 1),
+    18: ("ApiVersions", 5),
+    19: ("CreateTopics", 7),
+    20: ("DeleteTopics", 6),
+    21: ("DeleteRecords", 2),
+    22: ("InitProducerId", 5),
+    23: ("OffsetForLeaderEpoch", 4),
+    24: ("AddPartitionsToTxn", 5),
+    25: ("AddOffsetsToTxn", 4),
+    26: ("EndTxn", 5),
+    27: ("WriteTxnMarkers", 2),
+    28: ("TxnOffsetCommit", 6),
+    29: ("DescribeAcls", 3),
+    30: ("CreateAcls", 3),
+    31: ("DeleteAcls", 3),
+    32: ("DescribeConfigs", 4),
+    33: ("AlterConfigs", 2),
+    34: ("AlterReplicaLogDirs", 2),
+    35: ("DescribeLogDirs", 5),
+    36: ("SaslAuthenticate", 2),
+    37: ("CreatePartitions", 3),
+    38: ("CreateDelegationToken", 3),
+    39: ("RenewDelegationToken", 2),
+    40: ("ExpireDelegationToken", 2),
+    41: ("DescribeDelegationToken", 3),
+    42: ("DeleteGroups", 3),
+    43: ("ElectLeaders", 2),
+    44: ("IncrementalAlterConfigs", 1),
+    45: ("AlterPartitionReassignments", 1),
+    46: ("ListPartitionReassignments", 0),
+    47: ("OffsetDelete", 0),
+    48: ("DescribeClientQuotas", 1),
+    49: ("AlterClientQuotas", 1),
+    50: ("DescribeUserScramCredentials", 0),
+    51: ("AlterUserScramCredentials", 0),
+    55: ("DescribeQuorum", 2),
+    57: ("UpdateFeatures", 2),
+    60: ("DescribeCluster", 2),
+    61: ("DescribeProducers", 0),
+    64: ("UnregisterBroker", 0),
+    65: ("DescribeTransactions", 0),
+    66: ("ListTransactions", 2),
+    68: ("ConsumerGroupHeartbeat", 1),
+    69: ("ConsumerGroupDescribe", 1),
+    71: ("GetTelemetrySubscriptions", 0),
+    72: ("PushTelemetry", 0),
+    74: ("ListConfigResources", 1),
+    75: ("DescribeTopicPartitions", 0),
+    76: ("ShareGroupHeartbeat", 1),
+    77: ("ShareGroupDescribe", 1),
+    78: ("ShareFetch", 2),
+    79: ("ShareAcknowledge", 2),
+    80: ("AddRaftVoter", 1),
+    81: ("RemoveRaftVoter", 0),
+    83: ("InitializeShareGroupState", 0),
+    84: ("ReadShareGroupState", 0),
+    85: ("WriteShareGroupState", 1),
+    86: ("DeleteShareGroupState", 0),
+    87: ("ReadShareGroupStateSummary", 1),
+    88: ("StreamsGroupHeartbeat", 1),
+    89: ("StreamsGroupDescribe", 1),
+    90: ("DescribeShareGroupOffsets", 1),
+    91: ("AlterShareGroupOffsets", 0),
+    92: ("DeleteShareGroupOffsets", 0),
+    93: ("StreamsGroupTopologyDescriptionUpdate", 0),
+    94: ("UnregisterController", 0),
+}

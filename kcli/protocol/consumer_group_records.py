@@ -26,7 +26,7 @@ class ClassicProtocol(Struct):
     metadata: bytes
 
 
-class ClassicMember(Struct):
+class ClassicMemberMetadata(Struct):
     MARKED_IN_TAG = True
 
     session_timeout_ms: Int32
@@ -42,7 +42,7 @@ class MemberValue(Struct):
     subscribed_topic_regex: str | None = ""
     rebalance_timeout_ms: Int32 = -1
     server_assignor: str | None = None
-    classic: ClassicMember | None = wire(None, tag=0)
+    classic: ClassicMemberMetadata | None = wire(None, tag=0)
 
 
 class TargetEpochValue(Struct):

@@ -28,6 +28,14 @@ class RequestHeader(NamedTuple):
     end: int
 
 
+def choose_version(ours: tuple[int, int], theirs: tuple[int, int] | None) -> int | None:
+    """Return the newest version in both inclusive ranges, if there is one (KIP-35)."""
+    if theirs is None:
+        return None
+    newest = min(ours[1], theirs[1])
+    return newest if newest >= max(ours[0], theirs[0]) else None
+
+
 def encode_request(
     request: Request[Any], version: int, correlation_id: int, client_id: str
 ) -> list[Any]:

@@ -1,5 +1,6 @@
 """How a message is declared: a class of annotated fields, each with the versions that carry it."""
 
+from enum import IntEnum
 from types import NoneType
 from typing import (
     Annotated,
@@ -12,8 +13,6 @@ from typing import (
     get_args,
     get_origin,
 )
-
-from kcli.protocol.apis import ApiKey
 
 # The annotation is the field's `struct` format.
 Int8 = Annotated[int, "b"]
@@ -48,7 +47,7 @@ def wire(
 ) -> Any:
     """Declare the versions that carry a field; the others drop it, and read as `default`.
 
-    With no `default` it is the type's zero, or a new empty list.
+    With no `default` it is the type's zero, or a new empty list or struct.
     """
     return _Wire(default, since, until, null_since, tag)
 
@@ -100,13 +99,13 @@ R = TypeVar("R", bound=Struct, covariant=True)
 class Request(Struct, Generic[R]):
     """A request, generic in its response. `flexible` is the first version with tagged fields."""
 
-    API: ClassVar[ApiKey]
+    API: ClassVar[IntEnum]
     VERSIONS: ClassVar[tuple[int, int]]
     FLEXIBLE: ClassVar[int]
     RESPONSE: ClassVar[type[Any]]
 
     def __init_subclass__(
-        cls, *, api: ApiKey, versions: tuple[int, int] = (0, 0), flexible: int = NEVER
+        cls, *, api: IntEnum, versions: tuple[int, int] = (0, 0), flexible: int = NEVER
     ) -> None:
         super().__init_subclass__()
         cls.API, cls.VERSIONS, cls.FLEXIBLE = api, versions, flexible
@@ -152,12 +151,16 @@ def _zero_of(kind: Any) -> Any:
 
 def _build_init(cls: type[Struct]) -> Any:
     parameters, body = [], ["pass"]
-    for field in fields_of(cls):
-        name, is_list = field.name, field.default == []
-        parameters.append(f"{name}={'...' if is_list else field.default_source}")
-        body.append(f"self.{name} = " + (f"[] if {name} is ... else {name}" if is_list else name))
-    signature = ", ".join(["self", "*", *parameters]) if parameters else "self"
     namespace: dict[str, Any] = {}
+    for field in fields_of(cls):
+        name, fresh = field.name, "[]" if field.default == [] else ""
+        if field.default is None and field.null_since == NEVER:  # A struct that is always there.
+            namespace[field.kind.__name__], fresh = field.kind, f"{field.kind.__name__}()"
+        parameters.append(f"{name}={'...' if fresh else field.default_source}")
+        body.append(
+            f"self.{name} = " + (f"{fresh} if {name} is ... else {name}" if fresh else name)
+        )
+    signature = ", ".join(["self", "*", *parameters]) if parameters else "self"
     exec(f"def __init__({signature}):\n " + "\n ".join(body), namespace)
     namespace["__init__"].__qualname__ = f"{cls.__name__}.__init__"
     return namespace["__init__"]

@@ -12,7 +12,7 @@ class TransactionLogKey(Struct):
     transactional_id: str
 
 
-class TopicPartitions(Struct):
+class PartitionsSchema(Struct):
     topic: str
     partition_ids: list[Int32]
 
@@ -22,7 +22,7 @@ class TransactionLogValue(Struct):
     producer_epoch: Int16
     timeout_ms: Int32
     status: Int8
-    partitions: list[TopicPartitions] | None
+    partitions: list[PartitionsSchema] | None
     last_update_timestamp_ms: Int64
     start_timestamp_ms: Int64
     previous_producer_id: Int64 = wire(-1, since=1, tag=0)

@@ -99,7 +99,7 @@ def _describe_cluster(
 def _describe_quorum(node: ControllerNode) -> describe_quorum.DescribeQuorumResponse:
     if node.active:
         return node.active.describe_quorum()
-    partition = describe_quorum.PartitionData(
+    partition = describe_quorum.DescribeQuorumPartitionData(
         error_code=ErrorCode.NOT_LEADER_OR_FOLLOWER,
         leader_id=node.quorum.raft.leader,
         leader_epoch=node.quorum.raft.log.term,

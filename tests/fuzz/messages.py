@@ -14,7 +14,7 @@ from kcli.protocol import (
 )
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, ProtocolError
-from kcli.protocol.internal import control, replica_fetch  # noqa: F401
+from kcli.protocol.internal import InternalApiKey, control, replica_fetch  # noqa: F401
 from kcli.protocol.schema import Request, fields_of
 from tests.fuzz.choices import Choices, Target
 
@@ -23,7 +23,7 @@ for module in pkgutil.iter_modules(messages.__path__, f"{messages.__name__}."):
 
 REQUESTS = {cls.API: cls for cls in sorted(Request.__subclasses__(), key=lambda cls: cls.API)}
 FORMS = [(cls, v) for cls in REQUESTS.values() for v in range(cls.VERSIONS[0], cls.VERSIONS[1] + 1)]
-ANSWERED = [form for form in FORMS if form[0].API is not ApiKey.RAFT]
+ANSWERED = [form for form in FORMS if form[0].API is not InternalApiKey.RAFT]
 # Each with the number that starts it, and whether it has tagged fields.
 STORED = [
     (consumer.Subscription, 3, False, consumer.decode_subscription),

@@ -22,6 +22,11 @@ EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 MILLISECOND = datetime.timedelta(milliseconds=1)
 # Either side of the length at which a varint takes a second byte.
 LENGTHS = (0, 1, 5, 126, 127, 128, 300)
+# In Kafka 4.4, which kio predates.
+RENAMED = {
+    "generation_id": "generation_id_or_member_epoch",
+    "acceptable_recovery_lag": "acceptable_recovery_lag_legacy",
+}
 
 
 def requests():
@@ -81,8 +86,8 @@ def random_field(field, rng):
 
 def our_name(field, names):
     """kio drops the unit from the name of a duration or a time."""
-    if field.name == "generation_id" and "generation_id_or_member_epoch" in names:
-        return "generation_id_or_member_epoch"  # Renamed in Kafka 4.4, which kio predates.
+    if RENAMED.get(field.name) in names:
+        return RENAMED[field.name]
     return field.name if field.name in names else f"{field.name.rstrip('_')}_ms"
 
 
@@ -162,6 +167,13 @@ def test_responses(cls):
         assert_same(theirs[1], ours)
         again = unframed(framing.encode_response(cls, ours, version, number))
         assert read(again, *map(type, theirs)) == theirs
+
+
+def test_a_message_of_defaults_can_be_written(cls):
+    for version in cls.VERSIONS:
+        framing.encode_request(cls(), version, 0, "")
+        frame = unframed(framing.encode_response(cls, cls.RESPONSE(), version, 7))
+        assert framing.decode_response(cls, version, frame)[0] == 7
 
 
 def assert_same_defaults(schema, struct, oldest):

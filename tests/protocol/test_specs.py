@@ -5,6 +5,7 @@ kio has neither the newest versions nor the records of the internal topics.
 
 import json
 import re
+import sys
 import zipfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tests.support.tools import require, run
 
 pytestmark = pytest.mark.slow
 
+ROOT = Path(__file__).parents[2]
 COMMENTS = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*.*\*/')
 KINDS = {
     "bool": "?",
@@ -58,10 +60,15 @@ STORED = {
 
 
 @pytest.fixture(scope="module")
-def specs():
+def kafka_home():
     require("java", "mvn")
+    return Path(run(*REFERENCE, "home", timeout=170).stdout.strip())
+
+
+@pytest.fixture(scope="module")
+def specs(kafka_home):
     found = {}
-    for jar in Path(run(*REFERENCE, "home", timeout=170).stdout.strip()).rglob("kafka-*.jar"):
+    for jar in kafka_home.rglob("kafka-*.jar"):
         with zipfile.ZipFile(jar) as archive:
             for name in archive.namelist():
                 if re.fullmatch(r"common/message/\w+\.json", name):
@@ -165,3 +172,13 @@ def test_stored_records(specs):
         "TransactionLogValue adds the tag of last_producer_epoch",
         "TransactionLogValue skips the tag of NextProducerEpoch",  # Ours is always 0.
     ]
+
+
+def test_the_generated_messages_are_current(kafka_home, tmp_path):
+    def generated(root):
+        folder = root / "kcli/protocol"
+        files = [folder / "apis.py", *folder.glob("messages/*.py")]
+        return {file.name: file.read_text() for file in files}
+
+    run(sys.executable, ROOT / "scripts/generate_messages.py", kafka_home, tmp_path)
+    assert generated(ROOT) == generated(tmp_path), "run `make generate`"

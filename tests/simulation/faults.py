@@ -162,10 +162,14 @@ class Faults:
 
     def change_min_isr(self):
         value = self._random.choice("12")
-        resource = configs.AlterConfigsResource(
+        resource = configs.IncrementalAlterConfigsResource(
             resource_type=2,
             resource_name=self._topic,
-            configs=[configs.AlterableConfig(name="min.insync.replicas", value=value)],
+            configs=[
+                configs.IncrementalAlterConfigsAlterableConfig(
+                    name="min.insync.replicas", value=value
+                )
+            ],
         )
         start(self._client.ask_any(configs.IncrementalAlterConfigsRequest(resources=[resource])))
 

@@ -7,7 +7,7 @@ from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, T
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import (
-    TopicPartitions,
+    PartitionsSchema,
     TransactionLogValue,
     decode_key,
     decode_value,
@@ -39,7 +39,7 @@ def load(journal: PartitionJournal, txns: dict[str, Txn]) -> Iterator[None]:
 
 def to_record(txn: Txn) -> TransactionLogValue:
     topics = [
-        TopicPartitions(topic=topic, partition_ids=indexes)
+        PartitionsSchema(topic=topic, partition_ids=indexes)
         for topic, indexes in by_topic(txn.partitions).items()
     ]
     return TransactionLogValue(

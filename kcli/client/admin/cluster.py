@@ -63,8 +63,10 @@ class Cluster:
 
     def quorum(self) -> Quorum:
         """The state of the metadata log, as its leader sees it."""
-        partition = describe_quorum.RequestedPartition(partition_index=0)
-        topic = describe_quorum.RequestedTopic(topic_name=METADATA_TOPIC, partitions=[partition])
+        partition = describe_quorum.DescribeQuorumRequestPartitionData(partition_index=0)
+        topic = describe_quorum.DescribeQuorumRequestTopicData(
+            topic_name=METADATA_TOPIC, partitions=[partition]
+        )
         request = describe_quorum.DescribeQuorumRequest(topics=[topic])
         response = self._session.ask_controller(request, lambda r: [r.error_code])
         check(response.error_code, response.error_message, "describe the quorum")
@@ -93,7 +95,9 @@ def _described(response: DescribeClusterResponse) -> ClusterDescription:
     return ClusterDescription(response.cluster_id, sorted(nodes), of_controllers)
 
 
-def _replica(state: describe_quorum.ReplicaState, endpoints: dict[int, list[str]]) -> QuorumReplica:
+def _replica(
+    state: describe_quorum.DescribeQuorumReplicaState, endpoints: dict[int, list[str]]
+) -> QuorumReplica:
     return QuorumReplica(
         state.replica_id,
         None if state.replica_directory_id == NO_ID else format_id(state.replica_directory_id),

@@ -14,9 +14,9 @@ from kcli.protocol.messages.describe_configs import (
     DescribeConfigsResourceResult,
 )
 from kcli.protocol.messages.incremental_alter_configs import (
-    AlterableConfig,
-    AlterConfigsResource,
+    IncrementalAlterConfigsAlterableConfig,
     IncrementalAlterConfigsRequest,
+    IncrementalAlterConfigsResource,
     IncrementalAlterConfigsResponse,
 )
 from kcli.protocol.schema import Request, S
@@ -211,12 +211,16 @@ def _config(config: DescribeConfigsResourceResult, own_source: str) -> Config:
     )
 
 
-def _resource(kind: ConfigResourceType, name: str, changes: Changes) -> AlterConfigsResource:
+def _resource(
+    kind: ConfigResourceType, name: str, changes: Changes
+) -> IncrementalAlterConfigsResource:
     configs = [
-        AlterableConfig(name=key, value=value, config_operation=_DELETE if value is None else _SET)
+        IncrementalAlterConfigsAlterableConfig(
+            name=key, value=value, config_operation=_DELETE if value is None else _SET
+        )
         for key, value in changes.items()
     ]
-    return AlterConfigsResource(resource_type=kind, resource_name=name, configs=configs)
+    return IncrementalAlterConfigsResource(resource_type=kind, resource_name=name, configs=configs)
 
 
 def _settings_of(kind: ConfigResourceType, name: str) -> str:

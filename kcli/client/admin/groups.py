@@ -162,7 +162,9 @@ class Groups:
                 group.group_id, CLASSIC, group.group_state, node, assignor, members
             )
 
-    def _check(self, group: classic.DescribedGroup | modern.DescribedGroup) -> None:
+    def _check(
+        self, group: classic.DescribedGroup | modern.ConsumerGroupDescribeDescribedGroup
+    ) -> None:
         self._session.check_coordinator(group.group_id, group.error_code)
         check(group.error_code, group.error_message, f"describe group {group.group_id!r}")
 
@@ -198,7 +200,7 @@ def _classic_member(member: classic.DescribedGroupMember, protocol_type: str) ->
     )
 
 
-def _modern_member(member: modern.Member) -> Member:
+def _modern_member(member: modern.ConsumerGroupDescribeMember) -> Member:
     return Member(
         member.member_id,
         member.instance_id,
@@ -211,6 +213,6 @@ def _modern_member(member: modern.Member) -> Member:
     )
 
 
-def _partitions(assignment: modern.Assignment) -> list[TopicPartition]:
+def _partitions(assignment: modern.ConsumerGroupDescribeAssignment) -> list[TopicPartition]:
     topics = assignment.topic_partitions
     return sorted(TopicPartition(t.topic_name, index) for t in topics for index in t.partitions)

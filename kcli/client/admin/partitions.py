@@ -89,7 +89,7 @@ class Partitions:
         if kind not in _ELECTION_TYPES:
             raise ValueError(f"An election is {' or '.join(_ELECTION_TYPES)}, not {kind!r}")
         topics = [
-            elect_leaders.TopicPartitions(topic=name, partitions=indexes)
+            elect_leaders.ElectLeadersTopicPartitions(topic=name, partitions=indexes)
             for name, indexes in by_topic(partitions or ()).items()
         ]
         request = elect_leaders.ElectLeadersRequest(

@@ -45,9 +45,9 @@ class Quotas:
 
     def alter(self, entity: Mapping[str, str], changes: Mapping[str, float | None]) -> None:
         """Set quotas, or with None take them away. It returns once the change can be seen."""
-        entry = alter.RequestedEntry(
+        entry = alter.AlterClientQuotasRequestEntryData(
             entity=[
-                alter.EntityData(entity_type=kind, entity_name=name or None)
+                alter.AlterClientQuotasEntityData(entity_type=kind, entity_name=name or None)
                 for kind, name in entity.items()
             ],
             ops=[

@@ -175,7 +175,11 @@ class Topics:
         request = api.DescribeTopicPartitionsRequest(response_partition_limit=limit)
         while True:
             first = request.cursor.topic_name if request.cursor else ""
-            request.topics = [api.TopicRequest(name=name) for name in names if name >= first]
+            request.topics = [
+                api.DescribeTopicPartitionsTopicRequest(name=name)
+                for name in names
+                if name >= first
+            ]
             response = self._session.retry(lambda: self._session.brokers.call_any(request))
             yield from response.topics
             if response.next_cursor is None:

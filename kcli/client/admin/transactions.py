@@ -207,7 +207,9 @@ class Transactions:
                 yield partition, result.error_code, states
 
 
-def _state(partition: TopicPartition, entry: describe_producers.ProducerState) -> ProducerState:
+def _state(
+    partition: TopicPartition, entry: describe_producers.DescribeProducersProducerState
+) -> ProducerState:
     return ProducerState(
         *partition,
         entry.producer_id,

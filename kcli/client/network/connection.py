@@ -23,7 +23,7 @@ from kcli.client.throttling import over_quota
 from kcli.client.types import Address
 from kcli.common.errors import KcliError
 from kcli.protocol import framing
-from kcli.protocol.apis import ApiKey, choose_version
+from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.messages.api_versions import ApiVersionsRequest, ApiVersionsResponse
 from kcli.protocol.messages.metadata import MetadataRequest
@@ -328,7 +328,7 @@ class BrokerConnection:
 
     def _choose(self, cls: type[Request[Any]], versions: Versions) -> int | None:
         ours = max(cls.VERSIONS[0], versions[0]), min(cls.VERSIONS[1], versions[1])
-        return choose_version(ours, self.served.get(cls.API))
+        return framing.choose_version(ours, self.served.get(cls.API))
 
     def _write(self, buffers: list[Any], is_hopeless: Callable[[], bool]) -> None:
         first = 0

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from kcli.client.types import Node
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.find_coordinator import (
-    Coordinator,
+    FindCoordinatorCoordinator,
     FindCoordinatorRequest,
     FindCoordinatorResponse,
 )
@@ -28,7 +28,7 @@ def find_coordinators(brokers: "Brokers", keys: list[str], kind: int) -> Iterato
             yield key, _node(key, brokers.call_any(request, (0, _BATCHED - 1)))
 
 
-def _node(key: str, found: Coordinator | FindCoordinatorResponse) -> Node:
+def _node(key: str, found: FindCoordinatorCoordinator | FindCoordinatorResponse) -> Node:
     if found.error_code:
         detail = f": {found.error_message.rstrip('.')}" if found.error_message else ""
         raise KafkaError(found.error_code, f"No coordinator was found for {key!r}{detail}")

@@ -36,7 +36,9 @@ def metadata(addresses: Addresses, wait_s: float, *, topics: bool) -> MetadataRe
 def active_controller(addresses: Addresses, wait_s: float) -> int | None:
     from kcli.protocol.messages import describe_quorum as quorum
 
-    log = quorum.RequestedTopic(topic_name=METADATA_TOPIC, partitions=[quorum.RequestedPartition()])
+    log = quorum.DescribeQuorumRequestTopicData(
+        topic_name=METADATA_TOPIC, partitions=[quorum.DescribeQuorumRequestPartitionData()]
+    )
     for address in addresses:
         response = _ask([address], quorum.DescribeQuorumRequest(topics=[log]), wait_s)
         for topic in response.topics if response and not response.error_code else ():
@@ -52,7 +54,7 @@ def electable(
     """For each partition, the replicas that may lead it with no loss."""
     from kcli.protocol.messages import describe_topic_partitions as describe
 
-    names = [describe.TopicRequest(name=name) for name in topics]
+    names = [describe.DescribeTopicPartitionsTopicRequest(name=name) for name in topics]
     request = describe.DescribeTopicPartitionsRequest(topics=names)
     found = {}
     while response := _ask(addresses, request, wait_s):

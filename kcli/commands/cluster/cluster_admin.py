@@ -16,6 +16,7 @@ from kcli.commands.framework.parsing import Function, flag, toolbox
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.render import Renderer, Table
 from kcli.common.errors import KcliError
+from kcli.protocol.apis import BROKER_APIS
 
 
 def shared_options(function: Function) -> Function:
@@ -131,16 +132,12 @@ def _state(node: Node) -> str:
 
 
 def _apis(served: Mapping[int, Versions]) -> Iterator[tuple[int, str, int, int]]:
-    from kcli.commands.cluster.api_names import BROKER_APIS
-
     for key, versions in sorted(served.items()):
         yield key, BROKER_APIS[key][0] if key in BROKER_APIS else "UNKNOWN", *versions
 
 
 def _version_lines(node: Node, served: Mapping[int, Versions]) -> Iterator[str]:
     """Kafka's "usable" version is the newest that its own 4.4 client would choose."""
-    from kcli.commands.cluster.api_names import BROKER_APIS
-
     entries = {key: f"{name}({key}): UNSUPPORTED" for key, (name, _) in BROKER_APIS.items()}
     for key, name, oldest, newest in _apis(served):
         versions = str(oldest) if oldest == newest else f"{oldest} to {newest}"

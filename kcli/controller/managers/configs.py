@@ -21,10 +21,10 @@ from kcli.protocol.codegen import MAX_STRING_BYTES
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages import alter_configs as whole
 from kcli.protocol.messages.incremental_alter_configs import (
-    AlterableConfig,
-    AlterConfigsResource,
-    AlterConfigsResourceResponse,
+    IncrementalAlterConfigsAlterableConfig,
     IncrementalAlterConfigsRequest,
+    IncrementalAlterConfigsResource,
+    IncrementalAlterConfigsResourceResponse,
     IncrementalAlterConfigsResponse,
 )
 from kcli.protocol.schema import Struct, replace
@@ -48,7 +48,7 @@ class ConfigurationControl:
         repeats = Counter((each.resource_type, each.resource_name) for each in request.resources)
         for each in request.resources:
             kind, name = each.resource_type, each.resource_name
-            result = AlterConfigsResourceResponse(resource_type=kind, resource_name=name)
+            result = IncrementalAlterConfigsResourceResponse(resource_type=kind, resource_name=name)
             try:
                 if repeats[kind, name] > 1 or len({c.name for c in each.configs}) < len(
                     each.configs
@@ -75,14 +75,17 @@ class ConfigurationControl:
             kind, name = each.resource_type, each.resource_name
             given = {config.name for config in each.configs}
             changes = [
-                AlterableConfig(config_operation=SET, **vars(config)) for config in each.configs
+                IncrementalAlterConfigsAlterableConfig(config_operation=SET, **vars(config))
+                for config in each.configs
             ]
             changes += [
-                AlterableConfig(name=key, config_operation=DELETE)
+                IncrementalAlterConfigsAlterableConfig(name=key, config_operation=DELETE)
                 for key in self._image.configs.of(kind, name)
                 if key not in given
             ]
-            resource = AlterConfigsResource(resource_type=kind, resource_name=name, configs=changes)
+            resource = IncrementalAlterConfigsResource(
+                resource_type=kind, resource_name=name, configs=changes
+            )
             incremental.resources.append(resource)
         records, response = self.alter_configs(incremental)
         results = [whole.AlterConfigsResourceResponse(**vars(each)) for each in response.responses]
@@ -106,7 +109,7 @@ class ConfigurationControl:
         return [cluster, *records]
 
 
-def _altered(image: MetadataImage, resource: AlterConfigsResource) -> dict[str, str]:
+def _altered(image: MetadataImage, resource: IncrementalAlterConfigsResource) -> dict[str, str]:
     kind, name = resource.resource_type, resource.resource_name
     changes = [(each.name, each.config_operation, each.value) for each in resource.configs]
     if kind == Resource.TOPIC:

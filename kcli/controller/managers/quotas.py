@@ -8,10 +8,10 @@ from kcli.controller.policy import ControllerResult
 from kcli.metadata.records import CLIENT_ID, CONSUMER_RATE, PRODUCER_RATE, QuotaRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.alter_client_quotas import (
+    AlterClientQuotasEntityData,
+    AlterClientQuotasEntryData,
     AlterClientQuotasRequest,
     AlterClientQuotasResponse,
-    EntityData,
-    EntryData,
     OpData,
 )
 from kcli.protocol.schema import Struct
@@ -28,7 +28,7 @@ class ClientQuotaControl:
         response = AlterClientQuotasResponse()
         repeats = Counter(_names(entry.entity) for entry in request.entries)
         for entry in request.entries:
-            result = EntryData(entity=entry.entity)
+            result = AlterClientQuotasEntryData(entity=entry.entity)
             try:
                 keys = {op.key for op in entry.ops}
                 if repeats[_names(entry.entity)] > 1 or len(keys) < len(entry.ops):
@@ -45,11 +45,11 @@ class ClientQuotaControl:
         return ControllerResult([] if request.validate_only else records, response)
 
 
-def _names(entity: list[EntityData]) -> frozenset[tuple[str, str | None]]:
+def _names(entity: list[AlterClientQuotasEntityData]) -> frozenset[tuple[str, str | None]]:
     return frozenset((part.entity_type, part.entity_name) for part in entity)
 
 
-def _client_id(entity: list[EntityData]) -> str | None:
+def _client_id(entity: list[AlterClientQuotasEntityData]) -> str | None:
     for part in entity:
         if part.entity_type != CLIENT_ID:
             raise _invalid(

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from kcli.protocol.apis import ApiKey
+from kcli.protocol.internal import InternalApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Int64, Request, Struct, Uuid, wire
 
 
@@ -21,7 +21,7 @@ class Snapshot(Struct):
     data: bytes = b""
 
 
-class RaftMessage(Request[Struct], api=ApiKey.RAFT, flexible=0):
+class RaftMessage(Request[Struct], api=InternalApiKey.RAFT, flexible=0):
     """Sent one way. `index` and `index_term` name a place in the log; see `raft.core.Kind`."""
 
     kind: Int8
@@ -78,7 +78,7 @@ class Condition(IntEnum):
     EXCLUDED = 2  # Damaged, and the broker has seen that the metadata says so.
 
 
-class RegisterRequest(Request[ControlResponse], api=ApiKey.REGISTER_BROKER, flexible=0):
+class RegisterRequest(Request[ControlResponse], api=InternalApiKey.REGISTER_BROKER, flexible=0):
     """Fills `cluster_id`, `broker_id` (given one for -1) and `offset`, the broker's epoch."""
 
     cluster_id: str | None
@@ -109,7 +109,9 @@ class LogEnd(Struct):
     condition: Int8 = wire(tag=1)
 
 
-class BrokerHeartbeatRequest(Request[ControlResponse], api=ApiKey.BROKER_HEARTBEAT, flexible=0):
+class BrokerHeartbeatRequest(
+    Request[ControlResponse], api=InternalApiKey.BROKER_HEARTBEAT, flexible=0
+):
     controller_epoch: Int32 = -1
     broker_id: Int32
     broker_epoch: Int64
@@ -118,7 +120,7 @@ class BrokerHeartbeatRequest(Request[ControlResponse], api=ApiKey.BROKER_HEARTBE
     log_ends: list[LogEnd] = wire()
 
 
-class FetchMetadataRequest(Request[ControlResponse], api=ApiKey.FETCH_METADATA, flexible=0):
+class FetchMetadataRequest(Request[ControlResponse], api=InternalApiKey.FETCH_METADATA, flexible=0):
     """Waits for what follows `offset`. Fills `entries` or `snapshot`, and their last `offset`."""
 
     controller_epoch: Int32 = -1
@@ -140,7 +142,7 @@ class IsrChange(Struct):
     isr: list[IsrMember]
 
 
-class AlterIsrRequest(Request[ControlResponse], api=ApiKey.ALTER_ISR, flexible=0):
+class AlterIsrRequest(Request[ControlResponse], api=InternalApiKey.ALTER_ISR, flexible=0):
     """A leader learns the outcome from the metadata log alone: the partition's epoch moves."""
 
     controller_epoch: Int32 = -1
@@ -149,7 +151,7 @@ class AlterIsrRequest(Request[ControlResponse], api=ApiKey.ALTER_ISR, flexible=0
     changes: list[IsrChange]
 
 
-class ForwardRequest(Request[ControlResponse], api=ApiKey.FORWARD, flexible=0):
+class ForwardRequest(Request[ControlResponse], api=InternalApiKey.FORWARD, flexible=0):
     """A client's admin request. Fills `body` with the response, in the same version."""
 
     controller_epoch: Int32 = -1

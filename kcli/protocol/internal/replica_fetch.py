@@ -5,7 +5,7 @@ is new. The leader keeps each until it has answered it with more than a high wat
 also releases the follower's earlier one, if that still waits.
 """
 
-from kcli.protocol.apis import ApiKey
+from kcli.protocol.internal import InternalApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Records, Request, Struct, Uuid, wire
 
 
@@ -43,7 +43,7 @@ class ReplicaFetchResponse(Struct):
     partitions: list[ReplicaPartitionData] = wire()
 
 
-class ReplicaFetchRequest(Request[ReplicaFetchResponse], api=ApiKey.REPLICA_FETCH):
+class ReplicaFetchRequest(Request[ReplicaFetchResponse], api=InternalApiKey.REPLICA_FETCH):
     broker_id: Int32
     broker_epoch: Int64
     sequence: Int64  # Grows with each request, so that a late one is known.

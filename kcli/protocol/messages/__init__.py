@@ -1,1 +1,1 @@
-"""A module for each API, with Kafka's field names in snake case."""
+"""A module for each API. Written by `make generate` from Kafka's specs."""

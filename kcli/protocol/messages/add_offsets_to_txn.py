@@ -1,4 +1,4 @@
-"""AddOffsetsToTxn: enlist a group's offsets in a transaction."""
+"""AddOffsetsToTxn. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct

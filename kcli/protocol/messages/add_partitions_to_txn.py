@@ -1,4 +1,4 @@
-"""AddPartitionsToTxn: enlist partitions in a transaction, or check that they are enlisted."""
+"""AddPartitionsToTxn. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, wire

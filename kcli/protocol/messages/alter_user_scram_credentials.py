@@ -1,4 +1,4 @@
-"""AlterUserScramCredentials: set and delete users' SCRAM passwords."""
+"""AlterUserScramCredentials. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, wire

@@ -1,20 +1,20 @@
-"""ConsumerGroupDescribe: the state and members of groups of the new protocol."""
+"""ConsumerGroupDescribe. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, Uuid, wire
 
 
-class TopicPartitions(Struct):
+class ConsumerGroupDescribeTopicPartitions(Struct):
     topic_id: Uuid = wire()
     topic_name: str = ""
     partitions: list[Int32] = wire()
 
 
-class Assignment(Struct):
-    topic_partitions: list[TopicPartitions] = wire()
+class ConsumerGroupDescribeAssignment(Struct):
+    topic_partitions: list[ConsumerGroupDescribeTopicPartitions] = wire()
 
 
-class Member(Struct):
+class ConsumerGroupDescribeMember(Struct):
     member_id: str = ""
     instance_id: str | None = None
     rack_id: str | None = None
@@ -23,12 +23,12 @@ class Member(Struct):
     client_host: str = ""
     subscribed_topic_names: list[str] = wire()
     subscribed_topic_regex: str | None = None
-    assignment: Assignment
-    target_assignment: Assignment
+    assignment: ConsumerGroupDescribeAssignment = wire()
+    target_assignment: ConsumerGroupDescribeAssignment = wire()
     member_type: Int8 = wire(-1, since=1)
 
 
-class DescribedGroup(Struct):
+class ConsumerGroupDescribeDescribedGroup(Struct):
     error_code: Int16 = 0
     error_message: str | None = None
     group_id: str = ""
@@ -36,13 +36,13 @@ class DescribedGroup(Struct):
     group_epoch: Int32 = 0
     assignment_epoch: Int32 = 0
     assignor_name: str = ""
-    members: list[Member] = wire()
-    authorized_operations: Int32 = -(2**31)
+    members: list[ConsumerGroupDescribeMember] = wire()
+    authorized_operations: Int32 = -2147483648
 
 
 class ConsumerGroupDescribeResponse(Struct):
     throttle_time_ms: Int32 = 0
-    groups: list[DescribedGroup] = wire()
+    groups: list[ConsumerGroupDescribeDescribedGroup] = wire()
 
 
 class ConsumerGroupDescribeRequest(

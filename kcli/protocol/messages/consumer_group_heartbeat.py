@@ -1,16 +1,16 @@
-"""ConsumerGroupHeartbeat: join, stay in or leave a group of the new protocol."""
+"""ConsumerGroupHeartbeat. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct, Uuid, wire
 
 
-class TopicPartitions(Struct):
+class ConsumerGroupHeartbeatTopicPartitions(Struct):
     topic_id: Uuid = wire()
     partitions: list[Int32] = wire()
 
 
-class Assignment(Struct):
-    topic_partitions: list[TopicPartitions] = wire()
+class ConsumerGroupHeartbeatAssignment(Struct):
+    topic_partitions: list[ConsumerGroupHeartbeatTopicPartitions] = wire()
 
 
 class ConsumerGroupHeartbeatResponse(Struct):
@@ -20,7 +20,7 @@ class ConsumerGroupHeartbeatResponse(Struct):
     member_id: str | None = None
     member_epoch: Int32 = 0
     heartbeat_interval_ms: Int32 = 0
-    assignment: Assignment | None = None
+    assignment: ConsumerGroupHeartbeatAssignment | None = None
 
 
 class ConsumerGroupHeartbeatRequest(
@@ -38,4 +38,4 @@ class ConsumerGroupHeartbeatRequest(
     subscribed_topic_names: list[str] | None = None
     subscribed_topic_regex: str | None = wire(None, since=1)
     server_assignor: str | None = None
-    topic_partitions: list[TopicPartitions] | None = None
+    topic_partitions: list[ConsumerGroupHeartbeatTopicPartitions] | None = None

@@ -1,4 +1,4 @@
-"""DeleteTopics: remove topics and their records."""
+"""DeleteTopics. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct, Uuid, wire

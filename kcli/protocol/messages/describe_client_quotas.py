@@ -1,4 +1,4 @@
-"""DescribeClientQuotas: the limits on clients."""
+"""DescribeClientQuotas. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Float64, Int8, Int16, Int32, Request, Struct, wire

@@ -1,4 +1,4 @@
-"""DescribeCluster: the cluster's id and nodes."""
+"""DescribeCluster. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, wire
@@ -20,7 +20,7 @@ class DescribeClusterResponse(Struct):
     cluster_id: str = ""
     controller_id: Int32 = -1
     brokers: list[DescribeClusterBroker] = wire()
-    cluster_authorized_operations: Int32 = -(2**31)
+    cluster_authorized_operations: Int32 = -2147483648
 
 
 class DescribeClusterRequest(

@@ -1,4 +1,4 @@
-"""DescribeConfigs: the settings of topics and brokers."""
+"""DescribeConfigs. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, wire

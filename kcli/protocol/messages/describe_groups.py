@@ -1,4 +1,4 @@
-"""DescribeGroups: the state and members of classic groups."""
+"""DescribeGroups. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct, wire
@@ -21,7 +21,7 @@ class DescribedGroup(Struct):
     protocol_type: str = ""
     protocol_data: str = ""
     members: list[DescribedGroupMember] = wire()
-    authorized_operations: Int32 = wire(-(2**31), since=3)
+    authorized_operations: Int32 = wire(-2147483648, since=3)
 
 
 class DescribeGroupsResponse(Struct):

@@ -1,10 +1,10 @@
-"""DescribeProducers: the idempotent producers of partitions."""
+"""DescribeProducers. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, wire
 
 
-class ProducerState(Struct):
+class DescribeProducersProducerState(Struct):
     producer_id: Int64 = 0
     producer_epoch: Int32 = 0
     last_sequence: Int32 = -1
@@ -17,7 +17,7 @@ class PartitionResponse(Struct):
     partition_index: Int32 = 0
     error_code: Int16 = 0
     error_message: str | None = None
-    active_producers: list[ProducerState] = wire()
+    active_producers: list[DescribeProducersProducerState] = wire()
 
 
 class TopicResponse(Struct):

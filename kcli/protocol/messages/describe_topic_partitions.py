@@ -1,4 +1,4 @@
-"""DescribeTopicPartitions: partitions and their replicas, in pages."""
+"""DescribeTopicPartitions. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct, Uuid, wire
@@ -22,10 +22,10 @@ class DescribeTopicPartitionsResponseTopic(Struct):
     topic_id: Uuid = wire()
     is_internal: bool = False
     partitions: list[DescribeTopicPartitionsResponsePartition] = wire()
-    topic_authorized_operations: Int32 = -(2**31)
+    topic_authorized_operations: Int32 = -2147483648
 
 
-class Cursor(Struct):
+class DescribeTopicPartitionsCursor(Struct):
     topic_name: str = ""
     partition_index: Int32 = 0
 
@@ -33,10 +33,10 @@ class Cursor(Struct):
 class DescribeTopicPartitionsResponse(Struct):
     throttle_time_ms: Int32 = 0
     topics: list[DescribeTopicPartitionsResponseTopic] = wire()
-    next_cursor: Cursor | None = None
+    next_cursor: DescribeTopicPartitionsCursor | None = None
 
 
-class TopicRequest(Struct):
+class DescribeTopicPartitionsTopicRequest(Struct):
     name: str = ""
 
 
@@ -46,6 +46,6 @@ class DescribeTopicPartitionsRequest(
     versions=(0, 0),
     flexible=0,
 ):
-    topics: list[TopicRequest] = wire()
+    topics: list[DescribeTopicPartitionsTopicRequest] = wire()
     response_partition_limit: Int32 = 2000
-    cursor: Cursor | None = None
+    cursor: DescribeTopicPartitionsCursor | None = None

@@ -1,15 +1,15 @@
-"""DescribeTransactions: the state and partitions of transactions."""
+"""DescribeTransactions. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, wire
 
 
-class TopicData(Struct):
+class DescribeTransactionsTopicData(Struct):
     topic: str = ""
     partitions: list[Int32] = wire()
 
 
-class TransactionState(Struct):
+class DescribeTransactionsTransactionState(Struct):
     error_code: Int16 = 0
     transactional_id: str = ""
     transaction_state: str = ""
@@ -17,12 +17,12 @@ class TransactionState(Struct):
     transaction_start_time_ms: Int64 = 0
     producer_id: Int64 = 0
     producer_epoch: Int16 = 0
-    topics: list[TopicData] = wire()
+    topics: list[DescribeTransactionsTopicData] = wire()
 
 
 class DescribeTransactionsResponse(Struct):
     throttle_time_ms: Int32 = 0
-    transaction_states: list[TransactionState] = wire()
+    transaction_states: list[DescribeTransactionsTransactionState] = wire()
 
 
 class DescribeTransactionsRequest(

@@ -1,4 +1,4 @@
-"""ElectLeaders: ask for preferred or unclean elections."""
+"""ElectLeaders. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, wire
@@ -21,7 +21,7 @@ class ElectLeadersResponse(Struct):
     replica_election_results: list[ReplicaElectionResult] = wire()
 
 
-class TopicPartitions(Struct):
+class ElectLeadersTopicPartitions(Struct):
     topic: str = ""
     partitions: list[Int32] = wire()
 
@@ -30,5 +30,5 @@ class ElectLeadersRequest(
     Request[ElectLeadersResponse], api=ApiKey.ELECT_LEADERS, versions=(0, 2), flexible=2
 ):
     election_type: Int8 = wire(since=1)
-    topic_partitions: list[TopicPartitions] | None = wire()
+    topic_partitions: list[ElectLeadersTopicPartitions] | None = wire()
     timeout_ms: Int32 = 60000

@@ -1,4 +1,4 @@
-"""Fetch: read record batches from partitions."""
+"""Fetch. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Int64, Records, Request, Struct, Uuid, wire
@@ -9,7 +9,7 @@ class EpochEndOffset(Struct):
     end_offset: Int64 = -1
 
 
-class LeaderIdAndEpoch(Struct):
+class FetchLeaderIdAndEpoch(Struct):
     leader_id: Int32 = -1
     leader_epoch: Int32 = -1
 
@@ -31,7 +31,7 @@ class PartitionData(Struct):
     last_stable_offset: Int64 = -1
     log_start_offset: Int64 = wire(-1, since=5)
     diverging_epoch: EpochEndOffset | None = wire(None, since=12, tag=0)
-    current_leader: LeaderIdAndEpoch | None = wire(None, since=12, tag=1)
+    current_leader: FetchLeaderIdAndEpoch | None = wire(None, since=12, tag=1)
     snapshot_id: SnapshotId | None = wire(None, since=12, tag=2)
     aborted_transactions: list[AbortedTransaction] | None = wire()
     preferred_read_replica: Int32 = wire(-1, since=11)
@@ -44,7 +44,7 @@ class FetchableTopicResponse(Struct):
     partitions: list[PartitionData] = wire()
 
 
-class NodeEndpoint(Struct):
+class FetchNodeEndpoint(Struct):
     node_id: Int32 = 0
     host: str = ""
     port: Int32 = 0
@@ -56,7 +56,7 @@ class FetchResponse(Struct):
     error_code: Int16 = wire(since=7)
     session_id: Int32 = wire(since=7)
     responses: list[FetchableTopicResponse] = wire()
-    node_endpoints: list[NodeEndpoint] = wire(since=16, tag=0)
+    node_endpoints: list[FetchNodeEndpoint] = wire(since=16, tag=0)
 
 
 class ReplicaState(Struct):
@@ -72,7 +72,7 @@ class FetchPartition(Struct):
     log_start_offset: Int64 = wire(-1, since=5)
     partition_max_bytes: Int32 = 0
     replica_directory_id: Uuid = wire(since=17, tag=0)
-    high_watermark: Int64 = wire(2**63 - 1, since=18, tag=1)
+    high_watermark: Int64 = wire(9223372036854775807, since=18, tag=1)
 
 
 class FetchTopic(Struct):
@@ -93,7 +93,7 @@ class FetchRequest(Request[FetchResponse], api=ApiKey.FETCH, versions=(4, 18), f
     replica_state: ReplicaState | None = wire(None, since=15, tag=1)
     max_wait_ms: Int32 = 0
     min_bytes: Int32 = 0
-    max_bytes: Int32 = 2**31 - 1
+    max_bytes: Int32 = 2147483647
     isolation_level: Int8 = 0
     session_id: Int32 = wire(since=7)
     session_epoch: Int32 = wire(-1, since=7)

@@ -1,10 +1,10 @@
-"""FindCoordinator: which broker owns a group."""
+"""FindCoordinator. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, wire
 
 
-class Coordinator(Struct):
+class FindCoordinatorCoordinator(Struct):
     key: str = ""
     node_id: Int32 = 0
     host: str = ""
@@ -20,7 +20,7 @@ class FindCoordinatorResponse(Struct):
     node_id: Int32 = wire(until=3)
     host: str = wire(until=3)
     port: Int32 = wire(until=3)
-    coordinators: list[Coordinator] = wire(since=4)
+    coordinators: list[FindCoordinatorCoordinator] = wire(since=4)
 
 
 class FindCoordinatorRequest(

@@ -1,4 +1,4 @@
-"""Heartbeat: keep a classic group's member alive."""
+"""Heartbeat. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct, wire

@@ -1,10 +1,10 @@
-"""IncrementalAlterConfigs: change some settings, and leave the rest."""
+"""IncrementalAlterConfigs. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, wire
 
 
-class AlterConfigsResourceResponse(Struct):
+class IncrementalAlterConfigsResourceResponse(Struct):
     error_code: Int16 = 0
     error_message: str | None = None
     resource_type: Int8 = 0
@@ -13,19 +13,19 @@ class AlterConfigsResourceResponse(Struct):
 
 class IncrementalAlterConfigsResponse(Struct):
     throttle_time_ms: Int32 = 0
-    responses: list[AlterConfigsResourceResponse] = wire()
+    responses: list[IncrementalAlterConfigsResourceResponse] = wire()
 
 
-class AlterableConfig(Struct):
+class IncrementalAlterConfigsAlterableConfig(Struct):
     name: str = ""
     config_operation: Int8 = 0
     value: str | None = ""
 
 
-class AlterConfigsResource(Struct):
+class IncrementalAlterConfigsResource(Struct):
     resource_type: Int8 = 0
     resource_name: str = ""
-    configs: list[AlterableConfig] = wire()
+    configs: list[IncrementalAlterConfigsAlterableConfig] = wire()
 
 
 class IncrementalAlterConfigsRequest(
@@ -34,5 +34,5 @@ class IncrementalAlterConfigsRequest(
     versions=(0, 1),
     flexible=1,
 ):
-    resources: list[AlterConfigsResource] = wire()
+    resources: list[IncrementalAlterConfigsResource] = wire()
     validate_only: bool = False

@@ -1,4 +1,4 @@
-"""JoinGroup: enter a classic group's next generation."""
+"""JoinGroup. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct, wire

@@ -1,4 +1,4 @@
-"""ListOffsets: find offsets by time, or a log's ends."""
+"""ListOffsets. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Int64, Request, Struct, wire

@@ -1,10 +1,10 @@
-"""ListTransactions: the transactional ids that one broker owns."""
+"""ListTransactions. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, wire
 
 
-class TransactionState(Struct):
+class ListTransactionsTransactionState(Struct):
     transactional_id: str = ""
     producer_id: Int64 = 0
     transaction_state: str = ""
@@ -14,7 +14,7 @@ class ListTransactionsResponse(Struct):
     throttle_time_ms: Int32 = 0
     error_code: Int16 = 0
     unknown_state_filters: list[str] = wire()
-    transaction_states: list[TransactionState] = wire()
+    transaction_states: list[ListTransactionsTransactionState] = wire()
 
 
 class ListTransactionsRequest(

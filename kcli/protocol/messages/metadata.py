@@ -1,4 +1,4 @@
-"""Metadata: the brokers, and each partition's leader."""
+"""Metadata. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct, Uuid, wire
@@ -27,7 +27,7 @@ class MetadataResponseTopic(Struct):
     topic_id: Uuid = wire(since=10)
     is_internal: bool = wire(since=1)
     partitions: list[MetadataResponsePartition] = wire()
-    topic_authorized_operations: Int32 = wire(-(2**31), since=8)
+    topic_authorized_operations: Int32 = wire(-2147483648, since=8)
 
 
 class MetadataResponse(Struct):
@@ -36,7 +36,7 @@ class MetadataResponse(Struct):
     cluster_id: str | None = wire(None, since=2)
     controller_id: Int32 = wire(-1, since=1)
     topics: list[MetadataResponseTopic] = wire()
-    cluster_authorized_operations: Int32 = wire(-(2**31), since=8, until=10)
+    cluster_authorized_operations: Int32 = wire(-2147483648, since=8, until=10)
     error_code: Int16 = wire(since=13)
 
 

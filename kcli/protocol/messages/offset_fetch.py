@@ -1,4 +1,4 @@
-"""OffsetFetch: read a group's saved positions."""
+"""OffsetFetch. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, Uuid, wire

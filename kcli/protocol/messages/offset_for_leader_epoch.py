@@ -1,10 +1,10 @@
-"""OffsetForLeaderEpoch: where a leader epoch ends in a log."""
+"""OffsetForLeaderEpoch. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, wire
 
 
-class EpochEndOffset(Struct):
+class OffsetForLeaderEpochEndOffset(Struct):
     error_code: Int16 = 0
     partition: Int32 = 0
     leader_epoch: Int32 = -1
@@ -13,7 +13,7 @@ class EpochEndOffset(Struct):
 
 class OffsetForLeaderTopicResult(Struct):
     topic: str = ""
-    partitions: list[EpochEndOffset] = wire()
+    partitions: list[OffsetForLeaderEpochEndOffset] = wire()
 
 
 class OffsetForLeaderEpochResponse(Struct):

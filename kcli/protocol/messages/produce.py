@@ -1,4 +1,4 @@
-"""Produce: append record batches to partitions."""
+"""Produce. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Records, Request, Struct, Uuid, wire

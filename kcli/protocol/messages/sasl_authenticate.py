@@ -1,4 +1,4 @@
-"""SaslAuthenticate: one step of a SASL exchange."""
+"""SaslAuthenticate. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int64, Request, Struct, wire

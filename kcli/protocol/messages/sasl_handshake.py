@@ -1,4 +1,4 @@
-"""SaslHandshake: choose a SASL mechanism."""
+"""SaslHandshake. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Request, Struct, wire

@@ -1,4 +1,4 @@
-"""TxnOffsetCommit: save a group's positions as part of a transaction."""
+"""TxnOffsetCommit. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Int64, Request, Struct, Uuid, wire

@@ -1,4 +1,4 @@
-"""UnregisterBroker: forget a broker."""
+"""UnregisterBroker. Written by `make generate` from Kafka's specs."""
 
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.schema import Int16, Int32, Request, Struct

@@ -20,7 +20,7 @@ from kcli.broker.groups.consumer.target_assignment import Scene
 from kcli.common.topic_partition import by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol import codec, consumer
-from kcli.protocol.consumer_group_records import ClassicMember, ClassicProtocol, MemberValue
+from kcli.protocol.consumer_group_records import ClassicMemberMetadata, ClassicProtocol, MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 from kcli.protocol.messages.heartbeat import HeartbeatRequest
 from kcli.protocol.messages.join_group import JoinGroupResponse
@@ -135,7 +135,7 @@ def profile_of(who: Join | ClassicGroupMember, subscription: consumer.Subscripti
         client_host=who.client_host,
         subscribed_topic_names=sorted(set(subscription.topics)),
         rebalance_timeout_ms=who.rebalance_timeout_ms,
-        classic=ClassicMember(
+        classic=ClassicMemberMetadata(
             session_timeout_ms=who.session_timeout_ms, supported_protocols=protocols
         ),
     )

@@ -12,8 +12,8 @@ _CLASSIC, _CONSUMER = 0, 1
 
 def describe(
     group: ConsumerGroup, image: MetadataImage, default_assignor: str
-) -> wire.DescribedGroup:
-    return wire.DescribedGroup(
+) -> wire.ConsumerGroupDescribeDescribedGroup:
+    return wire.ConsumerGroupDescribeDescribedGroup(
         group_id=group.id,
         group_state=group.state.value,
         group_epoch=group.epoch,
@@ -23,9 +23,9 @@ def describe(
     )
 
 
-def _member(member: ConsumerGroupMember, image: MetadataImage) -> wire.Member:
+def _member(member: ConsumerGroupMember, image: MetadataImage) -> wire.ConsumerGroupDescribeMember:
     profile = member.profile
-    return wire.Member(
+    return wire.ConsumerGroupDescribeMember(
         member_id=member.id,
         instance_id=profile.instance_id,
         rack_id=profile.rack_id,
@@ -40,12 +40,14 @@ def _member(member: ConsumerGroupMember, image: MetadataImage) -> wire.Member:
     )
 
 
-def _assignment(partitions: Iterable[Partition], image: MetadataImage) -> wire.Assignment:
+def _assignment(
+    partitions: Iterable[Partition], image: MetadataImage
+) -> wire.ConsumerGroupDescribeAssignment:
     topics = [
-        wire.TopicPartitions(
+        wire.ConsumerGroupDescribeTopicPartitions(
             topic_id=id, topic_name=image.topics.by_id[id].name, partitions=indexes
         )
         for id, indexes in by_topic(sorted(partitions)).items()
         if id in image.topics.by_id
     ]
-    return wire.Assignment(topic_partitions=topics)
+    return wire.ConsumerGroupDescribeAssignment(topic_partitions=topics)

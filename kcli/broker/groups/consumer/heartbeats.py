@@ -18,10 +18,10 @@ from kcli.common.topic_partition import by_topic
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.consumer_group_heartbeat import (
-    Assignment,
+    ConsumerGroupHeartbeatAssignment,
     ConsumerGroupHeartbeatRequest,
     ConsumerGroupHeartbeatResponse,
-    TopicPartitions,
+    ConsumerGroupHeartbeatTopicPartitions,
 )
 from kcli.protocol.schema import replace
 
@@ -63,9 +63,10 @@ def heartbeat(beat: Beat, group: ConsumerGroup, scene: Scene) -> ConsumerGroupHe
     assigned = member.holding.assigned
     if assigned.keys() != before.holding.assigned.keys() or _may_have_missed_it(request, before):
         topics = [
-            TopicPartitions(topic_id=t, partitions=p) for t, p in by_topic(sorted(assigned)).items()
+            ConsumerGroupHeartbeatTopicPartitions(topic_id=t, partitions=p)
+            for t, p in by_topic(sorted(assigned)).items()
         ]
-        response.assignment = Assignment(topic_partitions=topics)
+        response.assignment = ConsumerGroupHeartbeatAssignment(topic_partitions=topics)
     return response
 
 

@@ -14,7 +14,6 @@ from kcli.protocol.messages.api_versions import (
 # Features never change while a broker runs.
 FEATURES_EPOCH = 1
 OLDEST_METADATA_VERSION, METADATA_VERSION = 7, 33  # As in Kafka 4.4.
-_CONSUMER_GROUP_HEARTBEAT = 68
 _TRANSACTIONS_V2 = {ApiKey.PRODUCE: 12, ApiKey.END_TXN: 5, ApiKey.TXN_OFFSET_COMMIT: 5}
 
 
@@ -50,7 +49,7 @@ def _features(apis: Mapping[int, Api]) -> dict[str, tuple[int, int]]:
     )
     return {
         "eligible.leader.replicas.version": (0, 1),
-        "group.version": (0, 1 if _CONSUMER_GROUP_HEARTBEAT in apis else 0),
+        "group.version": (0, 1 if ApiKey.CONSUMER_GROUP_HEARTBEAT in apis else 0),
         "metadata.version": (OLDEST_METADATA_VERSION, METADATA_VERSION),
         "transaction.version": (0, 2 if bumps_epochs else 1),
     }
@@ -62,6 +61,6 @@ def advertise(apis: Iterable[Api], error_code: int = 0) -> ApiVersionsResponse:
             api_key=each.request.API, min_version=each.min_version, max_version=each.max_version
         )
         for each in sorted(apis, key=lambda each: each.request.API)
-        if each.request.API < ApiKey.RAFT
+        if isinstance(each.request.API, ApiKey)
     ]
     return ApiVersionsResponse(error_code=error_code, api_keys=keys)

@@ -1,9 +1,9 @@
 from kcli.broker.requests.api import Context, api
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.alter_client_quotas import (
+    AlterClientQuotasEntryData,
     AlterClientQuotasRequest,
     AlterClientQuotasResponse,
-    EntryData,
 )
 
 
@@ -15,7 +15,9 @@ async def handle(ctx: Context, request: AlterClientQuotasRequest) -> AlterClient
     except KafkaError as error:
         return AlterClientQuotasResponse(
             entries=[
-                EntryData(error_code=error.code, error_message=error.message, entity=entry.entity)
+                AlterClientQuotasEntryData(
+                    error_code=error.code, error_message=error.message, entity=entry.entity
+                )
                 for entry in request.entries
             ]
         )

@@ -1,8 +1,8 @@
 from kcli.broker.requests.api import Context, api
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.incremental_alter_configs import (
-    AlterConfigsResourceResponse,
     IncrementalAlterConfigsRequest,
+    IncrementalAlterConfigsResourceResponse,
     IncrementalAlterConfigsResponse,
 )
 
@@ -17,7 +17,7 @@ async def handle(
     except KafkaError as error:
         return IncrementalAlterConfigsResponse(
             responses=[
-                AlterConfigsResourceResponse(
+                IncrementalAlterConfigsResourceResponse(
                     error_code=error.code,
                     error_message=error.message,
                     resource_type=resource.resource_type,

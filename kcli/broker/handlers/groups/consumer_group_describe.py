@@ -5,9 +5,9 @@ from kcli.broker.handlers.groups.describe_groups import GROUP_OPERATIONS
 from kcli.broker.requests.api import Context, api
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.consumer_group_describe import (
+    ConsumerGroupDescribeDescribedGroup,
     ConsumerGroupDescribeRequest,
     ConsumerGroupDescribeResponse,
-    DescribedGroup,
 )
 
 
@@ -20,14 +20,14 @@ def handle(ctx: Context, request: ConsumerGroupDescribeRequest) -> ConsumerGroup
     return ConsumerGroupDescribeResponse(groups=groups)
 
 
-def _look_up(ctx: Context, group_id: str) -> DescribedGroup:
+def _look_up(ctx: Context, group_id: str) -> ConsumerGroupDescribeDescribedGroup:
     owner = ctx.broker.groups.owner_of(group_id) if group_id else ErrorCode.INVALID_GROUP_ID
     if isinstance(owner, ErrorCode):
-        return DescribedGroup(group_id=group_id, error_code=owner)
+        return ConsumerGroupDescribeDescribedGroup(group_id=group_id, error_code=owner)
     group = owner.shard.groups.get(group_id)
     if group is None or isinstance(group, ClassicGroup):
         cause = "is not a consumer group" if group else "not found"
-        return DescribedGroup(
+        return ConsumerGroupDescribeDescribedGroup(
             group_id=group_id,
             error_code=ErrorCode.GROUP_ID_NOT_FOUND,
             error_message=f"Group {group_id[:1000]} {cause}.",

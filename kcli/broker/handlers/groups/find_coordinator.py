@@ -5,7 +5,7 @@ from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from kcli.protocol.messages.find_coordinator import (
-    Coordinator,
+    FindCoordinatorCoordinator,
     FindCoordinatorRequest,
     FindCoordinatorResponse,
 )
@@ -43,7 +43,7 @@ def _respond(
     )
 
 
-def _find(ctx: Context, key: str, key_type: int, refusals: Refusals) -> Coordinator:
+def _find(ctx: Context, key: str, key_type: int, refusals: Refusals) -> FindCoordinatorCoordinator:
     code, message = ErrorCode.COORDINATOR_NOT_AVAILABLE, None
     if (name := _TOPICS.get(key_type)) is None:
         code, message = ErrorCode.INVALID_REQUEST, "kcli coordinates only groups and transactions."
@@ -52,7 +52,9 @@ def _find(ctx: Context, key: str, key_type: int, refusals: Refusals) -> Coordina
     elif topic := ctx.broker.image.topics.get(name):
         state = topic.partitions[offsets_partition(key, len(topic.partitions))]
         if leader := leader_of(ctx, state):
-            return Coordinator(
+            return FindCoordinatorCoordinator(
                 key=key, node_id=state.leader, host=leader[1].host, port=leader[1].port
             )
-    return Coordinator(key=key, node_id=-1, port=-1, error_code=code, error_message=message)
+    return FindCoordinatorCoordinator(
+        key=key, node_id=-1, port=-1, error_code=code, error_message=message
+    )

@@ -1,10 +1,10 @@
 from kcli.broker.requests.api import Context, api
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.describe_producers import (
+    DescribeProducersProducerState,
     DescribeProducersRequest,
     DescribeProducersResponse,
     PartitionResponse,
-    ProducerState,
     TopicResponse,
 )
 
@@ -29,7 +29,7 @@ def _describe(ctx: Context, topic: str, index: int) -> PartitionResponse:
     except KafkaError as error:
         return PartitionResponse(partition_index=index, error_code=error.code)
     producers = [
-        ProducerState(
+        DescribeProducersProducerState(
             producer_id=producer.producer_id,
             producer_epoch=producer.producer_epoch,
             last_sequence=producer.last_sequence,

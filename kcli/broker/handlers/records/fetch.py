@@ -9,11 +9,11 @@ from kcli.protocol.messages.fetch import (
     AbortedTransaction,
     EpochEndOffset,
     FetchableTopicResponse,
+    FetchLeaderIdAndEpoch,
+    FetchNodeEndpoint,
     FetchPartition,
     FetchRequest,
     FetchResponse,
-    LeaderIdAndEpoch,
-    NodeEndpoint,
     PartitionData,
 )
 from kcli_storage.errors import StorageError
@@ -125,12 +125,14 @@ class _Reading:
         state = ctx.broker.image.topics.partition(topic, index)
         if ctx.version >= 16 and code in MOVED and state and (leader := leader_of(ctx, state)):
             broker, at = leader
-            result.current_leader = LeaderIdAndEpoch(
+            result.current_leader = FetchLeaderIdAndEpoch(
                 leader_id=broker.id, leader_epoch=state.leader_epoch
             )
             if all(known.node_id != broker.id for known in endpoints):
                 endpoints.append(
-                    NodeEndpoint(node_id=broker.id, host=at.host, port=at.port, rack=broker.rack)
+                    FetchNodeEndpoint(
+                        node_id=broker.id, host=at.host, port=at.port, rack=broker.rack
+                    )
                 )
         return result
 

@@ -1,7 +1,7 @@
 from kcli.broker.requests.api import Context, api
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.offset_for_leader_epoch import (
-    EpochEndOffset,
+    OffsetForLeaderEpochEndOffset,
     OffsetForLeaderEpochRequest,
     OffsetForLeaderEpochResponse,
     OffsetForLeaderPartition,
@@ -23,8 +23,10 @@ def handle(ctx: Context, request: OffsetForLeaderEpochRequest) -> OffsetForLeade
     )
 
 
-def _find(ctx: Context, topic: str, wanted: OffsetForLeaderPartition) -> EpochEndOffset:
-    result = EpochEndOffset(partition=wanted.partition)
+def _find(
+    ctx: Context, topic: str, wanted: OffsetForLeaderPartition
+) -> OffsetForLeaderEpochEndOffset:
+    result = OffsetForLeaderEpochEndOffset(partition=wanted.partition)
     try:
         partition = ctx.broker.replicas.led(topic, wanted.partition, wanted.current_leader_epoch)
     except KafkaError as error:

@@ -7,7 +7,7 @@ from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.describe_topic_partitions import (
-    Cursor,
+    DescribeTopicPartitionsCursor,
     DescribeTopicPartitionsRequest,
     DescribeTopicPartitionsResponse,
     DescribeTopicPartitionsResponsePartition,
@@ -22,7 +22,7 @@ def handle(
     """Describe one page of partitions, in the order of their topics' names."""
     image, live = ctx.broker.image, reachable_brokers(ctx)
     names = {topic.name for topic in request.topics} or set(image.topics)
-    cursor = request.cursor or Cursor()
+    cursor = request.cursor or DescribeTopicPartitionsCursor()
     response = DescribeTopicPartitionsResponse()
     if cursor.partition_index < 0 or (
         request.cursor and request.topics and cursor.topic_name not in names
@@ -33,7 +33,7 @@ def handle(
     room = max(1, min(request.response_partition_limit, limit))
     for name in sorted(name for name in names if name >= cursor.topic_name):
         if not room:
-            response.next_cursor = Cursor(topic_name=name)
+            response.next_cursor = DescribeTopicPartitionsCursor(topic_name=name)
             break
         if (topic := image.topics.get(name)) is None:
             code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
@@ -54,7 +54,9 @@ def handle(
         )
         room -= len(page)
         if first + len(page) < len(topic.partitions):
-            response.next_cursor = Cursor(topic_name=name, partition_index=first + len(page))
+            response.next_cursor = DescribeTopicPartitionsCursor(
+                topic_name=name, partition_index=first + len(page)
+            )
             break
     return response
 

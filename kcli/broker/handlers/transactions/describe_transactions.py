@@ -4,8 +4,8 @@ from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,
     DescribeTransactionsResponse,
-    TopicData,
-    TransactionState,
+    DescribeTransactionsTopicData,
+    DescribeTransactionsTransactionState,
 )
 
 
@@ -15,11 +15,11 @@ def handle(ctx: Context, request: DescribeTransactionsRequest) -> DescribeTransa
     return DescribeTransactionsResponse(transaction_states=states)
 
 
-def _describe(ctx: Context, name: str) -> TransactionState:
+def _describe(ctx: Context, name: str) -> DescribeTransactionsTransactionState:
     txn = ctx.broker.transactions.coordinator.find(name)
     if isinstance(txn, ErrorCode):
-        return TransactionState(transactional_id=name, error_code=txn)
-    return TransactionState(
+        return DescribeTransactionsTransactionState(transactional_id=name, error_code=txn)
+    return DescribeTransactionsTransactionState(
         transactional_id=name,
         transaction_state=txn.state.label,
         transaction_timeout_ms=txn.timeout_ms,
@@ -27,7 +27,7 @@ def _describe(ctx: Context, name: str) -> TransactionState:
         producer_id=txn.producer.id,
         producer_epoch=txn.producer.epoch,
         topics=[
-            TopicData(topic=topic, partitions=indexes)
+            DescribeTransactionsTopicData(topic=topic, partitions=indexes)
             for topic, indexes in by_topic(txn.partitions).items()
         ],
     )

@@ -3,7 +3,7 @@ from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.list_transactions import (
     ListTransactionsRequest,
     ListTransactionsResponse,
-    TransactionState,
+    ListTransactionsTransactionState,
 )
 
 # Kafka passes through these in memory, so a filter may name them.
@@ -32,7 +32,7 @@ def handle(ctx: Context, request: ListTransactionsRequest) -> ListTransactionsRe
             states - {*(each.label for each in TxnState), *_FLEETING_STATES}
         ),
         transaction_states=[
-            TransactionState(
+            ListTransactionsTransactionState(
                 transactional_id=name,
                 producer_id=txn.producer.id,
                 transaction_state=txn.state.label,

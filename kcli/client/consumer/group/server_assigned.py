@@ -17,7 +17,7 @@ from kcli.protocol.ids import format_id
 from kcli.protocol.messages.consumer_group_heartbeat import (
     ConsumerGroupHeartbeatRequest,
     ConsumerGroupHeartbeatResponse,
-    TopicPartitions,
+    ConsumerGroupHeartbeatTopicPartitions,
 )
 
 _JOINING, _LEAVING, _LEAVING_FOR_NOW = 0, -1, -2
@@ -133,8 +133,11 @@ class ServerAssignedMembership(GroupMembership):
             self._move(state, MembershipState.ASSIGNING)
 
 
-def _by_topic_id(slots: Iterable[_Slot]) -> list[TopicPartitions]:
+def _by_topic_id(slots: Iterable[_Slot]) -> list[ConsumerGroupHeartbeatTopicPartitions]:
     topics: dict[bytes, list[int]] = {}
     for topic_id, index in sorted(slots):
         topics.setdefault(topic_id, []).append(index)
-    return [TopicPartitions(topic_id=t, partitions=indexes) for t, indexes in topics.items()]
+    return [
+        ConsumerGroupHeartbeatTopicPartitions(topic_id=t, partitions=indexes)
+        for t, indexes in topics.items()
+    ]

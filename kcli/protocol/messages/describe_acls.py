@@ -1,0 +1,37 @@
+"""DescribeAcls. Written by `make generate` from Kafka's specs."""
+
+from kcli.protocol.apis import ApiKey
+from kcli.protocol.schema import Int8, Int16, Int32, Request, Struct, wire
+
+
+class AclDescription(Struct):
+    principal: str = ""
+    host: str = ""
+    operation: Int8 = 0
+    permission_type: Int8 = 0
+
+
+class DescribeAclsResource(Struct):
+    resource_type: Int8 = 0
+    resource_name: str = ""
+    pattern_type: Int8 = 3
+    acls: list[AclDescription] = wire()
+
+
+class DescribeAclsResponse(Struct):
+    throttle_time_ms: Int32 = 0
+    error_code: Int16 = 0
+    error_message: str | None = None
+    resources: list[DescribeAclsResource] = wire()
+
+
+class DescribeAclsRequest(
+    Request[DescribeAclsResponse], api=ApiKey.DESCRIBE_ACLS, versions=(1, 3), flexible=2
+):
+    resource_type_filter: Int8 = 0
+    resource_name_filter: str | None = ""
+    pattern_type_filter: Int8 = 3
+    principal_filter: str | None = ""
+    host_filter: str | None = ""
+    operation: Int8 = 0
+    permission_type: Int8 = 0
