@@ -5,7 +5,7 @@ import sys
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from kcli.pipeline.spark import packages
+from kcli.pipeline.spark.launch import packages
 
 servers, topic, schema, folder = sys.argv[1:]
 builder = SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false")

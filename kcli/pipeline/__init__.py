@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from kcli.pipeline.api import Pipeline, read_topic, run_file
     from kcli.pipeline.errors import PipelineError
     from kcli.pipeline.runtime.progress import Totals
-    from kcli.pipeline.spark import session
+    from kcli.pipeline.spark.launch import session
 
 __all__ = ["Pipeline", "PipelineError", "Totals", "read_topic", "run_file", "session"]
 
-_HOMES = {"PipelineError": "errors", "Totals": "runtime.progress", "session": "spark"}
+_HOMES = {"PipelineError": "errors", "Totals": "runtime.progress", "session": "spark.launch"}
 
 if not TYPE_CHECKING:  # A type checker would take it to mean that any name exists.
 

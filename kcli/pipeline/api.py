@@ -10,22 +10,22 @@ from pyspark.sql import DataFrame, SparkSession
 
 from kcli.cluster.discovery import with_default_address
 from kcli.pipeline import files
-from kcli.pipeline.definition.plan import SETTINGS, check_routes, parse_settings
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.definition.source import Source, parse_source
-from kcli.pipeline.definition.transforms import without_clashes
 from kcli.pipeline.errors import PipelineError, explained, secrets_in
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import Checkpoint, locked
+from kcli.pipeline.plan import SETTINGS, check_routes, parse_settings
 from kcli.pipeline.runtime.job import fit, sampled_schema, verify, with_schema
 from kcli.pipeline.runtime.progress import Totals
 from kcli.pipeline.runtime.streaming import Run, Watcher
+from kcli.pipeline.runtime.transforms import without_clashes
+from kcli.pipeline.runtime.widening import find_growth
 from kcli.pipeline.sinks import parse_sink
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.inference import take_sample
 from kcli.pipeline.sources.whole_topics import described, require_every_record
-from kcli.pipeline.sources.widening import find_growth
-from kcli.pipeline.spark import session
+from kcli.pipeline.spark.launch import session
+from kcli.pipeline.state.checkpoint import Checkpoint, locked
 from kcli.pipeline.tables.journal import Journal
 from kcli.pipeline.tables.table import Table, current_rows
 

@@ -8,22 +8,21 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.pipeline.definition import transforms
-from kcli.pipeline.definition.plan import Plan, read_plan
 from kcli.pipeline.definition.sections import is_uri, locate
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, explained, secrets_in
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime import limits, preview
-from kcli.pipeline.runtime.checkpoint import Checkpoint, locked
+from kcli.pipeline.plan import Plan, read_plan
+from kcli.pipeline.runtime import limits, preview, transforms
 from kcli.pipeline.runtime.job import Fitted, fit, verify, with_schema
 from kcli.pipeline.runtime.progress import Totals
 from kcli.pipeline.runtime.streaming import Run, Watcher
+from kcli.pipeline.runtime.widening import Widener
 from kcli.pipeline.sinks.keyed import Keyed
-from kcli.pipeline.sinks.topic_transactions import TopicTransactions, ledger_topic
 from kcli.pipeline.sources import reading
-from kcli.pipeline.sources.widening import Widener
 from kcli.pipeline.sql.results import Result
+from kcli.pipeline.state.checkpoint import Checkpoint, locked
+from kcli.pipeline.state.topic_transactions import TopicTransactions, ledger_topic
 from kcli.pipeline.tables.journal import Journal
 from kcli.pipeline.tables.table import Table
 from kcli.pipeline.tables.wrappers import Wrapper

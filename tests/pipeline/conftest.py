@@ -13,7 +13,7 @@ from tests.support.tools import require
 def spark(tmp_path_factory):
     """The session in which most slow tests run. A start takes longer than several of them."""
     require("java")
-    from kcli.pipeline.spark import start
+    from kcli.pipeline.spark.launch import start
 
     log = tmp_path_factory.mktemp("spark") / "spark.log"
     conf = {"spark.driver.extraJavaOptions": " ".join(servers.QUICK_JAVA)}

@@ -247,7 +247,7 @@ def test_our_client_reads_the_command_config(kcli_here, bootstrap, topic, tmp_pa
 
 
 def test_a_mirror_comes_from_mavens_settings(tmp_path):
-    from kcli.pipeline.spark import maven_mirror
+    from kcli.pipeline.spark.launch import maven_mirror
 
     settings = tmp_path / "settings.xml"
     assert maven_mirror(settings) is None

@@ -9,7 +9,7 @@ import pytest
 import tests.pipeline.support  # noqa: F401 (it skips these if the extra is missing)
 from kcli.pipeline import PipelineError
 from kcli.pipeline.sinks.keyed import Item
-from kcli.pipeline.sinks.search_requests import Index, index_all
+from kcli.pipeline.sinks.search.requests import Index, index_all
 
 
 def index_through(answers, keys):

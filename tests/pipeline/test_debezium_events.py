@@ -9,7 +9,7 @@ import tests.pipeline.support  # noqa: F401
 from pyspark.sql import types  # isort: skip
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.tables.debezium import EventReader, described_columns
+from kcli.pipeline.sources.debezium import EventReader, described_columns
 
 KEY = b'{"id":1}'
 MONEY, WHOLE = types.DecimalType(10, 2), types.DecimalType(10, 0)

@@ -9,7 +9,7 @@ QUERY = "-- Don't round\n  SELECT 'a\n  -- b' AS c -- why\n  FROM t\n  WHERE n >
 
 
 def load(tmp_path, text):
-    from kcli.pipeline.definition.plan import read_plan
+    from kcli.pipeline.plan import read_plan
 
     (path := tmp_path / "p.yaml").write_bytes(f"sink: {{type: console}}\n{text}\n".encode())
     return read_plan(path)

@@ -9,9 +9,9 @@ from kcli import TopicPartition
 from kcli.commands.pipeline.pipeline_views import ProgressLine
 from kcli.common.errors import ConfigError
 from kcli.pipeline import PipelineError, Totals, files
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import LATE, DeadLetter, by_reason
 from kcli.pipeline.runtime.limits import Limit
+from kcli.pipeline.state.checkpoint import Checkpoint
+from kcli.pipeline.state.dead_letters import LATE, DeadLetter, by_reason
 from tests.pipeline import support
 
 PARTITION = TopicPartition("t", 0)

@@ -72,7 +72,7 @@ def test_two_executor_processes(bootstrap, topic, postgres, tmp_path):
 def test_spark_submit_to_a_standalone_master(bootstrap, topic, postgres, tmp_path):
     import pyspark
 
-    from kcli.pipeline.spark import packages
+    from kcli.pipeline.spark.launch import packages
 
     settings = QUICK_JVM | {"SPARK_HOME": str(Path(pyspark.__file__).parent)}
     settings |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}

@@ -116,7 +116,8 @@ class Killed(Exception):
 @contextlib.contextmanager
 def killed_somewhere(chance, sink):
     """End a run just before or after one of the writes that outlast it, if it gets that far."""
-    from kcli.pipeline.sinks import keyed, parquet, topic
+    from kcli.pipeline.sinks import keyed, topic
+    from kcli.pipeline.sinks.parquet.sink import Parquet
     from kcli.pipeline.tables.journal import Journal
 
     left = chance.randrange(5)
@@ -136,7 +137,7 @@ def killed_somewhere(chance, sink):
 
         return wrapped
 
-    kind = {"topic": topic.Topic, "parquet": parquet.Parquet}.get(sink, keyed.Keyed)
+    kind = {"topic": topic.Topic, "parquet": Parquet}.get(sink, keyed.Keyed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kind, "write", mortal(kind.write))
         patch.setattr(Journal, "save", mortal(Journal.save))

@@ -7,10 +7,10 @@ import shutil
 import pytest
 
 import kcli
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.lineage import ORIGIN
 from kcli.pipeline.sinks.base import Written, rejection
 from kcli.pipeline.sinks.newest import Newest
+from kcli.pipeline.spark.lineage import ORIGIN
+from kcli.pipeline.state.checkpoint import Checkpoint
 from tests.pipeline.support import (
     ORDER,
     checkpoint_of,

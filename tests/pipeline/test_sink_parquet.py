@@ -6,9 +6,9 @@ import pytest
 
 from kcli.pipeline import PipelineError
 from kcli.pipeline.definition.sections import Section
-from kcli.pipeline.runtime.checkpoint import Checkpoint
 from kcli.pipeline.sinks import parse_sink
 from kcli.pipeline.sinks.base import Context
+from kcli.pipeline.state.checkpoint import Checkpoint
 from tests.pipeline.support import (
     ORDER,
     dead_letter_files,

@@ -207,7 +207,7 @@ def test_a_few_keys_are_found_without_reading_the_rest(spark, tmp_path):
     """Through merges too, which keep the files few."""
     from pyspark.sql import functions as F
 
-    from kcli.pipeline.runtime.checkpoint import Checkpoint
+    from kcli.pipeline.state.checkpoint import Checkpoint
     from kcli.pipeline.tables.journal import Journal
     from kcli.pipeline.tables.store import HASH, Hashes, Store, working_session
 

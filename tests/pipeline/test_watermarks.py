@@ -243,7 +243,7 @@ def test_a_watermark_that_was_thrown_into_the_future_comes_back(
     send(bootstrap, topic, at(5, 70, IN_2099))
     with monkeypatch.context() as as_in_an_old_checkpoint:  # There, Spark moved it.
         as_in_an_old_checkpoint.setattr(
-            "kcli.pipeline.event_time.watermarks.Watermarks.advance", lambda *_: 0
+            "kcli.pipeline.runtime.watermarks.Watermarks.advance", lambda *_: 0
         )
         run_once(pipeline(tmp_path, topic, watermark={"max_ahead": "40000d"}), bootstrap)
     assert windows(tmp_path) == {0: 1, 60: 1}

@@ -19,7 +19,7 @@ from kcli.commands.pipeline.spark_flags import Conf, Spark, spark_options
 from kcli.pipeline.needs import require_extra, require_java
 
 if TYPE_CHECKING:
-    from kcli.pipeline.definition.plan import Plan
+    from kcli.pipeline.plan import Plan
 
 
 @toolbox(
@@ -62,7 +62,7 @@ def run(file: Path, once: bool, checkpoint: str | None, master: str | None, conf
 
 def _log_of(plan: "Plan", file: Path) -> Path:
     from kcli.pipeline.definition.sections import is_uri
-    from kcli.pipeline.runtime.checkpoint import LOG
+    from kcli.pipeline.state.checkpoint import LOG
 
     location = plan.settings.checkpoint
     return Path(f"{file.stem}.{LOG}").absolute() if is_uri(location) else Path(location, LOG)
@@ -123,9 +123,10 @@ def dead_letters(
 ) -> None:
     """List a pipeline's dead letters, or send them through again after a fix."""
     plan = _load(file, checkpoint)
-    from kcli.pipeline.runtime import dead_letters, retrying
-    from kcli.pipeline.runtime.checkpoint import locked
+    from kcli.pipeline.runtime import retrying
     from kcli.pipeline.runtime.status import inspecting
+    from kcli.pipeline.state import dead_letters
+    from kcli.pipeline.state.checkpoint import locked
 
     if retry:
         require_java()
@@ -180,7 +181,7 @@ def reset(file: Path, checkpoint: str | None, master: str | None, conf: Conf) ->
     """Forget a pipeline's progress, so that the next run starts over. Its output is kept."""
     plan = _load(file, checkpoint)
     from kcli.pipeline import files
-    from kcli.pipeline.sinks.parquet import Parquet
+    from kcli.pipeline.sinks.parquet.sink import Parquet
 
     spark = Spark(master, conf)
     with spark.running():

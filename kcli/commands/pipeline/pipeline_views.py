@@ -12,8 +12,8 @@ from kcli.commands.pipeline import query_views
 from kcli.pipeline.runtime.progress import Rate, Totals, as_text, now_ms
 
 if TYPE_CHECKING:
-    from kcli.pipeline.runtime.dead_letters import DeadLetter
     from kcli.pipeline.runtime.status import PipelineStatus
+    from kcli.pipeline.state.dead_letters import DeadLetter
 
 _BUSY_S, _QUIET_S = 10, 60
 _SHOWN_BYTES = 120
@@ -93,7 +93,7 @@ def show_status(out: Renderer, status: "PipelineStatus") -> None:
 
 def show_letters(out: Renderer, letters: Sequence["DeadLetter"]) -> None:
     """Piped, they are lines of JSON, as in their files."""
-    from kcli.pipeline.runtime.dead_letters import as_fields
+    from kcli.pipeline.state.dead_letters import as_fields
 
     data = [as_fields(letter) for letter in letters]
     rows = [(e.topic, e.partition, e.offset, e.reason, _beginning(e.value)) for e in letters]

@@ -32,11 +32,11 @@ class Spark:
         self._session: SparkSession | None = None
 
     def launch(self, brief: bool = True) -> "SparkSession":
-        from kcli.pipeline import spark
+        from kcli.pipeline.spark.launch import scratch_log, start
 
         if self._session is None:
-            self._log = self._log or spark.scratch_log()
-            self._session = spark.start(self._master, self._conf, log=self._log, brief=brief)
+            self._log = self._log or scratch_log()
+            self._session = start(self._master, self._conf, log=self._log, brief=brief)
         return self._session
 
     def cancel(self) -> None:

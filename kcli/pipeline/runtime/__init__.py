@@ -1,1 +1,1 @@
-"""Running a pipeline: batches, its checkpoint, its progress and its dead letters."""
+"""Running a pipeline: its batches, watermarks, limits and progress."""

@@ -9,12 +9,12 @@ from pyspark.sql import SparkSession
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineWarning
-from kcli.pipeline.event_time.lateness import TimeBounds
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime import spark_logs
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.sources import reading
+from kcli.pipeline.spark.lateness import TimeBounds
+from kcli.pipeline.state import spark_logs
+from kcli.pipeline.state.checkpoint import Checkpoint
+from kcli.pipeline.state.dead_letters import DeadLetter
 
 
 class Intake:

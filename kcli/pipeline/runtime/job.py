@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
-from kcli.pipeline.definition.plan import Settings
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.guards import check_nothing_lost, check_topic_ids
-from kcli.pipeline.runtime.lineage import choose_mode
+from kcli.pipeline.plan import Settings
 from kcli.pipeline.sinks import Sink
 from kcli.pipeline.sinks.console import Console
-from kcli.pipeline.sinks.parquet import Parquet
+from kcli.pipeline.sinks.parquet.sink import Parquet
+from kcli.pipeline.sources import debezium
 from kcli.pipeline.sources.inference import infer_schema, take_sample
-from kcli.pipeline.tables import debezium, plans
+from kcli.pipeline.spark.lineage import choose_mode
+from kcli.pipeline.state.checkpoint import Checkpoint
+from kcli.pipeline.state.guards import check_nothing_lost, check_topic_ids
+from kcli.pipeline.tables import plans
 from kcli.pipeline.tables.journal import Journal
 from kcli.pipeline.tables.table import Table
 from kcli.pipeline.tables.wrappers import (

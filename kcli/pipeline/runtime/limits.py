@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pyspark.sql import SparkSession
 
 from kcli.common.topic_partition import TopicPartition
-from kcli.pipeline.definition.plan import Settings
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, from_spark, spark_cause
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import LATE, DeadLetter, by_reason
+from kcli.pipeline.plan import Settings
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.decoding import OUTGROWN
+from kcli.pipeline.state.checkpoint import Checkpoint
+from kcli.pipeline.state.dead_letters import LATE, DeadLetter, by_reason
 
 RECENT = 1000
 _SAMPLE_RECORDS = 10_000

@@ -8,12 +8,12 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from kcli.common.topic_partition import TopicPartition
-from kcli.pipeline.definition import transforms
 from kcli.pipeline.definition.ddl import parse_schema
-from kcli.pipeline.definition.plan import Transform
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineWarning, spark_cause
 from kcli.pipeline.kafka import Kafka
+from kcli.pipeline.plan import Transform
+from kcli.pipeline.runtime import transforms
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.inference import take_sample, widened_schema
 from kcli.pipeline.sources.survey import Seen, records, surprises

@@ -15,17 +15,17 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from kcli.common.topic_partition import TopicPartition
-from kcli.pipeline.definition.plan import Plan
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineWarning
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime import dead_letters, spark_logs
-from kcli.pipeline.runtime.checkpoint import RETRY_PREFIX, Checkpoint
-from kcli.pipeline.runtime.dead_letters import Filed
-from kcli.pipeline.runtime.guards import check_topic_ids
+from kcli.pipeline.plan import Plan
 from kcli.pipeline.runtime.progress import now_ms
 from kcli.pipeline.sinks.keyed import Keyed
-from kcli.pipeline.sinks.topic_transactions import Outgoing, TopicTransactions
+from kcli.pipeline.state import dead_letters, spark_logs
+from kcli.pipeline.state.checkpoint import RETRY_PREFIX, Checkpoint
+from kcli.pipeline.state.dead_letters import Filed
+from kcli.pipeline.state.guards import check_topic_ids
+from kcli.pipeline.state.topic_transactions import Outgoing, TopicTransactions
 from kcli.pipeline.tables.journal import Journal
 
 _LARGEST = 64 << 20

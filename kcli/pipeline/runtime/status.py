@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from pyspark.sql import SparkSession
 
 from kcli.common.errors import KcliError
-from kcli.pipeline.definition.plan import Plan
 from kcli.pipeline.definition.sections import is_uri
 from kcli.pipeline.errors import explained, redact, secrets_in
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime import dead_letters, spark_logs
-from kcli.pipeline.runtime.checkpoint import Checkpoint, CheckpointInUse, is_in_use
+from kcli.pipeline.plan import Plan
 from kcli.pipeline.runtime.progress import Rate, Totals, as_text, now_ms
+from kcli.pipeline.state import dead_letters, spark_logs
+from kcli.pipeline.state.checkpoint import Checkpoint, CheckpointInUse
 
 _HEARTBEAT_MS = 10_000
 _MOST_REASONS = 20

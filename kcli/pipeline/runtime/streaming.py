@@ -14,7 +14,6 @@ from pyspark.sql.streaming.query import StreamingQuery
 from pyspark.sql.streaming.readwriter import DataStreamWriter
 
 from kcli.common.errors import KcliError
-from kcli.pipeline.definition.plan import Settings
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import (
     PipelineError,
@@ -24,22 +23,23 @@ from kcli.pipeline.errors import (
     secrets_in,
     spark_cause,
 )
-from kcli.pipeline.event_time import lateness
-from kcli.pipeline.event_time.own_watermarks import moved_to_sources
-from kcli.pipeline.event_time.watermarks import Watermarks
 from kcli.pipeline.kafka import Kafka
+from kcli.pipeline.plan import Settings
 from kcli.pipeline.runtime import status
 from kcli.pipeline.runtime.batches import Intake, admit_new_partitions, drop_strays
-from kcli.pipeline.runtime.checkpoint import DEAD_LETTERS, RESET, Checkpoint
-from kcli.pipeline.runtime.dead_letters import DeadLetters, Pile, with_original_bytes
-from kcli.pipeline.runtime.guards import check_nothing_lost, check_topic_ids
 from kcli.pipeline.runtime.limits import Limit, Spans, has_more
-from kcli.pipeline.runtime.lineage import is_one_row_per_record
+from kcli.pipeline.runtime.own_watermarks import moved_to_sources
 from kcli.pipeline.runtime.progress import Totals
 from kcli.pipeline.runtime.tracking import Tracker
+from kcli.pipeline.runtime.watermarks import Watermarks
 from kcli.pipeline.sinks.base import Context, Sink
-from kcli.pipeline.sinks.topic_transactions import TopicTransactions
 from kcli.pipeline.sources.decoding import OUTGROWN
+from kcli.pipeline.spark import lateness
+from kcli.pipeline.spark.lineage import is_one_row_per_record
+from kcli.pipeline.state.checkpoint import DEAD_LETTERS, RESET, Checkpoint
+from kcli.pipeline.state.dead_letters import DeadLetters, Pile, with_original_bytes
+from kcli.pipeline.state.guards import check_nothing_lost, check_topic_ids
+from kcli.pipeline.state.topic_transactions import TopicTransactions
 
 _TICK_S = 0.2
 

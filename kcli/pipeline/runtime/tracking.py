@@ -11,8 +11,8 @@ from kcli.common.errors import KcliError
 from kcli.pipeline.errors import PipelineWarning
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime import status
-from kcli.pipeline.runtime.checkpoint import RETRY_PREFIX, Checkpoint, Offsets
 from kcli.pipeline.runtime.progress import Totals
+from kcli.pipeline.state.checkpoint import RETRY_PREFIX, Checkpoint, Offsets
 
 _EVERY_S = 1.0
 _WINDOWS = ("stateStoreSave", "sessionWindowStateStoreSaveExec")

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "console": "console",
-    "elasticsearch": "search",
-    "opensearch": "search",
-    "parquet": "parquet",
-    "postgres": "postgres",
+    "elasticsearch": "search.sink",
+    "opensearch": "search.sink",
+    "parquet": "parquet.sink",
+    "postgres": "postgres.sink",
     "topic": "topic",
 }
 

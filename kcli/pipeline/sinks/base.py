@@ -12,10 +12,10 @@ from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.dead_letters import DeadLetter
-from kcli.pipeline.runtime.lineage import ORIGIN
-from kcli.pipeline.sinks.topic_transactions import TopicTransactions
+from kcli.pipeline.spark.lineage import ORIGIN
+from kcli.pipeline.state.checkpoint import Checkpoint
+from kcli.pipeline.state.dead_letters import DeadLetter
+from kcli.pipeline.state.topic_transactions import TopicTransactions
 
 # Where this column of a batch is true, the sink removes the row's key.
 DELETED = "_kcli_deleted"

@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kcli.pipeline.runtime.checkpoint import Checkpoint
+from kcli.pipeline.state.checkpoint import Checkpoint
 
 _FOLDER = "spark/held"
 

@@ -12,16 +12,6 @@ from pyspark.sql import functions as F
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.event_time.lateness import has_state
-from kcli.pipeline.runtime.dead_letters import DeadLetter
-from kcli.pipeline.runtime.lineage import (
-    ORIGIN,
-    ORIGIN_COLUMNS,
-    grouping_columns,
-    is_grouped,
-    is_one_row_per_record,
-    with_origin,
-)
 from kcli.pipeline.sinks.base import (
     Context,
     Sink,
@@ -34,6 +24,16 @@ from kcli.pipeline.sinks.base import (
 )
 from kcli.pipeline.sinks.held import HeldRow, HeldRows
 from kcli.pipeline.sinks.newest import Newest, oldest_first
+from kcli.pipeline.spark.lateness import has_state
+from kcli.pipeline.spark.lineage import (
+    ORIGIN,
+    ORIGIN_COLUMNS,
+    grouping_columns,
+    is_grouped,
+    is_one_row_per_record,
+    with_origin,
+)
+from kcli.pipeline.state.dead_letters import DeadLetter
 
 PATIENCE_S = 120
 RECORD_KEY = ORIGIN_COLUMNS[:3]

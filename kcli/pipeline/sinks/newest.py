@@ -13,10 +13,10 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from kcli.pipeline.definition.ddl import quoted
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.folders import parquet_reader, spark_location
-from kcli.pipeline.runtime.lineage import ORIGIN, ORIGIN_COLUMNS
 from kcli.pipeline.sinks.base import Written, as_group_key
+from kcli.pipeline.spark.folders import parquet_reader, spark_location
+from kcli.pipeline.spark.lineage import ORIGIN, ORIGIN_COLUMNS
+from kcli.pipeline.state.checkpoint import Checkpoint
 
 _FOLDER = "spark/newest"
 _DRAFT = f"{_FOLDER}/draft"

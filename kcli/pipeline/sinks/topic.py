@@ -11,8 +11,6 @@ from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.definition.source import FORMATS, avro_schema, delimiter, topic_name
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import DeadLetter
-from kcli.pipeline.runtime.lineage import ORIGIN, grouping_columns, with_origin
 from kcli.pipeline.sinks.base import (
     JSON_OPTIONS,
     Context,
@@ -27,8 +25,10 @@ from kcli.pipeline.sinks.base import (
     place_columns,
     rejection,
 )
-from kcli.pipeline.sinks.topic_transactions import Outgoing
 from kcli.pipeline.sinks.widening import changed_columns
+from kcli.pipeline.spark.lineage import ORIGIN, grouping_columns, with_origin
+from kcli.pipeline.state.dead_letters import DeadLetter
+from kcli.pipeline.state.topic_transactions import Outgoing
 
 _BY_FORMAT = {"csv": ("delimiter", "escape_formulas"), "avro": ("schema", "schema_id")}
 _DELIVERIES = ("exactly-once", "at-least-once")

@@ -7,7 +7,7 @@ value reaches these as text. That of a JSON number starts with MARK.
 import re
 
 from kcli.pipeline.definition.ddl import outermost
-from kcli.pipeline.sources.spellings import NUMBER
+from kcli.pipeline.definition.spellings import NUMBER
 
 MARK = "\x7f#"
 WHOLE_BITS = {"TINYINT": 8, "BYTE": 8, "SMALLINT": 16, "SHORT": 16, "INT": 32, "INTEGER": 32}

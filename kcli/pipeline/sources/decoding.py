@@ -25,11 +25,11 @@ from kcli.pipeline.definition.ddl import (
     spark_ddl,
 )
 from kcli.pipeline.definition.source import REGISTRY_PREFIX_BYTES, Source
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS, column_names
+from kcli.pipeline.sources.change_records import as_changes
 from kcli.pipeline.sources.conversions import literal, matches
 from kcli.pipeline.sources.payloads import MALFORMED, csv_row, json_row
 from kcli.pipeline.sources.plain_json import plain_record
-from kcli.pipeline.sources.spellings import RECORD_COLUMNS, column_names
-from kcli.pipeline.tables.records import as_changes
 
 PARSED = "_kcli_parsed"
 OUTGROWN = "has outgrown the inferred schema"

@@ -15,9 +15,9 @@ from kcli.pipeline.definition.ddl import (
     schema_text,
 )
 from kcli.pipeline.definition.source import Source
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS, column_names
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sources.conversions import precision_and_scale
-from kcli.pipeline.sources.spellings import RECORD_COLUMNS, column_names
 from kcli.pipeline.sources.survey import Numbers, Numeral, Seen, records
 
 SAMPLE_RECORDS = 10_000

@@ -18,6 +18,7 @@ from kcli.pipeline.definition.ddl import (
     quoted,
     type_text,
 )
+from kcli.pipeline.definition.spellings import NUMBER
 from kcli.pipeline.sources.conversions import (
     MARK,
     converted,
@@ -26,7 +27,6 @@ from kcli.pipeline.sources.conversions import (
     matches,
     unmarked,
 )
-from kcli.pipeline.sources.spellings import NUMBER
 
 # The fault of text that is not JSON or CSV at all. Python can say more about it.
 MALFORMED = ""

@@ -12,14 +12,14 @@ from pyspark.sql import functions as F
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.source import RECORD_COLUMNS, Source
-from kcli.pipeline.event_time import lateness
-from kcli.pipeline.event_time.lateness import TimeBounds
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.runtime import retrying
-from kcli.pipeline.runtime.checkpoint import RETRY_PREFIX
-from kcli.pipeline.runtime.dead_letters import LATE, DeadLetter
 from kcli.pipeline.sources.decoding import PARSED, decoder
 from kcli.pipeline.sources.reasons import why_undecodable
+from kcli.pipeline.spark import lateness
+from kcli.pipeline.spark.lateness import TimeBounds
+from kcli.pipeline.state.checkpoint import RETRY_PREFIX
+from kcli.pipeline.state.dead_letters import LATE, DeadLetter
 
 # Each costs a comparison for every record. Past this, reading a batch again costs less.
 MOST_TIMED = 128

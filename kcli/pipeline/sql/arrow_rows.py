@@ -13,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from kcli.pipeline.sources.spellings import ISO_DATE, iso_moment
+from kcli.pipeline.definition.spellings import ISO_DATE, iso_moment
 from kcli.pipeline.sql.kinds import DATE, DOUBLE, TIMESTAMP, SqlType
 from kcli.pipeline.sql.printing import json_string
 from kcli.pipeline.sql.shapes import (

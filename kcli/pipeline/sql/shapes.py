@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from kcli.pipeline.sources.spellings import RECORD_COLUMNS, column_names, iso_moment
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS, column_names, iso_moment
 from kcli.pipeline.sql import kinds
 from kcli.pipeline.sql.kinds import MOST_DIGITS, SqlType
 

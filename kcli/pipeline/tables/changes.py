@@ -8,7 +8,7 @@ from pyspark.sql.window import WindowSpec
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.source import RECORD_COLUMNS, Source
-from kcli.pipeline.tables.records import CHANGE
+from kcli.pipeline.sources.change_records import CHANGE
 from kcli.pipeline.tables.store import HASH
 
 AGE = "_kcli_age"

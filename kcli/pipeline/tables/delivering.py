@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pyspark.sql import DataFrame, SparkSession
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.checkpoint import RESET
 from kcli.pipeline.sinks.base import Sink, Written
+from kcli.pipeline.state.checkpoint import RESET
 from kcli.pipeline.tables.journal import Delivery, Journal
 from kcli.pipeline.tables.keys import ResultKey
 from kcli.pipeline.tables.result import StoredResult

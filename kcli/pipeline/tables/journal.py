@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.checkpoint import RESET, Checkpoint
-from kcli.pipeline.runtime.folders import spark_location
+from kcli.pipeline.spark.folders import spark_location
+from kcli.pipeline.state.checkpoint import RESET, Checkpoint
 
 FOLDER = "tables"
 _FILE = "journal.json"

@@ -8,9 +8,9 @@ from pyspark.sql import functions as F
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.lineage import grouping_columns
 from kcli.pipeline.sinks.base import Sink, as_json
 from kcli.pipeline.sinks.keyed import Keyed
+from kcli.pipeline.spark.lineage import grouping_columns
 from kcli.pipeline.tables.plans import Upper, inlined
 
 # The hash of the table's key, or of the group, that a row is made from. Null if it is not known.

@@ -11,8 +11,8 @@ from pyspark.java_gateway import ensure_callback_server_started
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.runtime.lineage import from_plan
-from kcli.pipeline.spark import jvm
+from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.lineage import from_plan
 
 
 def live_files(

@@ -7,7 +7,8 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.pipeline.runtime.lineage import (
+from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.lineage import (
     carried,
     each,
     from_plan,
@@ -17,7 +18,6 @@ from kcli.pipeline.runtime.lineage import (
     selecting,
     steps,
 )
-from kcli.pipeline.spark import jvm
 
 GROUP = "_kcli_group"
 _NAMING = {"SubqueryAlias", "View", "ResolvedHint"}

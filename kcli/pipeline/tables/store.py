@@ -15,8 +15,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from kcli.pipeline.errors import PipelineError, spark_cause
-from kcli.pipeline.runtime.checkpoint import RESET
-from kcli.pipeline.runtime.folders import hadoop_path
+from kcli.pipeline.spark.folders import hadoop_path
+from kcli.pipeline.state.checkpoint import RESET
 from kcli.pipeline.tables.journal import Journal, StoreState
 
 HASH = "_kcli_hash"

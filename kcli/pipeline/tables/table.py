@@ -11,14 +11,14 @@ from kcli.pipeline.definition.ddl import parse_schema
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import Offsets
-from kcli.pipeline.runtime.dead_letters import DeadLetter
-from kcli.pipeline.sources import reading
-from kcli.pipeline.tables import changes, debezium
+from kcli.pipeline.sources import debezium, reading
+from kcli.pipeline.sources.change_records import CHANGE
+from kcli.pipeline.state.checkpoint import Offsets
+from kcli.pipeline.state.dead_letters import DeadLetter
+from kcli.pipeline.tables import changes
 from kcli.pipeline.tables.changes import IS_LIVE, IS_NEW
 from kcli.pipeline.tables.journal import Journal
 from kcli.pipeline.tables.live import live_files
-from kcli.pipeline.tables.records import CHANGE
 from kcli.pipeline.tables.store import HASH, VERSION, Hashes, Store, conformed, newest
 
 

@@ -10,10 +10,10 @@ from pyspark.sql.types import StructType
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError, PipelineWarning
-from kcli.pipeline.runtime.checkpoint import RESET
-from kcli.pipeline.runtime.lineage import from_plan, plan_of
 from kcli.pipeline.sinks.base import Context, Sink, Written
 from kcli.pipeline.sinks.keyed import Keyed
+from kcli.pipeline.spark.lineage import from_plan, plan_of
+from kcli.pipeline.state.checkpoint import RESET
 from kcli.pipeline.tables import plans
 from kcli.pipeline.tables.changes import live_rows
 from kcli.pipeline.tables.delivering import Courier, combined

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError, spark_cause
-from kcli.pipeline.spark import jvm
+from kcli.pipeline.spark.launch import jvm
 
 ORIGIN = "_kcli_origin"
 ORIGIN_COLUMNS = ("_topic", "_partition", "_offset", "_timestamp")

@@ -10,10 +10,10 @@ from typing import Any
 import psycopg
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.sinks.keyed import Item, attempts
-from kcli.pipeline.sinks.postgres_sql import Statements, named
-from kcli.pipeline.sinks.postgres_tables import Connection, allow_null_keys, run
+from kcli.pipeline.sinks.postgres.statements import Statements, named
+from kcli.pipeline.sinks.postgres.tables import Connection, allow_null_keys, run
+from kcli.pipeline.state.dead_letters import DeadLetter
 
 # The classes of SQLSTATE that blame a row: cardinality, data, constraints, limits and triggers.
 _ROW_FAULTS = ("21", "22", "23", "54", "P0")

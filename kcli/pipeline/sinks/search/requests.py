@@ -11,8 +11,8 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import DeadLetter
 from kcli.pipeline.sinks.keyed import Item, attempts
+from kcli.pipeline.state.dead_letters import DeadLetter
 
 TRY_AGAIN = (429, 502, 503, 504)
 _REQUEST_S = 90

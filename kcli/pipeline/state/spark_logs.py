@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from kcli.common.topic_partition import TopicPartition
-from kcli.pipeline.runtime.checkpoint import Checkpoint
+from kcli.pipeline.state.checkpoint import Checkpoint
 
 _WATERMARKS = {"offsets": "batchWatermarkMs", "commits": "nextBatchWatermarkMs"}
 

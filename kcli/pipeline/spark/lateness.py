@@ -11,9 +11,9 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from kcli.pipeline.definition.source import Watermark
-from kcli.pipeline.runtime.lineage import each, id_of, inlined_plan, plan_of
 from kcli.pipeline.runtime.progress import now_ms
-from kcli.pipeline.spark import jvm
+from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.lineage import each, id_of, inlined_plan, plan_of
 
 OBSERVATION_PREFIX = "kcli "
 NEVER = -(1 << 62)

@@ -12,14 +12,14 @@ from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.source import Source, Watermark
 from kcli.pipeline.errors import PipelineError, PipelineWarning
-from kcli.pipeline.event_time import lateness as event_time
-from kcli.pipeline.event_time.lateness import TimeBounds, WatermarkUses
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime import spark_logs
 from kcli.pipeline.runtime.batches import Intake, partitions_of
-from kcli.pipeline.runtime.checkpoint import Checkpoint, Offsets
 from kcli.pipeline.runtime.progress import as_text, now_ms
 from kcli.pipeline.sources import reading
+from kcli.pipeline.spark import lateness as event_time
+from kcli.pipeline.spark.lateness import TimeBounds, WatermarkUses
+from kcli.pipeline.state import spark_logs
+from kcli.pipeline.state.checkpoint import Checkpoint, Offsets
 
 _NOTE = "times"
 # How long a batch with records is waited for, since one without costs a restart of the query.

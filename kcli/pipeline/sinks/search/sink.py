@@ -18,7 +18,7 @@ from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.base import Context, Sink, as_json, own_columns
 from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter, attempts
-from kcli.pipeline.sinks.search_requests import TRY_AGAIN, Index, Unreachable, index_all
+from kcli.pipeline.sinks.search.requests import TRY_AGAIN, Index, Unreachable, index_all
 from kcli.pipeline.sinks.widening import is_wider
 
 _PROBE_S = 10

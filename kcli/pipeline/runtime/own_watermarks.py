@@ -12,12 +12,12 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from kcli.pipeline.definition.source import Source, Watermark
-from kcli.pipeline.event_time import lateness
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.lineage import each, from_plan, inlined_plan, plan_of, steps, with_ids_of
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.decoding import PARSED
-from kcli.pipeline.spark import jvm
+from kcli.pipeline.spark import lateness
+from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.lineage import each, from_plan, inlined_plan, plan_of, steps, with_ids_of
 
 
 def moved_to_sources(

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import DEAD_LETTERS, RECEIPTS, Checkpoint, State
-from kcli.pipeline.sinks.topic_transactions import Outgoing, TopicTransactions
+from kcli.pipeline.state.checkpoint import DEAD_LETTERS, RECEIPTS, Checkpoint, State
+from kcli.pipeline.state.topic_transactions import Outgoing, TopicTransactions
 
 LATE = "the row is late: the watermark has passed its time"
 _LETTERS_PER_FILE = 10_000

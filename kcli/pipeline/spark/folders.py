@@ -7,8 +7,7 @@ from typing import Any, Protocol
 from pyspark.sql import DataFrameReader, SparkSession
 
 from kcli.pipeline.definition.sections import is_uri
-from kcli.pipeline.spark import jvm
-from kcli_storage.disk import replace_file
+from kcli.pipeline.spark.launch import jvm
 
 
 class Folder(Protocol):

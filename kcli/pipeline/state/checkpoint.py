@@ -15,7 +15,7 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.sections import is_uri
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.folders import open_folder, spark_location
+from kcli.pipeline.spark.folders import open_folder, spark_location
 
 Offsets = dict[TopicPartition, int]
 

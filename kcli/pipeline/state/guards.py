@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import RESET, Checkpoint
+from kcli.pipeline.state.checkpoint import RESET, Checkpoint
 
 
 def check_topic_ids(sources: Sequence[Source], checkpoint: Checkpoint, kafka: Kafka) -> None:

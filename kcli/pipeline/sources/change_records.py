@@ -8,7 +8,7 @@ from pyspark.sql.types import StructType
 
 from kcli.pipeline.definition.ddl import parse_schema, spark_ddl
 from kcli.pipeline.definition.source import Source
-from kcli.pipeline.tables import debezium
+from kcli.pipeline.sources import debezium
 
 if TYPE_CHECKING:
     from kcli.pipeline.sources.decoding import Decoder

@@ -15,8 +15,6 @@ from pyspark.sql.types import StructType
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section, is_uri
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.runtime.dead_letters import DeadLetter
-from kcli.pipeline.runtime.lineage import ORIGIN, with_origin
 from kcli.pipeline.sinks.base import (
     Context,
     Sink,
@@ -26,9 +24,11 @@ from kcli.pipeline.sinks.base import (
     place_columns,
     rejection,
 )
-from kcli.pipeline.sinks.parquet_files import Files
-from kcli.pipeline.sinks.parquet_paths import folder_for, partitioned_by
+from kcli.pipeline.sinks.parquet.files import Files
+from kcli.pipeline.sinks.parquet.paths import folder_for, partitioned_by
 from kcli.pipeline.sinks.widening import changed_columns, is_wider
+from kcli.pipeline.spark.lineage import ORIGIN, with_origin
+from kcli.pipeline.state.dead_letters import DeadLetter
 
 _FOLDER = "kcli-folder"
 _OURS = re.compile(r"part-[0-9a-f]{12}-[0-9]{8,}-")

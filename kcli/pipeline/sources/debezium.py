@@ -9,7 +9,7 @@ from pyspark.sql.types import DataType
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.source import RECORD_COLUMNS
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.tables.debezium_values import (
+from kcli.pipeline.sources.debezium_values import (
     Field,
     as_plain_json,
     column_type,

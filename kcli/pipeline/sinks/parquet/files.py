@@ -8,10 +8,10 @@ from pyspark.errors import ArithmeticException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.runtime.folders import hadoop_path, open_folder, parquet_reader, spark_location
 from kcli.pipeline.sinks.base import as_json, own_columns
 from kcli.pipeline.sinks.widening import is_wider
-from kcli.pipeline.spark import jvm
+from kcli.pipeline.spark.folders import hadoop_path, open_folder, parquet_reader, spark_location
+from kcli.pipeline.spark.launch import jvm
 
 
 class Files:

@@ -15,9 +15,9 @@ from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.base import Context, Sink, as_json, own_names
 from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter
-from kcli.pipeline.sinks.postgres_rows import cause_of, connect, store_all
-from kcli.pipeline.sinks.postgres_sql import Statements, Stored, Target, listed, named
-from kcli.pipeline.sinks.postgres_tables import (
+from kcli.pipeline.sinks.postgres.rows import cause_of, connect, store_all
+from kcli.pipeline.sinks.postgres.statements import Statements, Stored, Target, listed, named
+from kcli.pipeline.sinks.postgres.tables import (
     Connection,
     note_topic_ids,
     run,

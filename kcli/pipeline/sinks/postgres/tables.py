@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from kcli.pipeline.sinks.postgres_sql import Statements, Stored, listed, named
+from kcli.pipeline.sinks.postgres.statements import Statements, Stored, listed, named
 
 Connection = psycopg.Connection[Any]
 

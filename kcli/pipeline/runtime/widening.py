@@ -18,11 +18,11 @@ from kcli.pipeline.definition.ddl import parse_schema, schema_text
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.checkpoint import Checkpoint
-from kcli.pipeline.runtime.lineage import each, plan_of, steps
 from kcli.pipeline.sinks import Sink
 from kcli.pipeline.sources.decoding import OUTGROWN, PARSED
 from kcli.pipeline.sources.inference import SAMPLE_RECORDS, take_sample, widened_schema
+from kcli.pipeline.spark.lineage import each, plan_of, steps
+from kcli.pipeline.state.checkpoint import Checkpoint
 
 _OUTGROWN = re.compile(rf"Offset (\d+) of (\S+)-(\d+) {OUTGROWN}")
 # Besides those that give text, the expressions to which 7 and 7.0 differ.

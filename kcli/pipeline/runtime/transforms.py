@@ -15,10 +15,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 from kcli.pipeline.definition import sql_text
 from kcli.pipeline.definition.ddl import quoted
-from kcli.pipeline.definition.plan import Transform
 from kcli.pipeline.definition.source import RECORD_COLUMNS
 from kcli.pipeline.errors import PipelineError, explained, from_spark, spark_cause
-from kcli.pipeline.runtime.folders import hadoop_path
+from kcli.pipeline.plan import Transform
+from kcli.pipeline.spark.folders import hadoop_path
 
 # Views, the working directory and `sys.path` are shared by a program's pipelines.
 _ONE_AT_A_TIME = threading.RLock()

@@ -1,1 +1,0 @@
-"""Watermarks, and which rows are late."""

@@ -1,0 +1,1 @@
+"""Spark itself: its start, its plans and its file systems."""
