@@ -6,6 +6,8 @@ It needs the `spark` extra and Java. Each name is imported when it is first used
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from kcli.pipeline.needs import require_extra
+
 if TYPE_CHECKING:
     from kcli.pipeline.api import Pipeline, read_topic, run_file
     from kcli.pipeline.errors import PipelineError
@@ -21,8 +23,6 @@ if not TYPE_CHECKING:  # A type checker would take it to mean that any name exis
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'kcli.pipeline' has no attribute {name!r}")
-        from kcli.pipeline.needs import require_extra
-
         require_extra()
         return getattr(import_module(f"kcli.pipeline.{_HOMES.get(name, 'api')}"), name)
 

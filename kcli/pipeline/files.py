@@ -20,7 +20,7 @@ from kcli.pipeline.runtime.streaming import Run, Watcher
 from kcli.pipeline.runtime.widening import Widener
 from kcli.pipeline.sinks.keyed import Keyed
 from kcli.pipeline.sources import reading
-from kcli.pipeline.sql.results import Result
+from kcli.pipeline.sql.printing import Answer
 from kcli.pipeline.state.checkpoint import Checkpoint, locked
 from kcli.pipeline.state.topic_transactions import TopicTransactions, ledger_topic
 from kcli.pipeline.tables.journal import Journal
@@ -36,7 +36,7 @@ Launcher = Callable[[bool], SparkSession]
 class Preview(NamedTuple):
     mode: str
     key: list[str]
-    result: Result
+    result: Answer
 
 
 class _Ready(NamedTuple):

@@ -19,7 +19,7 @@ from kcli.pipeline.errors import explained, secrets_in
 from kcli.pipeline.needs import require_extra, require_java
 
 if TYPE_CHECKING:
-    from kcli.pipeline.sql.sessions import Answer
+    from kcli.pipeline.sql.printing import Answer
 
 TABLE_ROWS = 1000
 

@@ -12,7 +12,7 @@ from kcli.formats.times import parse_datetime, parse_duration_ms, unambiguous_ms
 from kcli.metadata.names import name_fault
 from kcli.pipeline.definition.ddl import column_types
 from kcli.pipeline.definition.sections import Section
-from kcli.pipeline.definition.spellings import RECORD_COLUMNS as RECORD_COLUMNS
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS
 
 FORMATS = ("json", "csv", "avro", "text")
 REGISTRY_PREFIX_BYTES = 5

@@ -15,6 +15,14 @@ _CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?"
 _OFFSET = r"Z|[+-](?:0[0-9]|1[0-7])(?::?[0-5][0-9])?"
 ISO_TIME = rf"{ISO_DATE}[T ]{_CLOCK}(?:{_OFFSET})?"
 _DATE_OR_TIME = re.compile(f"{ISO_DATE}|{ISO_TIME}")
+# Past either of these, a double rounds a number.
+DOUBLE_DIGITS, DOUBLE_LIMIT = 17, 1 << 53
+
+
+class Numeral(str):
+    """A number, as it was written."""
+
+    __slots__ = ()
 
 
 def iso_moment(text: str) -> datetime | None:

@@ -16,19 +16,27 @@ from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.decoding import PARSED
 from kcli.pipeline.spark import lateness
-from kcli.pipeline.spark.launch import jvm
-from kcli.pipeline.spark.lineage import each, from_plan, inlined_plan, plan_of, steps, with_ids_of
+from kcli.pipeline.spark.jvm import catalyst, scala_seq
+from kcli.pipeline.spark.lineage import (
+    each,
+    from_plan,
+    has_pattern,
+    inlined_plan,
+    plan_of,
+    steps,
+    with_ids_of,
+)
 
 
 def moved_to_sources(
     rows: DataFrame, sources: Sequence[Source], kafka: Kafka
 ) -> tuple[DataFrame, Sequence[Source]]:
-    spark, java, plan = rows.sparkSession, jvm(rows.sparkSession), inlined_plan(rows)
-    wanted = _wanted(plan, {s.name for s in sources if not s.watermark}, java)
+    spark, plan = rows.sparkSession, inlined_plan(rows)
+    wanted = _wanted(plan, {s.name for s in sources if not s.watermark})
     if not wanted:
         return rows, sources
     timed = {s.name: replace(s, watermark=wanted[s.name]) for s in sources if s.name in wanted}
-    bounds = {name: lateness.new_bound(spark) for name in timed}
+    bounds = {name: lateness.new_bound() for name in timed}
 
     def decoded_anew(step: Any) -> Any:
         old = lateness.observation_under(step)
@@ -43,15 +51,15 @@ def moved_to_sources(
                 return None
             return part.copy(part.name(), part.metrics(), part.child(), old.dataframeId())
 
-        return with_ids_of(spark, step, _replaced(plan_of(new), as_before, java))
+        return with_ids_of(step, _replaced(plan_of(new), as_before))
 
-    moved = from_plan(spark, _replaced(plan, decoded_anew, java))
+    moved = from_plan(spark, _replaced(plan, decoded_anew))
     return moved, [timed.get(source.name, source) for source in sources]
 
 
-def _wanted(plan: Any, untimed: set[str], java: Any) -> dict[str, Watermark]:
+def _wanted(plan: Any, untimed: set[str]) -> dict[str, Watermark]:
     """By source. There are none unless each use of those sources has one, on the same column."""
-    if not _has_watermark(plan, java):
+    if not has_pattern(plan, "EVENT_TIME_WATERMARK"):
         return {}
     found: dict[str, list[Watermark]] = {}
     uses: Counter[str] = Counter()
@@ -59,8 +67,7 @@ def _wanted(plan: Any, untimed: set[str], java: Any) -> dict[str, Watermark]:
         if step.nodeName() == "CollectMetrics":
             uses[lateness.source_name(step)] += 1
         elif step.nodeName() == "EventTimeWatermark":
-            logical = java.org.apache.spark.sql.catalyst.plans.logical
-            delay_ms = logical.EventTimeWatermark.getDelayMs(step.delay())
+            delay_ms = catalyst("plans.logical.EventTimeWatermark").getDelayMs(step.delay())
             for observation, column in lateness.origins(step):
                 if (name := lateness.source_name(observation)) in untimed:
                     found.setdefault(name, []).append(Watermark(column, delay_ms))
@@ -70,13 +77,8 @@ def _wanted(plan: Any, untimed: set[str], java: Any) -> dict[str, Watermark]:
     return {name: max(marks, key=lambda mark: mark.delay_ms) for name, marks in found.items()}
 
 
-def _has_watermark(plan: Any, java: Any) -> bool:
-    patterns = java.org.apache.spark.sql.catalyst.trees.TreePattern
-    return bool(plan.containsPattern(patterns.EVENT_TIME_WATERMARK()))
-
-
-def _replaced(step: Any, new_for: Callable[[Any], Any], java: Any) -> Any:
+def _replaced(step: Any, new_for: Callable[[Any], Any]) -> Any:
     if (new := new_for(step)) is not None:
         return new
-    inputs = [_replaced(child, new_for, java) for child in each(step.children())]
-    return step.withNewChildren(java.PythonUtils.toSeq(inputs))
+    inputs = [_replaced(child, new_for) for child in each(step.children())]
+    return step.withNewChildren(scala_seq(inputs))

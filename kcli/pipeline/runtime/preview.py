@@ -17,7 +17,8 @@ from kcli.pipeline.runtime import transforms
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.inference import take_sample, widened_schema
 from kcli.pipeline.sources.survey import Seen, records, surprises
-from kcli.pipeline.sql.results import Result, collect
+from kcli.pipeline.sql.printing import Answer
+from kcli.pipeline.sql.results import collect
 from kcli.pipeline.tables.table import current_rows
 
 PREVIEW_RECORDS = 10_000
@@ -25,7 +26,7 @@ PREVIEW_RECORDS = 10_000
 
 def first_rows(
     spark: SparkSession, kafka: Kafka, sources: Sequence[Source], transform: Transform, rows: int
-) -> Result:
+) -> Answer:
     """The records are taken as one batch. What would surprise in a run becomes a warning."""
     spans = {source.name: first_spans(kafka, source) for source in sources}
     sources = [_fitting(kafka, source, spans[source.name]) for source in sources]
@@ -44,7 +45,7 @@ def first_rows(
         if letter := next(reading.undecodable(spark, kafka, source, spans[source.name]), None):
             place = f"Offset {letter.offset} of {letter.topic}-{letter.partition}"
             _warn(f"{place} would be a dead letter: {letter.reason}.")
-    return Result(columns, lines)
+    return Answer(columns, lines)
 
 
 def warn_of_absent_fields(kafka: Kafka, source: Source) -> None:

@@ -11,9 +11,6 @@ import json
 import warnings
 from collections.abc import Iterator, Sequence
 
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineWarning
@@ -30,7 +27,6 @@ from kcli.pipeline.tables.journal import Journal
 
 _LARGEST = 64 << 20
 _TOPIC = {"retention.ms": "-1", "cleanup.policy": "delete", "max.message.bytes": str(_LARGEST)}
-_PLACE = "topic STRING, partition INT, offset BIGINT, timestamp BIGINT"
 
 
 def resend(plan: Plan, checkpoint: Checkpoint, kafka: Kafka) -> int:
@@ -74,19 +70,6 @@ def is_under_way(checkpoint: Checkpoint, kafka: Kafka) -> bool:
     has_rows = bool(Journal(checkpoint).state.retried)
     has_rows |= checkpoint.state.held_batch == checkpoint.last_commit()
     return has_rows or any(position.get(p, 0) < kafka.end_of(p) for p in partitions)
-
-
-def restored(records: DataFrame) -> DataFrame:
-    """Give each record of a retry topic the place, time and headers that it first had."""
-    headers = F.col("headers")
-    first = F.from_json(F.try_element_at(headers, F.lit(-1))["value"].cast("string"), _PLACE)
-    originals = {name: first[name] for name in ("topic", "partition", "offset")}
-    originals["timestamp"] = F.timestamp_millis(first["timestamp"])
-    originals["headers"] = F.when(F.size(headers) > 1, F.slice(headers, 1, F.size(headers) - 1))
-    is_retried = F.col("topic").startswith(RETRY_PREFIX)
-    return records.withColumns(
-        {name: F.when(is_retried, was).otherwise(F.col(name)) for name, was in originals.items()}
-    )
 
 
 def _resend_rows(plan: Plan, checkpoint: Checkpoint, waiting: Sequence[Filed]) -> int:

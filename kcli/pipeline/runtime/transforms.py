@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from kcli.pipeline.definition import sql_text
 from kcli.pipeline.definition.ddl import quoted
-from kcli.pipeline.definition.source import RECORD_COLUMNS
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS
 from kcli.pipeline.errors import PipelineError, explained, from_spark, spark_cause
 from kcli.pipeline.plan import Transform
 from kcli.pipeline.spark.folders import hadoop_path

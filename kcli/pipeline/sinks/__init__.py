@@ -1,13 +1,10 @@
 """Where a pipeline's rows go."""
 
+from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.sinks.base import Sink
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _MODULES = {
     "console": "console",

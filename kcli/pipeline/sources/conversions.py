@@ -7,14 +7,12 @@ value reaches these as text. That of a JSON number starts with MARK.
 import re
 
 from kcli.pipeline.definition.ddl import outermost
-from kcli.pipeline.definition.spellings import NUMBER
+from kcli.pipeline.definition.spellings import DOUBLE_DIGITS, DOUBLE_LIMIT, NUMBER
 
 MARK = "\x7f#"
 WHOLE_BITS = {"TINYINT": 8, "BYTE": 8, "SMALLINT": 16, "SHORT": 16, "INT": 32, "INTEGER": 32}
 WHOLE_BITS |= {"BIGINT": 64, "LONG": 64}
 DECIMALS = ("DECIMAL", "DEC", "NUMERIC")
-# Past either of these, a double rounds a number.
-DOUBLE_DIGITS, DOUBLE_LIMIT = 17, 1 << 53
 
 _DECIMAL = r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,3})?"
 _NOT_FINITE = r"(?i:[+-]?(?:nan|inf|infinity))"

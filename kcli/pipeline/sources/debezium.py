@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pyspark.sql.types import DataType
 
 from kcli.pipeline.definition.ddl import quoted
-from kcli.pipeline.definition.source import RECORD_COLUMNS
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sources.debezium_values import (
     Field,

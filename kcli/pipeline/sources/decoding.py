@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql.avro.functions import from_avro
+from pyspark.sql.types import StructType
 
 from kcli.pipeline.definition.ddl import (
     ArrayOf,
@@ -26,12 +27,15 @@ from kcli.pipeline.definition.ddl import (
 )
 from kcli.pipeline.definition.source import REGISTRY_PREFIX_BYTES, Source
 from kcli.pipeline.definition.spellings import RECORD_COLUMNS, column_names
-from kcli.pipeline.sources.change_records import as_changes
+from kcli.pipeline.sources import debezium
 from kcli.pipeline.sources.conversions import literal, matches
 from kcli.pipeline.sources.payloads import MALFORMED, csv_row, json_row
 from kcli.pipeline.sources.plain_json import plain_record
 
 PARSED = "_kcli_parsed"
+# A struct beside a record's fields. It has `deleted`, and from Debezium all of `debezium.Change`.
+# It is null, like the fields, for a tombstone that gave the decoder nothing.
+CHANGE = "_kcli_change"
 OUTGROWN = "has outgrown the inferred schema"
 _FAULT = "_kcli_fault"
 _TEXT = "CAST(value AS STRING)"
@@ -50,7 +54,7 @@ class Decoder(NamedTuple):
 def decoder(source: Source) -> Decoder:
     formats = {"json": _json, "csv": _csv, "avro": _avro, "text": _text, "debezium": _text}
     plain = formats[source.format](source)
-    return as_changes(plain, source, F.col(PARSED)) if source.is_table else plain
+    return _as_changes(plain, source) if source.is_table else plain
 
 
 def _json(source: Source) -> Decoder:
@@ -135,3 +139,39 @@ def _text(source: Source) -> Decoder:
 
 def _is_utf8() -> Column:
     return F.is_valid_utf8(F.col("value").cast("string"))
+
+
+def _as_changes(plain: Decoder, source: Source) -> Decoder:
+    """A table's records also say what they delete."""
+    if source.format == "debezium":
+        parsed = F.col(PARSED)
+        row = F.from_json(parsed["row"], spark_ddl(source.schema))
+        fields, fault = row.withField(CHANGE, parsed["change"]), parsed["fault"]
+        return plain._replace(
+            parsed=_debezium_event(source), is_good=fault.isNull(), fields=fields, reason=fault
+        )
+    has_key, is_tombstone = F.col("key").isNotNull(), F.col("value").isNull()
+    return plain._replace(
+        is_good=has_key & (is_tombstone | plain.is_good),
+        fields=plain.fields.withField(CHANGE, F.struct(is_tombstone.alias("deleted"))),
+        reason=F.when(~has_key, "the record has no key, which a table needs").otherwise(
+            plain.reason
+        ),
+    )
+
+
+def _debezium_event(source: Source) -> Column:
+    def header(name: str) -> Column:
+        return F.get(F.filter("headers", lambda each: each["key"] == name), 0)["value"]
+
+    kinds = StructType.fromDDL(spark_ddl(source.schema))
+    assert isinstance(kinds, StructType)
+    columns = {m.key: (m.name, kinds[m.name].dataType) for m in parse_schema(source.schema)}
+    on_new_field = (
+        f"{source.place}the source '{source.name}' has a field that its inferred schema lacks. "
+        f'Give it schema: "{source.schema}, {{}}"'
+    )
+    reader = debezium.EventReader(columns, on_new_field if source.is_inferred else "")
+    returned = f"row STRING, change {debezium.CHANGE_TYPE}, fault STRING"
+    read = F.udf(reader.read, returned, useArrow=False)
+    return read("key", "value", header(debezium.OLD_KEY), header(debezium.NEW_KEY))

@@ -15,10 +15,10 @@ from kcli.pipeline.definition.ddl import (
     schema_text,
 )
 from kcli.pipeline.definition.source import Source
-from kcli.pipeline.definition.spellings import RECORD_COLUMNS, column_names
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS, Numeral, column_names
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sources.conversions import precision_and_scale
-from kcli.pipeline.sources.survey import Numbers, Numeral, Seen, records
+from kcli.pipeline.sources.survey import Numbers, Seen, records
 
 SAMPLE_RECORDS = 10_000
 _MOST_MEMBERS = 200  # With more keys than this, a nested object's keys are data.

@@ -11,9 +11,9 @@ from pyspark.sql import functions as F
 
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.pipeline.definition.ddl import quoted
-from kcli.pipeline.definition.source import RECORD_COLUMNS, Source
+from kcli.pipeline.definition.source import Source
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime import retrying
 from kcli.pipeline.sources.decoding import PARSED, decoder
 from kcli.pipeline.sources.reasons import why_undecodable
 from kcli.pipeline.spark import lateness
@@ -27,6 +27,7 @@ _GOOD = "_kcli_good"
 _TIME = "_kcli_time"
 _EARLIEST = -2
 _END_OF_9999_MS = 253_402_300_799_999
+_PLACE = "topic STRING, partition INT, offset BIGINT, timestamp BIGINT"
 RECORD_SQL = (
     "CAST(key AS STRING) AS _key",
     "topic AS _topic",
@@ -53,9 +54,9 @@ def stream(
     reader = spark.readStream.format("kafka").options(**options)
     records = reader.option("maxOffsetsPerTrigger", batch_records).load()
     if retry_topic:
-        records = retrying.restored(records)
+        records = _as_originals(records)
     if source.watermark:
-        rows = timed_rows(records, kafka, source, lateness.new_bound(spark))
+        rows = timed_rows(records, kafka, source, lateness.new_bound())
     else:
         rows = _decoded(records, source)
     if watermark := source.watermark:
@@ -159,7 +160,20 @@ def _judged_again(
 
 def _restored(records: DataFrame, partitions: Iterable[TopicPartition]) -> DataFrame:
     has_retries = any(partition.topic.startswith(RETRY_PREFIX) for partition in partitions)
-    return retrying.restored(records) if has_retries else records
+    return _as_originals(records) if has_retries else records
+
+
+def _as_originals(records: DataFrame) -> DataFrame:
+    """Give each record of a retry topic the place, time and headers that it first had."""
+    headers = F.col("headers")
+    first = F.from_json(F.try_element_at(headers, F.lit(-1))["value"].cast("string"), _PLACE)
+    originals = {name: first[name] for name in ("topic", "partition", "offset")}
+    originals["timestamp"] = F.timestamp_millis(first["timestamp"])
+    originals["headers"] = F.when(F.size(headers) > 1, F.slice(headers, 1, F.size(headers) - 1))
+    is_retried = F.col("topic").startswith(RETRY_PREFIX)
+    return records.withColumns(
+        {name: F.when(is_retried, was).otherwise(F.col(name)) for name, was in originals.items()}
+    )
 
 
 def _bounded(records: DataFrame, source: Source, bounds: TimeBounds | None = None) -> DataFrame:

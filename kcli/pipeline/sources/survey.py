@@ -11,16 +11,17 @@ from typing import Any
 from kcli.common.errors import nearest
 from kcli.pipeline.definition.ddl import ArrayOf, Kind, MapOf
 from kcli.pipeline.definition.source import Source
-from kcli.pipeline.definition.spellings import NUMBER, iso_moment
-from kcli.pipeline.sources.conversions import DOUBLE_DIGITS, DOUBLE_LIMIT
+from kcli.pipeline.definition.spellings import (
+    DOUBLE_DIGITS,
+    DOUBLE_LIMIT,
+    NUMBER,
+    Numeral,
+    iso_moment,
+)
 
 # What lies deeper is kept as its JSON text.
 DEEPEST = 8
 _NUMBER = re.compile(NUMBER)
-
-
-class Numeral(str):
-    """A number, as it was written."""
 
 
 class Numbers:

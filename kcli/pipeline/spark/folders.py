@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from pyspark.sql import DataFrameReader, SparkSession
 
 from kcli.pipeline.definition.sections import is_uri
-from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.jvm import java_class
 
 
 class Folder(Protocol):
@@ -47,7 +47,7 @@ def parquet_reader(spark: SparkSession) -> DataFrameReader:
 def hadoop_path(spark: SparkSession, location: str) -> tuple[Any, Any]:
     """Return the JVM's path, and the configuration to open it with."""
     configuration = spark._jsparkSession.sessionState().newHadoopConf()
-    return jvm(spark).org.apache.hadoop.fs.Path(location), configuration
+    return _hadoop("Path")(location), configuration
 
 
 class LocalFolder:
@@ -85,14 +85,13 @@ class LocalFolder:
 
 class HadoopFolder:
     def __init__(self, location: str, spark: SparkSession) -> None:
-        self._hadoop = jvm(spark).org.apache.hadoop.fs
         self._root, configuration = hadoop_path(spark, location)
         self._files = self._root.getFileSystem(configuration)
-        self._context = self._hadoop.FileContext.getFileContext(self._root.toUri(), configuration)
+        self._context = _hadoop("FileContext").getFileContext(self._root.toUri(), configuration)
         self._overwrite = spark.sparkContext._gateway.new_array(  # type: ignore[union-attr]
-            getattr(self._hadoop, "Options$Rename"), 1
+            _hadoop("Options$Rename"), 1
         )
-        self._overwrite[0] = getattr(self._hadoop, "Options$Rename").OVERWRITE
+        self._overwrite[0] = _hadoop("Options$Rename").OVERWRITE
 
     def read(self, name: str) -> str | None:
         if not self._files.exists(self._path(name)):
@@ -126,4 +125,8 @@ class HadoopFolder:
         self._files.delete(self._path(name), True)
 
     def _path(self, name: str) -> Any:
-        return self._hadoop.Path(self._root, name) if name else self._root
+        return _hadoop("Path")(self._root, name) if name else self._root
+
+
+def _hadoop(name: str) -> Any:
+    return java_class(f"org.apache.hadoop.fs.{name}")

@@ -4,15 +4,15 @@ Spark drops late rows deep in its operators, and tells only how many groups they
 leaves the same rows out first, by a bound that the driver moves between batches.
 """
 
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from kcli.pipeline.definition.source import Watermark
-from kcli.pipeline.runtime.progress import now_ms
-from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.jvm import catalyst, java_class, scala_seq, sql_class
 from kcli.pipeline.spark.lineage import each, id_of, inlined_plan, plan_of
 
 OBSERVATION_PREFIX = "kcli "
@@ -101,24 +101,24 @@ class WatermarkUses(NamedTuple):
 
 
 def with_bounds(records: DataFrame, bounds: TimeBounds | None) -> DataFrame:
-    late_before_ms, clock_ms = bounds or (NEVER, now_ms())
+    late_before_ms, clock_ms = bounds or (NEVER, time.time_ns() // 1_000_000)
     return records.withColumns({_LATE_BEFORE: F.lit(late_before_ms), _CLOCK: F.lit(clock_ms)})
 
 
-def new_bound(spark: SparkSession) -> Any:
-    return jvm(spark).java.util.Date(NEVER)
+def new_bound() -> Any:
+    return java_class("java.util.Date")(NEVER)
 
 
 def with_moving_bounds(records: DataFrame, bound: Any) -> DataFrame:
     """The bound is an object in the plan, read anew for each batch. The clock is the batch's."""
-    java = jvm(records.sparkSession)
-    sql, nothing = java.org.apache.spark.sql, java.PythonUtils.toSeq([])
-    target = sql.catalyst.expressions.Literal.fromObject(bound)
-    value = sql.catalyst.expressions.objects.Invoke(
-        target, "getTime", sql.types.DataTypes.LongType, nothing, nothing, False, False, True
+    long_type, nothing = sql_class("types.DataTypes").LongType, scala_seq()
+    target = catalyst("expressions.Literal").fromObject(bound)
+    value = catalyst("expressions.objects.Invoke")(
+        target, "getTime", long_type, nothing, nothing, False, False, True
     )
     records = records.withColumn(_CLOCK, F.unix_millis(F.current_timestamp()))
-    return records.withColumn(_LATE_BEFORE, Column(sql.classic.ExpressionUtils.column(value)))
+    column = Column(sql_class("classic.ExpressionUtils").column(value))
+    return records.withColumn(_LATE_BEFORE, column)
 
 
 def is_late(event_time: Column) -> Column:
@@ -139,7 +139,7 @@ def survey(rows: DataFrame, mode: str) -> WatermarkUses:
         for name, bound in bounds.items():
             lateness = found.sources.setdefault(name, Lateness(bound))
             if user is not None:
-                lateness.steps += _closings(user, mode, jvm(rows.sparkSession))
+                lateness.steps += _closings(user, mode)
     return found
 
 
@@ -233,15 +233,15 @@ def _bound_under(observation: Any) -> Any:
     return None
 
 
-def _closings(step: Any, mode: str, java: Any) -> list[Windows | None]:
+def _closings(step: Any, mode: str) -> list[Windows | None]:
     if step.nodeName() != "Aggregate":
         inputs = (c for child in each(step.children()) for c in each(child.output()))
         return [None] if any(_has(column, _DELAY) for column in inputs) else []
     times = [group for group in each(step.groupingExpressions()) if _has(group, _DELAY)]
-    return [] if mode == "complete" else [_windows(step, group, java) for group in times]
+    return [] if mode == "complete" else [_windows(step, group) for group in times]
 
 
-def _windows(aggregate: Any, group: Any, java: Any) -> Windows | None:
+def _windows(aggregate: Any, group: Any) -> Windows | None:
     """Spark has turned `window` into arithmetic, so this tries it on one time."""
     if not _has(group, _WINDOW):
         return None
@@ -254,17 +254,17 @@ def _windows(aggregate: Any, group: Any, java: Any) -> Windows | None:
             continue
         if formulas[0].nodeName() != "CreateNamedStruct":
             return None
-        (start, end), *earlier = (_try(formula, java) for formula in formulas)
+        (start, end), *earlier = (_try(formula) for formula in formulas)
         slide = start - earlier[0][0] if earlier else end - start
         return None if slide % 1000 else Windows(end // 1000, slide // 1000, (end - start) // 1000)
     return None
 
 
-def _try(window: Any, java: Any) -> tuple[int, int]:
-    catalyst, as_seq = java.org.apache.spark.sql.catalyst, java.PythonUtils.toSeq
+def _try(window: Any) -> tuple[int, int]:
     inputs = window.references().toSeq()
-    projection = catalyst.expressions.InterpretedProjection(as_seq([window]), inputs)
-    result = projection.apply(catalyst.InternalRow.fromSeq(as_seq([_ANY_TIME_US]))).getStruct(0, 2)
+    projection = catalyst("expressions.InterpretedProjection")(scala_seq([window]), inputs)
+    row = catalyst("InternalRow").fromSeq(scala_seq([_ANY_TIME_US]))
+    result = projection.apply(row).getStruct(0, 2)
     return result.getLong(0), result.getLong(1)
 
 

@@ -20,10 +20,12 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from kcli.pipeline.errors import PipelineError, explained, redact
 from kcli.pipeline.needs import require_java
+from kcli.pipeline.spark.jvm import java_class
 
 # Each artifact, with a class that shows it has been loaded.
 _CONNECTORS = {
@@ -77,12 +79,8 @@ def start(
         else:
             for name, value in conf.items():
                 spark.conf.set(name, value)
-        _require_connectors(spark)
+        _require_connectors()
     return spark
-
-
-def jvm(spark: SparkSession) -> Any:
-    return spark._jvm
 
 
 def packages() -> list[str]:
@@ -131,8 +129,6 @@ def _new_session(settings: dict[str, str], log: Path | None, brief: bool) -> Spa
 
 def _silence(name: str) -> None:
     """These log, with a JVM trace, the errors that they then raise."""
-    from pyspark.logger import PySparkLogger
-
     logger = logging.getLogger(name) if name == "py4j" else PySparkLogger.getLogger(name)
     logger.handlers, logger.propagate = [logging.NullHandler()], False
 
@@ -207,8 +203,8 @@ def _launch_failure(output: str, log: Path) -> PipelineError:
     return PipelineError(redact(f"Spark did not start: {cause}"), hint=f"Its log is {log}.")
 
 
-def _require_connectors(spark: SparkSession) -> None:
-    loader = jvm(spark).Thread.currentThread().getContextClassLoader()
+def _require_connectors() -> None:
+    loader = java_class("java.lang.Thread").currentThread().getContextClassLoader()
     for artifact, name in _CONNECTORS.items():
         if loader.getResource(name.replace(".", "/") + ".class") is None:
             raise PipelineError(

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError, spark_cause
-from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.jvm import catalyst, scala_none, scala_seq, sql_class
 
 ORIGIN = "_kcli_origin"
 ORIGIN_COLUMNS = ("_topic", "_partition", "_offset", "_timestamp")
@@ -21,12 +21,11 @@ _GROUPING = {"Aggregate", "Deduplicate", "DeduplicateWithinWatermark", "Distinct
 
 def choose_mode(rows: DataFrame, modes: Sequence[str]) -> str:
     """Return the first of Spark's output modes that the query allows."""
-    sql = jvm(rows.sparkSession).org.apache.spark.sql
     causes = []
     for mode in modes:
         try:
-            output_mode = getattr(sql.streaming.OutputMode, mode.title())()
-            checker = sql.catalyst.analysis.UnsupportedOperationChecker
+            output_mode = getattr(sql_class("streaming.OutputMode"), mode.title())()
+            checker = catalyst("analysis.UnsupportedOperationChecker")
             checker.checkForStreaming(plan_of(rows), output_mode)
         except (PySparkException, Py4JJavaError) as error:
             causes.append(spark_cause(error))
@@ -60,14 +59,13 @@ def _with_origin_in_union(rows: DataFrame, more: Sequence[str]) -> DataFrame | N
         plan = plan.child()
     if plan.nodeName() != "Union":
         return None
-    as_children = jvm(spark).PythonUtils.toSeq
     try:
         branches = [with_origin(from_plan(spark, part), *more) for part in each(plan.children())]
         if not all(ORIGIN in branch.columns for branch in branches):
             return None
-        plan = plan.withNewChildren(as_children([plan_of(branch) for branch in branches]))
+        plan = plan.withNewChildren(scala_seq([plan_of(branch) for branch in branches]))
         for step in reversed(above):
-            plan = step.withNewChildren(as_children([plan]))
+            plan = step.withNewChildren(scala_seq([plan]))
         return _with_dropped(from_plan(spark, plan), [ORIGIN])
     except PySparkException:  # Only the first branch needs names that tell its columns apart.
         return None
@@ -91,9 +89,8 @@ def _with_dropped(rows: DataFrame, names: Sequence[str]) -> DataFrame | None:
 
 def _flattened(rows: DataFrame) -> DataFrame:
     """Spark carries no column out of a subquery or a WITH, so take their walls away."""
-    catalyst = jvm(rows.sparkSession).org.apache.spark.sql.catalyst
-    inlined = catalyst.optimizer.InlineCTE(True, False, False).apply(plan_of(rows))
-    return from_plan(rows.sparkSession, catalyst.analysis.EliminateSubqueryAliases.apply(inlined))
+    rule = catalyst("analysis.EliminateSubqueryAliases")
+    return from_plan(rows.sparkSession, rule.apply(inlined_plan(rows)))
 
 
 def _joins_streams(plan: Any) -> bool:
@@ -177,26 +174,33 @@ def plan_of(rows: DataFrame) -> Any:
 
 
 def from_plan(spark: SparkSession, plan: Any) -> DataFrame:
-    dataset = jvm(spark).org.apache.spark.sql.classic.Dataset.ofRows(spark._jsparkSession, plan)
+    dataset = sql_class("classic.Dataset").ofRows(spark._jsparkSession, plan)
     return DataFrame(dataset, spark)
 
 
 def inlined_plan(rows: DataFrame) -> Any:
     """The plan with each query of a WITH where it is used."""
-    optimizer = jvm(rows.sparkSession).org.apache.spark.sql.catalyst.optimizer
-    return optimizer.InlineCTE(True, False, False).apply(plan_of(rows))
+    return catalyst("optimizer.InlineCTE")(True, False, False).apply(plan_of(rows))
 
 
-def with_ids_of(spark: SparkSession, old: Any, new: Any) -> Any:
+def with_ids_of(old: Any, new: Any) -> Any:
     """The plan `new`, fit to stand in the place of `old`, whose columns it has."""
-    java = jvm(spark)
-    catalyst, as_seq = java.org.apache.spark.sql.catalyst, java.PythonUtils.toSeq
-    nothing, none = as_seq([]), java.scala.Option.empty()
-    columns = [
-        catalyst.expressions.Alias(now, was.name(), was.exprId(), nothing, none, nothing)
-        for now, was in zip(each(new.output()), each(old.output()), strict=True)
-    ]
-    return catalyst.plans.logical.Project(as_seq(columns), new)
+    pairs = zip(each(new.output()), each(old.output()), strict=True)
+    return projection([alias(now, was.name(), was.exprId()) for now, was in pairs], new)
+
+
+def projection(columns: Sequence[Any], plan: Any) -> Any:
+    return catalyst("plans.logical.Project")(scala_seq(columns), plan)
+
+
+def alias(value: Any, name: str, new_id: Any) -> Any:
+    value, nothing = value.child() if value.nodeName() == "Alias" else value, scala_seq()
+    return catalyst("expressions.Alias")(value, name, new_id, nothing, scala_none(), nothing)
+
+
+def has_pattern(tree: Any, pattern: str) -> bool:
+    """Whether a plan or an expression has a part of this `TreePattern`."""
+    return bool(tree.containsPattern(getattr(catalyst("trees.TreePattern"), pattern)()))
 
 
 def steps(tree: Any) -> Iterator[Any]:

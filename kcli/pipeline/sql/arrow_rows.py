@@ -13,14 +13,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from kcli.pipeline.definition.spellings import ISO_DATE, iso_moment
+from kcli.pipeline.definition.spellings import (
+    DOUBLE_DIGITS,
+    DOUBLE_LIMIT,
+    ISO_DATE,
+    Numeral,
+    iso_moment,
+)
 from kcli.pipeline.sql.kinds import DATE, DOUBLE, TIMESTAMP, SqlType
 from kcli.pipeline.sql.printing import json_string
 from kcli.pipeline.sql.shapes import (
-    DIGITS_OF_A_DOUBLE,
-    EXACT_IN_A_DOUBLE,
     JsonLayout,
-    JsonNumber,
     parse_json,
 )
 
@@ -29,8 +32,8 @@ _TYPES |= {"string": pa.string(), "date": pa.date32(), "timestamp": pa.timestamp
 _DEEPEST = 200
 _SPARE_BYTES = 1 << 16
 _LONG_FRACTION = r"[:,\[]\s*-?(?:0\.0*[1-9]\d{%d}|%s)" % (  # noqa: UP031
-    DIGITS_OF_A_DOUBLE,
-    "|".join(rf"[1-9]\d{{{n}}}\.\d{{{DIGITS_OF_A_DOUBLE - n}}}" for n in range(DIGITS_OF_A_DOUBLE)),
+    DOUBLE_DIGITS,
+    "|".join(rf"[1-9]\d{{{n}}}\.\d{{{DOUBLE_DIGITS - n}}}" for n in range(DOUBLE_DIGITS)),
 )
 
 
@@ -106,7 +109,7 @@ def _as_json(value: Any) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(_as_json, value))}]"
     if isinstance(value, str):
-        return value if isinstance(value, JsonNumber) else json_string(value)
+        return value if isinstance(value, Numeral) else json_string(value)
     return "null" if value is None else str(value).lower()
 
 
@@ -185,4 +188,4 @@ def _may_be_rounded(column: Any) -> bool:
         return _may_be_rounded(column.flatten())
     if not pa.types.is_floating(column.type):
         return False
-    return bool((compute.max(compute.abs(column)).as_py() or 0) >= EXACT_IN_A_DOUBLE)
+    return bool((compute.max(compute.abs(column)).as_py() or 0) >= DOUBLE_LIMIT)

@@ -3,14 +3,24 @@
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from kcli.pipeline.sql.kinds import Fields, SqlType
 
 _ESCAPE = re.compile(r"\\(?:u00..|.)")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Answer(NamedTuple):
+    """Each line is a JSON object with every column, in order. Two columns may share a name.
+
+    A command has no columns.
+    """
+
+    columns: list[tuple[str, str]]
+    lines: Iterable[str]
 
 
 def java_double(number: float) -> str:

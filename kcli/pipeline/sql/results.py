@@ -1,8 +1,7 @@
 """The rows of a query that ends, as lines of JSON."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -11,23 +10,17 @@ from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineWarning
 from kcli.pipeline.sinks.base import as_json
 from kcli.pipeline.sources.reading import count_left_out
+from kcli.pipeline.sql.printing import Answer
 
 
-class Result(NamedTuple):
-    """Each line is an object with every column, in order. Two columns may share a name."""
-
-    columns: list[tuple[str, str]]
-    lines: Iterable[str]
-
-
-def collect(rows: DataFrame, sources: Sequence[Source]) -> Result:
+def collect(rows: DataFrame, sources: Sequence[Source]) -> Answer:
     """The query runs as its lines are read."""
     columns = [(field.name, field.dataType.simpleString()) for field in rows.schema]
     if not columns:  # It was a command, and has run.
-        return Result([], [])
+        return Answer([], [])
     numbered = rows.toDF(*(f"c{index}" for index in range(len(columns))))
     named = [F.col(f"c{index}").alias(name) for index, name in enumerate(rows.columns)]
-    return Result(columns, _lines(numbered.select(as_json(named)), sources))
+    return Answer(columns, _lines(numbered.select(as_json(named)), sources))
 
 
 def _lines(documents: DataFrame, sources: Sequence[Source]) -> Iterator[str]:

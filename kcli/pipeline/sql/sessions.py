@@ -4,7 +4,7 @@ import contextlib
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError, PipelineWarning
@@ -14,7 +14,7 @@ from kcli.pipeline.sql.cautions import cautions
 from kcli.pipeline.sql.fetching import Selection
 from kcli.pipeline.sql.kinds import STRING, Fields
 from kcli.pipeline.sql.on_duckdb import Database, QueryFailure, TopicStore
-from kcli.pipeline.sql.printing import row_writer
+from kcli.pipeline.sql.printing import Answer, row_writer
 from kcli.pipeline.sql.pushdown import selection_for
 from kcli.pipeline.sql.statements import Statement
 from kcli.pipeline.sql.surveys import TopicSurvey
@@ -25,13 +25,6 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 _SKIP = "--skip-bad-records leaves such records out."
-
-
-class Answer(NamedTuple):
-    """Each line is a JSON object with every column, in order. A command has no columns."""
-
-    columns: list[tuple[str, str]]
-    lines: Iterable[str]
 
 
 @dataclass
@@ -171,7 +164,7 @@ class SqlSession:
             known.add(name)
             add_views({name: self._survey(statement, name, Selection())})
         self.is_customized |= not statement.is_query
-        return Answer(*collect(rows if limit is None else rows.limit(limit), ()))
+        return collect(rows if limit is None else rows.limit(limit), ())
 
 
 def _read(

@@ -1,29 +1,30 @@
-"""Learns the types of a topic's fields from its records, so that no value is changed or lost."""
+"""Learns the types of a topic's fields from its records, so that no value is changed or lost.
+
+It sees every record and keeps none. A pipeline instead guesses from a sample, and widens the guess
+within what its sink holds, so `sources.inference` has rules of its own.
+"""
 
 import json
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from kcli.pipeline.definition.spellings import RECORD_COLUMNS, column_names, iso_moment
+from kcli.pipeline.definition.spellings import (
+    DOUBLE_DIGITS,
+    DOUBLE_LIMIT,
+    RECORD_COLUMNS,
+    Numeral,
+    column_names,
+    iso_moment,
+)
 from kcli.pipeline.sql import kinds
 from kcli.pipeline.sql.kinds import MOST_DIGITS, SqlType
 
 MOST_FIELDS = 2000
-EXACT_IN_A_DOUBLE = 1 << 53
-DIGITS_OF_A_DOUBLE = 17
 _DEEPEST = 20
 
 
-class JsonNumber(str):
-    """A number of JSON, as it was written."""
-
-    __slots__ = ()
-
-
-parse_json = json.JSONDecoder(
-    parse_int=JsonNumber, parse_float=JsonNumber, parse_constant=JsonNumber
-).decode
+parse_json = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral, parse_constant=Numeral).decode
 
 
 class JsonLayout(NamedTuple):
@@ -62,7 +63,7 @@ class JsonShape:
 
     def learn(self, value: Any, depth: int = 0) -> None:
         sort = type(value)
-        if sort is JsonNumber:
+        if sort is Numeral:
             self._learn_number(value)
         elif sort is str:
             is_time = "text" not in self.seen and iso_moment(value)
@@ -94,13 +95,13 @@ class JsonShape:
         whole, point, fraction = text.lstrip("-").partition(".")
         digits, scale = len(whole), len(fraction)
         if not point and whole.isdecimal():
-            if digits < 16 or (digits < 20 and abs(int(text)) <= EXACT_IN_A_DOUBLE):
+            if digits < 16 or (digits < 20 and abs(int(text)) <= DOUBLE_LIMIT):
                 self.seen.add("whole")
             else:
                 self.seen.add(
                     "long" if digits < 20 and -(1 << 63) <= int(text) < 1 << 63 else "huge"
                 )
-        elif len(text) <= DIGITS_OF_A_DOUBLE and fraction.isdecimal():
+        elif len(text) <= DOUBLE_DIGITS and fraction.isdecimal():
             self.seen.add("fraction")
         elif whole in ("NaN", "Infinity"):
             self.seen.add("fraction")
@@ -111,7 +112,7 @@ class JsonShape:
             number = Decimal(text)
             _, figures, exponent = number.as_tuple()
             digits, scale = number.adjusted() + 1, -int(exponent)
-            fits = len(bytes(figures).rstrip(b"\0")) <= DIGITS_OF_A_DOUBLE and abs(digits) < 309
+            fits = len(bytes(figures).rstrip(b"\0")) <= DOUBLE_DIGITS and abs(digits) < 309
             self.seen.add("fraction" if fits else "precise")
         self.digits, self.scale = max(self.digits, digits), max(self.scale, scale)
 

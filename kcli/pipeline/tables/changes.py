@@ -7,8 +7,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.window import WindowSpec
 
 from kcli.pipeline.definition.ddl import quoted
-from kcli.pipeline.definition.source import RECORD_COLUMNS, Source
-from kcli.pipeline.sources.change_records import CHANGE
+from kcli.pipeline.definition.source import Source
+from kcli.pipeline.definition.spellings import RECORD_COLUMNS
+from kcli.pipeline.sources.decoding import CHANGE
 from kcli.pipeline.tables.store import HASH
 
 AGE = "_kcli_age"

@@ -11,7 +11,7 @@ from pyspark.java_gateway import ensure_callback_server_started
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.jvm import scala_none, sql_class
 from kcli.pipeline.spark.lineage import from_plan
 
 
@@ -19,8 +19,8 @@ def live_files(
     spark: SparkSession, schema: StructType, locations: Callable[[], Sequence[str]]
 ) -> DataFrame:
     ensure_callback_server_started(spark.sparkContext._gateway)  # type: ignore[no-untyped-call]
-    nothing = jvm(spark).scala.Option.empty()
-    relation = jvm(spark).org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
+    nothing = scala_none()
+    relation = sql_class("execution.datasources.v2.DataSourceV2Relation")
     return from_plan(spark, relation.create(_LiveFiles(spark, schema, locations), nothing, nothing))
 
 
@@ -33,7 +33,7 @@ class _LiveFiles:
     def __init__(
         self, spark: SparkSession, schema: StructType, locations: Callable[[], Sequence[str]]
     ) -> None:
-        self._spark, self._locations = spark, locations
+        self._locations = locations
         self._schema = spark._jsparkSession.parseDataType(schema.json())
         self._empty = self._table([])
 
@@ -49,8 +49,6 @@ class _LiveFiles:
         return self._table(self._locations()).newScanBuilder(options)
 
     def _table(self, locations: Sequence[str]) -> Any:
-        sql = jvm(self._spark).org.apache.spark.sql
-        options = sql.util.CaseInsensitiveStringMap({"paths": json.dumps(locations)})
-        return sql.execution.datasources.v2.parquet.ParquetDataSourceV2().getTable(
-            options, self._schema
-        )
+        options = sql_class("util.CaseInsensitiveStringMap")({"paths": json.dumps(locations)})
+        source = sql_class("execution.datasources.v2.parquet.ParquetDataSourceV2")()
+        return source.getTable(options, self._schema)

@@ -7,14 +7,17 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.jvm import catalyst, scala_seq
 from kcli.pipeline.spark.lineage import (
+    alias,
     carried,
     each,
     from_plan,
+    has_pattern,
     id_of,
     inlined_plan,
     plan_of,
+    projection,
     selecting,
     steps,
 )
@@ -48,8 +51,8 @@ class Upper:
             return False
         top = self._path[-1][0] if self._path else self.base
         filters = [step for step, _ in self._path if step.nodeName() == "Filter"]
-        by_the_clock = any(_has(self._spark, step, "CURRENT_LIKE") for step in filters)
-        return not by_the_clock and not _has(self._spark, top, "PLAN_EXPRESSION")
+        by_the_clock = any(has_pattern(step, "CURRENT_LIKE") for step in filters)
+        return not by_the_clock and not has_pattern(top, "PLAN_EXPRESSION")
 
     @property
     def may_add_rows(self) -> bool:
@@ -65,7 +68,7 @@ class Upper:
         if is_session or self._kinds & (_BY_RANK - {"Filter", "Sort"}):
             return True
         top, results = self.base, each(self.base.aggregateExpressions())
-        varying = {id_of(r) for r in results if _has(self._spark, r, "AGGREGATE_EXPRESSION")}
+        varying = {id_of(r) for r in results if has_pattern(r, "AGGREGATE_EXPRESSION")}
         for top, _ in self._path:
             if top.nodeName() == "Project":
                 varying = {id_of(r) for r in each(top.projectList()) if _uses(r) & varying}
@@ -85,20 +88,17 @@ class Upper:
             parts = each(step.projectList()) if step.nodeName() == "Project" else None
             parts = [step] if parts is None else [part for part in parts if id_of(part) in used]
             used = used.union(*map(_uses, parts))
-        catalyst = jvm(spark).org.apache.spark.sql.catalyst
         results = [
             result
             if id_of(result) in used
-            else catalyst.expressions.Literal.create(None, result.dataType())
+            else catalyst("expressions.Literal").create(None, result.dataType())
             for result in each(base.aggregateExpressions())
         ]
         named = {f"_kcli_result{n}": result for n, result in enumerate(results)}
         named |= {f"{GROUP}{n}": group for n, group in enumerate(each(base.groupingExpressions()))}
-        new_id = catalyst.expressions.NamedExpression.newExprId
-        columns = _seq(
-            spark, [_alias(spark, value, name, new_id()) for name, value in named.items()]
-        )
-        wider = catalyst.plans.logical.Aggregate(
+        new_id = catalyst("expressions.NamedExpression").newExprId
+        columns = scala_seq(alias(value, name, new_id()) for name, value in named.items())
+        wider = catalyst("plans.logical.Aggregate")(
             base.groupingExpressions(), columns, base.child(), base.hint()
         )
         return from_plan(spark, wider)
@@ -113,30 +113,30 @@ class Upper:
 
     def over(self, rows: DataFrame, *, keep_all: bool = False) -> DataFrame:
         """Run the steps on `rows`: `base`'s columns, and then any more to carry to the result."""
-        catalyst = jvm(self._spark).org.apache.spark.sql.catalyst
         plan = plan_of(rows)
         given, wanted = each(plan.output()), each(self.base.output())
         extra, pairs = given[len(wanted) :], zip(given, wanted, strict=False)
-        renamed = [_alias(self._spark, new, old.name(), old.exprId()) for new, old in pairs]
-        plan = catalyst.plans.logical.Project(_seq(self._spark, renamed + extra), plan)
+        renamed = [alias(new, old.name(), old.exprId()) for new, old in pairs]
+        plan = projection(renamed + extra, plan)
         for step, index in self._path:
             kind = step.nodeName()
             if kind == "Project":
-                columns = _seq(self._spark, each(step.projectList()) + extra)
-                plan = catalyst.plans.logical.Project(columns, plan)
+                plan = projection(each(step.projectList()) + extra, plan)
             elif kind not in _NAMING and not (keep_all and kind in _CHOOSING):
-                plan = _with_input(self._spark, step, index, plan)
+                plan = _with_input(step, index, plan)
         return from_plan(rows.sparkSession, plan)
 
 
-def reads(rows: DataFrame, alias: str) -> bool:
+def reads(rows: DataFrame, table_alias: str) -> bool:
     """A plan's text also has its subqueries."""
-    return f"SubqueryAlias {alias}\n" in _text(plan_of(rows))
+    return f"SubqueryAlias {table_alias}\n" in _text(plan_of(rows))
 
 
-def above_table(rows: DataFrame, alias: str) -> Upper | None:
+def above_table(rows: DataFrame, table_alias: str) -> Upper | None:
     """The query, if each row of its result is made from one row of this table."""
-    return _above(rows, lambda step: step.nodeName() == "SubqueryAlias" and step.alias() == alias)
+    return _above(
+        rows, lambda step: step.nodeName() == "SubqueryAlias" and step.alias() == table_alias
+    )
 
 
 def above_groups(rows: DataFrame) -> Upper | None:
@@ -158,33 +158,33 @@ def reading_everything(rows: DataFrame) -> DataFrame:
     spark, plan = rows.sparkSession, plan_of(rows)
 
     def drained(step: Any) -> Any:
-        if not step.isStreaming() or not _has(spark, step, "LIMIT"):
+        if not step.isStreaming() or not has_pattern(step, "LIMIT"):
             return step
         inputs = [drained(child) for child in each(step.children())]
         # A sort reads everything, and is only allowed on all the groups of an aggregate.
         if step.nodeName() == "LocalLimit" and not _has_groups(step):
             inputs = [plan_of(from_plan(spark, inputs[0]).repartition(1))]
-        return step.withNewChildren(_seq(spark, inputs))
+        return step.withNewChildren(scala_seq(inputs))
 
-    return from_plan(spark, drained(inlined_plan(rows))) if _has(spark, plan, "LIMIT") else rows
+    return from_plan(spark, drained(inlined_plan(rows))) if has_pattern(plan, "LIMIT") else rows
 
 
 def digest(rows: DataFrame, *more: object) -> str:
     """Differs for queries that differ, and is the same for one query in another run."""
     plan = plan_of(rows)
-    parts = [_UNSTABLE.sub("", _text(plan)), *more, *_python_code(rows.sparkSession, plan)]
+    parts = [_UNSTABLE.sub("", _text(plan)), *more, *_python_code(plan)]
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
 
 
-def _python_code(spark: SparkSession, tree: Any) -> Iterator[int]:
+def _python_code(tree: Any) -> Iterator[int]:
     """`tree` is a plan or an expression."""
-    if not _has(spark, tree, "PYTHON_UDF"):
+    if not has_pattern(tree, "PYTHON_UDF"):
         return
     if tree.nodeName() == "PythonUDF":
         yield tree.func().command().hashCode()
     is_plan = tree.getClass().getName().startswith("org.apache.spark.sql.catalyst.plans.")
     for part in each(tree.children()) + (each(tree.expressions()) if is_plan else []):
-        yield from _python_code(spark, part)
+        yield from _python_code(part)
 
 
 def _above(rows: DataFrame, is_base: Callable[[Any], bool]) -> Upper | None:
@@ -216,26 +216,11 @@ def _uses(tree: Any) -> set[int]:
     return {id_of(column) for column in each(tree.references().toSeq())}
 
 
-def _alias(spark: SparkSession, value: Any, name: str, new_id: Any) -> Any:
-    value = value.child() if value.nodeName() == "Alias" else value
-    alias, nothing = jvm(spark).org.apache.spark.sql.catalyst.expressions.Alias, _seq(spark, [])
-    return alias(value, name, new_id, nothing, jvm(spark).scala.Option.empty(), nothing)
-
-
-def _with_input(spark: SparkSession, step: Any, index: int, new: Any) -> Any:
+def _with_input(step: Any, index: int, new: Any) -> Any:
     inputs = each(step.children())
     inputs[index] = new
-    return step.withNewChildren(_seq(spark, inputs))
-
-
-def _has(spark: SparkSession, plan: Any, pattern: str) -> bool:
-    patterns = jvm(spark).org.apache.spark.sql.catalyst.trees.TreePattern
-    return bool(plan.containsPattern(getattr(patterns, pattern)()))
+    return step.withNewChildren(scala_seq(inputs))
 
 
 def _text(plan: Any) -> str:
     return str(plan.treeString(False, False, 1 << 30, False, False))
-
-
-def _seq(spark: SparkSession, items: Sequence[Any]) -> Any:
-    return jvm(spark).PythonUtils.toSeq(list(items))

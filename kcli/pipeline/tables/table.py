@@ -12,7 +12,7 @@ from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sources import debezium, reading
-from kcli.pipeline.sources.change_records import CHANGE
+from kcli.pipeline.sources.decoding import CHANGE
 from kcli.pipeline.state.checkpoint import Offsets
 from kcli.pipeline.state.dead_letters import DeadLetter
 from kcli.pipeline.tables import changes

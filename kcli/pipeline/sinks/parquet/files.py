@@ -11,7 +11,7 @@ from pyspark.sql.types import StructType
 from kcli.pipeline.sinks.base import as_json, own_columns
 from kcli.pipeline.sinks.widening import is_wider
 from kcli.pipeline.spark.folders import hadoop_path, open_folder, parquet_reader, spark_location
-from kcli.pipeline.spark.launch import jvm
+from kcli.pipeline.spark.jvm import java_class
 
 
 class Files:
@@ -93,9 +93,9 @@ class Files:
 
     @contextmanager
     def _footer(self, name: str) -> Iterator[Any]:
-        parquet = jvm(self._spark).org.apache.parquet.hadoop
         path = hadoop_path(self._spark, self._location(name))
-        reader = parquet.ParquetFileReader.open(parquet.util.HadoopInputFile.fromPath(*path))
+        file = java_class("org.apache.parquet.hadoop.util.HadoopInputFile").fromPath(*path)
+        reader = java_class("org.apache.parquet.hadoop.ParquetFileReader").open(file)
         try:
             yield reader
         finally:
