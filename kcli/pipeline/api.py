@@ -17,7 +17,7 @@ from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.plan import SETTINGS, check_routes, parse_settings
 from kcli.pipeline.runtime.job import fit, sampled_schema, verify, with_schema
 from kcli.pipeline.runtime.progress import Totals
-from kcli.pipeline.runtime.streaming import Run, Watcher
+from kcli.pipeline.runtime.streaming import RunListener, StreamingRun
 from kcli.pipeline.runtime.transforms import without_clashes
 from kcli.pipeline.runtime.widening import find_growth
 from kcli.pipeline.sinks import parse_sink
@@ -26,8 +26,8 @@ from kcli.pipeline.sources.inference import take_sample
 from kcli.pipeline.sources.whole_topics import described, require_every_record
 from kcli.pipeline.spark.launch import session
 from kcli.pipeline.state.checkpoint import Checkpoint, locked
-from kcli.pipeline.tables.journal import Journal
-from kcli.pipeline.tables.table import Table, current_rows
+from kcli.pipeline.tables.journal import TableJournal
+from kcli.pipeline.tables.table import TopicTable, current_rows
 
 Properties = Mapping[str, object] | None
 
@@ -53,7 +53,7 @@ class Pipeline:
         self._settings = parse_settings(self._options, Path(checkpoint).name)
         self._spark, self._properties = spark, _with_bootstrap(properties)
         self._sources: dict[str, Source] = {}
-        self._tables: list[Table] = []
+        self._tables: list[TopicTable] = []
         self._inferred: dict[str, str] = {}
         self._is_stopping = False
 
@@ -68,7 +68,7 @@ class Pipeline:
             limit = self._settings.batch_records or _BATCH_RECORDS
             rows = reading.stream(self._spark, kafka, source, limit, checkpoint.retry_topic(source))
             if source.is_table:
-                self._tables.append(Table(source, rows, Journal(checkpoint), kafka))
+                self._tables.append(TopicTable(source, rows, TableJournal(checkpoint), kafka))
                 rows = self._tables[-1].rows
         self._sources[name] = source
         self._inferred |= checkpoint.state.inferred_schemas
@@ -89,8 +89,8 @@ class Pipeline:
             rows, mode, target, _ = fit(
                 without_clashes(rows), target, settings, "", checkpoint, self._tables
             )
-            watcher = Watcher(should_stop=lambda: self._is_stopping)
-            stream = Run(sources, target, settings, kafka, checkpoint, watcher)
+            listener = RunListener(should_stop=lambda: self._is_stopping)
+            stream = StreamingRun(sources, target, settings, kafka, checkpoint, listener)
             try:
                 return stream.run(rows, mode, once=once)
             except PipelineError as error:
@@ -138,7 +138,9 @@ def run_file(
 ) -> Totals:
     """Run a pipeline's file as `kcli pipeline run` does, in `session()`."""
     plan = files.load(Path(path), None if checkpoint is None else os.fspath(checkpoint))
-    return files.run(plan, _with_bootstrap(properties), lambda _: session(), Watcher(), once=once)
+    return files.run(
+        plan, _with_bootstrap(properties), lambda _: session(), RunListener(), once=once
+    )
 
 
 def _source_options(name: str, options: Mapping[str, Any]) -> Section:

@@ -14,18 +14,18 @@ from kcli.pipeline.errors import PipelineError, explained, secrets_in
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.plan import Plan, read_plan
 from kcli.pipeline.runtime import limits, preview, transforms
-from kcli.pipeline.runtime.job import Fitted, fit, verify, with_schema
+from kcli.pipeline.runtime.job import FittedQuery, fit, verify, with_schema
 from kcli.pipeline.runtime.progress import Totals
-from kcli.pipeline.runtime.streaming import Run, Watcher
+from kcli.pipeline.runtime.streaming import RunListener, StreamingRun
 from kcli.pipeline.runtime.widening import Widener
-from kcli.pipeline.sinks.keyed import Keyed
+from kcli.pipeline.sinks.keyed import KeyedSink
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sql.printing import Answer
 from kcli.pipeline.state.checkpoint import Checkpoint, locked
-from kcli.pipeline.state.topic_transactions import TopicTransactions, ledger_topic
-from kcli.pipeline.tables.journal import Journal
-from kcli.pipeline.tables.table import Table
-from kcli.pipeline.tables.wrappers import Wrapper
+from kcli.pipeline.state.topic_transactions import TopicTransactions, batches_topic
+from kcli.pipeline.tables.journal import TableJournal
+from kcli.pipeline.tables.table import TopicTable
+from kcli.pipeline.tables.wrappers import SinkWrapper
 
 _BRIEF_RECORDS = 200_000
 
@@ -55,7 +55,12 @@ def load(path: Path, checkpoint: str | None = None) -> Plan:
 
 
 def run(
-    plan: Plan, properties: Mapping[str, str], launch: Launcher, watcher: Watcher, *, once: bool
+    plan: Plan,
+    properties: Mapping[str, str],
+    launch: Launcher,
+    listener: RunListener,
+    *,
+    once: bool,
 ) -> Totals:
     with locked(plan.settings.checkpoint), _ready(plan, properties, launch) as ready:
         kafka, checkpoint, sources = ready
@@ -65,7 +70,7 @@ def run(
         )
         while True:
             rows, mode, sink, _ = _query(plan, ready._replace(sources=sources), spark)
-            stream = Run(sources, sink, plan.settings, kafka, checkpoint, watcher, totals)
+            stream = StreamingRun(sources, sink, plan.settings, kafka, checkpoint, listener, totals)
             try:
                 return stream.run(rows, mode, once=once)
             except PipelineError as error:
@@ -80,7 +85,9 @@ def check(plan: Plan, properties: Mapping[str, str], launch: Launcher, rows: int
         _, _, sink, mode = _query(plan, ready, spark)
         limits.check_sample(spark, ready.kafka, ready.sources, plan.settings, ready.checkpoint)
         result = preview.first_rows(spark, ready.kafka, ready.sources, plan.transform, rows)
-        return Preview(mode, list(sink.key) if isinstance(sink, Keyed | Wrapper) else [], result)
+        return Preview(
+            mode, list(sink.key) if isinstance(sink, KeyedSink | SinkWrapper) else [], result
+        )
 
 
 def reset(plan: Plan, properties: Mapping[str, str], launch: Launcher) -> bool:
@@ -98,8 +105,8 @@ def reset(plan: Plan, properties: Mapping[str, str], launch: Launcher) -> bool:
                 kafka, checkpoint.state.id
             ).close()  # Aborts what a killed driver left open.
         checkpoint.forget()
-        ledgers = [ledger_topic(checkpoint.state.id)] if checkpoint.state.has_ledger else []
-        if topics := [*ledgers, *checkpoint.state.retry_topics.values()]:
+        own = [batches_topic(checkpoint.state.id)] if checkpoint.state.has_ledger else []
+        if topics := [*own, *checkpoint.state.retry_topics.values()]:
             kafka.admin.topics.delete(topics)
         return True
 
@@ -117,12 +124,12 @@ def _ready(plan: Plan, properties: Mapping[str, str], launch: Launcher) -> Itera
         yield _Ready(kafka, checkpoint, [with_schema(s, kafka, checkpoint) for s in plan.sources])
 
 
-def _query(plan: Plan, ready: _Ready, spark: SparkSession) -> Fitted:
+def _query(plan: Plan, ready: _Ready, spark: SparkSession) -> FittedQuery:
     rows, tables = _rows(plan, ready, spark)
     return fit(rows, plan.sink, plan.settings, plan.transform.place, ready.checkpoint, tables)
 
 
-def _rows(plan: Plan, ready: _Ready, spark: SparkSession) -> tuple[DataFrame, list[Table]]:
+def _rows(plan: Plan, ready: _Ready, spark: SparkSession) -> tuple[DataFrame, list[TopicTable]]:
     views, tables = {}, []
     limit = plan.settings.batch_records or plan.sink.batch_records
     for source in ready.sources:
@@ -131,7 +138,7 @@ def _rows(plan: Plan, ready: _Ready, spark: SparkSession) -> tuple[DataFrame, li
                 spark, ready.kafka, source, limit, ready.checkpoint.retry_topic(source)
             )
             if source.is_table:
-                tables.append(Table(source, rows, Journal(ready.checkpoint), ready.kafka))
+                tables.append(TopicTable(source, rows, TableJournal(ready.checkpoint), ready.kafka))
             views[source.name] = tables[-1].rows if source.is_table else rows
     return transforms.apply(spark, plan.transform, views), tables
 

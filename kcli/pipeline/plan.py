@@ -16,7 +16,7 @@ SETTINGS = ("checkpoint", "dead_letters", "group", "mode", "batch_records", "max
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     checkpoint: str
     group: str
     dead_letters: str
@@ -41,7 +41,7 @@ class Plan:
     sources: tuple[Source, ...]
     transform: Transform
     sink: Sink
-    settings: Settings
+    settings: RunSettings
 
 
 def read_plan(path: Path) -> Plan:
@@ -60,8 +60,8 @@ def read_plan(path: Path) -> Plan:
     return Plan(sources, _transform(file, len(sources)), sink, settings)
 
 
-def parse_settings(options: Section, name: str) -> Settings:
-    return Settings(
+def parse_settings(options: Section, name: str) -> RunSettings:
+    return RunSettings(
         checkpoint=options.location("checkpoint", f".kcli/{name}"),
         group=options.text("group", f"kcli-pipeline-{name}"),
         dead_letters=topic_name(options, "dead_letters") if "dead_letters" in options else "",
@@ -79,7 +79,9 @@ def _max_dead_letters(options: Section) -> int | None:
     return options.number("max_dead_letters", minimum=0)
 
 
-def check_routes(sources: Sequence[Source], sink: Sink, settings: Settings, file: Section) -> None:
+def check_routes(
+    sources: Sequence[Source], sink: Sink, settings: RunSettings, file: Section
+) -> None:
     """Refuse a pipeline that would feed on its own output, or that its sink cannot serve."""
     for source in sources:
         for option, topic in (("sink", sink.topic), ("dead_letters", settings.dead_letters)):

@@ -81,12 +81,12 @@ def run_once(path, bootstrap):
 def running(path, bootstrap):
     """Keep a file's pipeline live, in the session that is running. Yield a `wait_for`."""
     from kcli.pipeline import files, session
-    from kcli.pipeline.runtime.streaming import Watcher
+    from kcli.pipeline.runtime.streaming import RunListener
 
     spark, stop = session(), threading.Event()
     arguments = files.load(path), {"bootstrap.servers": bootstrap}, lambda _: spark
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(files.run, *arguments, Watcher(stop.is_set), once=False)
+        run = pool.submit(files.run, *arguments, RunListener(stop.is_set), once=False)
         try:
             yield lambda condition: wait_for(lambda: run.done() or condition(), 600)
         finally:

@@ -8,8 +8,8 @@ import pytest
 
 import tests.pipeline.support  # noqa: F401 (it skips these if the extra is missing)
 from kcli.pipeline import PipelineError
-from kcli.pipeline.sinks.keyed import Item
-from kcli.pipeline.sinks.search.requests import Index, index_all
+from kcli.pipeline.sinks.keyed import KeyedRow
+from kcli.pipeline.sinks.search.requests import SearchIndex, index_all
 
 
 def index_through(answers, keys):
@@ -31,8 +31,8 @@ def index_through(answers, keys):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
-            index = Index(f"http://127.0.0.1:{server.server_port}", "i", "", "")
-            items = [Item(key, str(n), ("t", 0, n)) for n, key in enumerate(keys)]
+            index = SearchIndex(f"http://127.0.0.1:{server.server_port}", "i", "", "")
+            items = [KeyedRow(key, str(n), ("t", 0, n)) for n, key in enumerate(keys)]
             rejected = [letter.offset for letter in index_all(index, [items])]
         finally:
             server.shutdown()

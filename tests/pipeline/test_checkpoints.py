@@ -45,7 +45,7 @@ def test_a_recreated_topic_is_refused_until_a_reset(kcli_here, bootstrap, topic,
 
 def test_a_topic_recreated_under_a_running_pipeline_stops_it(spark, bootstrap, topic, tmp_path):
     from kcli.pipeline import PipelineError, files
-    from kcli.pipeline.runtime.streaming import Watcher
+    from kcli.pipeline.runtime.streaming import RunListener
 
     def recreate(_):
         """The first batch has been read, and the second has not begun."""
@@ -57,7 +57,9 @@ def test_a_topic_recreated_under_a_running_pipeline_stops_it(spark, bootstrap, t
     path = write_file(tmp_path, sources={topic: {"schema": ORDER}}, sink={"type": "console"})
     properties = {"bootstrap.servers": bootstrap}
     with pytest.raises(PipelineError, match="recreated"):
-        files.run(files.load(path), properties, lambda _: spark, Watcher(show=recreate), once=False)
+        files.run(
+            files.load(path), properties, lambda _: spark, RunListener(show=recreate), once=False
+        )
 
 
 def test_deleted_offsets_fail_the_run_unless_it_opts_out(kcli_here, bootstrap, topic, tmp_path):

@@ -136,17 +136,17 @@ def kill_a_driver_in_mid_batch(sinks):
 
 def kill_a_broker_in_mid_stream(sinks, cluster, spark):
     from kcli.pipeline import files
-    from kcli.pipeline.runtime.streaming import Watcher
+    from kcli.pipeline.runtime.streaming import RunListener
 
     properties, stop = {"bootstrap.servers": sinks.bootstrap}, []
-    watcher = Watcher(should_stop=lambda: bool(stop))
+    listener = RunListener(should_stop=lambda: bool(stop))
     with kcli.Admin(properties) as admin:
         out = f"{sinks.topic}-out"
         leader = admin.topics.find([out])[out].partitions[0].leader
     pid = cluster.node(leader)["pid"]
 
     def run(path):
-        files.run(files.load(path), properties, lambda _: spark, watcher, once=False)
+        files.run(files.load(path), properties, lambda _: spark, listener, once=False)
 
     def wait_to_catch_up():
         def has_caught_up():

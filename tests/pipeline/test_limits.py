@@ -9,7 +9,7 @@ from kcli import TopicPartition
 from kcli.commands.pipeline.pipeline_views import ProgressLine
 from kcli.common.errors import ConfigError
 from kcli.pipeline import PipelineError, Totals, files
-from kcli.pipeline.runtime.limits import Limit
+from kcli.pipeline.runtime.limits import DeadLetterLimit
 from kcli.pipeline.state.checkpoint import Checkpoint
 from kcli.pipeline.state.dead_letters import LATE, DeadLetter, by_reason
 from tests.pipeline import support
@@ -30,7 +30,7 @@ def take(limit, span, dead, *, records=None, reason="bad", number=0):
 
 @pytest.fixture
 def live(tmp_path):
-    return Limit(None, Checkpoint(str(tmp_path)), once=False)
+    return DeadLetterLimit(None, Checkpoint(str(tmp_path)), once=False)
 
 
 @pytest.mark.parametrize("size", [1, 7, 300, 5000])
@@ -60,7 +60,7 @@ def test_the_markers_of_transactions_are_not_records(live):
 
 
 def test_late_rows_and_retried_letters_do_not_count(tmp_path):
-    strict = Limit(0, Checkpoint(str(tmp_path)), once=True)
+    strict = DeadLetterLimit(0, Checkpoint(str(tmp_path)), once=True)
     take(strict, range(2000), range(2000), reason=LATE)
     take(strict, range(2000, 2001), range(2000))
     with pytest.raises(PipelineError, match="offset 2001 of t-0"):
@@ -69,7 +69,7 @@ def test_late_rows_and_retried_letters_do_not_count(tmp_path):
 
 def test_a_batch_that_is_run_again_counts_once(live, tmp_path):
     take(live, range(400), range(400))
-    take(Limit(None, Checkpoint(str(tmp_path)), once=False), range(400), range(400))
+    take(DeadLetterLimit(None, Checkpoint(str(tmp_path)), once=False), range(400), range(400))
 
 
 @pytest.mark.parametrize(("given", "most"), [(0, 0), ("25", 25), ("12.5%", 125), ("100%", 1000)])

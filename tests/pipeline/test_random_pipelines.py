@@ -118,7 +118,7 @@ def killed_somewhere(chance, sink):
     """End a run just before or after one of the writes that outlast it, if it gets that far."""
     from kcli.pipeline.sinks import keyed, topic
     from kcli.pipeline.sinks.parquet.sink import Parquet
-    from kcli.pipeline.tables.journal import Journal
+    from kcli.pipeline.tables.journal import TableJournal
 
     left = chance.randrange(5)
 
@@ -137,10 +137,10 @@ def killed_somewhere(chance, sink):
 
         return wrapped
 
-    kind = {"topic": topic.Topic, "parquet": Parquet}.get(sink, keyed.Keyed)
+    kind = {"topic": topic.Topic, "parquet": Parquet}.get(sink, keyed.KeyedSink)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kind, "write", mortal(kind.write))
-        patch.setattr(Journal, "save", mortal(Journal.save))
+        patch.setattr(TableJournal, "save", mortal(TableJournal.save))
         try:
             yield
         except Exception:  # In a batch's planning, Spark wraps it.

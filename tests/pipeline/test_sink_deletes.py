@@ -7,7 +7,7 @@ import pytest
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sinks import parse_sink
-from kcli.pipeline.sinks.base import DELETED, Context
+from kcli.pipeline.sinks.base import DELETED, SinkContext
 from tests.pipeline.support import settled_records, unordered
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -28,7 +28,7 @@ def write_changes(spark, bootstrap, tmp_path):
 
         with Kafka({"bootstrap.servers": bootstrap}) as kafka:
             shaped([])
-            sink.open(Context(kafka, "run", "update", None, shown.append))
+            sink.open(SinkContext(kafka, "run", "update", None, shown.append))
             for number, rows in enumerate(batches):
                 written = sink.write(shaped(rows), number)
                 assert (written.rows, list(written.rejected)) == (len(rows), [])

@@ -8,7 +8,7 @@ import pytest
 
 import kcli
 from kcli.pipeline.sinks.base import Written, rejection
-from kcli.pipeline.sinks.newest import Newest
+from kcli.pipeline.sinks.newest import NewestRecords
 from kcli.pipeline.spark.lineage import ORIGIN
 from kcli.pipeline.state.checkpoint import Checkpoint
 from tests.pipeline.support import (
@@ -117,7 +117,7 @@ def test_the_newest_record_wins_however_the_batches_fall(spark, tmp_path, monkey
         table.update({key: offset for key, _, offset in found if offset not in refused})
         return Written(0, [rejection(("t", p, o), None, "") for _, p, o in found if o in refused])
 
-    newest = Newest(Checkpoint(str(tmp_path / "odd [1]*")), ["k"])
+    newest = NewestRecords(Checkpoint(str(tmp_path / "odd [1]*")), ["k"])
     for number, first in enumerate(range(0, len(records), 15)):
         values = ", ".join(
             f"({key}, {partition}, {n}L, {time})"

@@ -7,7 +7,7 @@ import pytest
 from kcli.pipeline import PipelineError
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.sinks import parse_sink
-from kcli.pipeline.sinks.base import Context
+from kcli.pipeline.sinks.base import SinkContext
 from kcli.pipeline.state.checkpoint import Checkpoint
 from tests.pipeline.support import (
     ORDER,
@@ -39,7 +39,7 @@ def write(spark, tmp_path, out):
         kept = Checkpoint(str(tmp_path / checkpoint))
         kept.save()
         sink.shape(rows)
-        sink.open(Context(None, kept.state.id, mode, None, print, kept))
+        sink.open(SinkContext(None, kept.state.id, mode, None, print, kept))
         return sink.write(rows, number)
 
     return run

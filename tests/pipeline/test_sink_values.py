@@ -9,7 +9,7 @@ import pytest
 from kcli.pipeline import PipelineError
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.sinks import parse_sink
-from kcli.pipeline.sinks.base import Context
+from kcli.pipeline.sinks.base import SinkContext
 from tests.pipeline import servers
 from tests.pipeline.support import unordered
 
@@ -29,7 +29,7 @@ def table_sink(sink_of, postgres, topic):
 def write(sink, rows):
     """Return why rows were rejected."""
     shaped = sink.shape(rows)
-    sink.open(Context(None, "run", "update", None, print))
+    sink.open(SinkContext(None, "run", "update", None, print))
     return [letter.reason for letter in sink.write(shaped, 0).rejected]
 
 

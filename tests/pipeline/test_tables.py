@@ -208,10 +208,10 @@ def test_a_few_keys_are_found_without_reading_the_rest(spark, tmp_path):
     from pyspark.sql import functions as F
 
     from kcli.pipeline.state.checkpoint import Checkpoint
-    from kcli.pipeline.tables.journal import Journal
+    from kcli.pipeline.tables.journal import TableJournal
     from kcli.pipeline.tables.store import HASH, Hashes, Store, working_session
 
-    session, journal = working_session(spark), Journal(Checkpoint(str(tmp_path)))
+    session, journal = working_session(spark), TableJournal(Checkpoint(str(tmp_path)))
     store = Store(session, journal, "numbers", ["id"], F.lit(True))
 
     def entries(count, value):

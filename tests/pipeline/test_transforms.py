@@ -131,12 +131,12 @@ def test_parquet_holds_the_latest_result_of_an_endless_aggregate(spark, bootstra
 def test_the_default_key_never_merges_rows(spark, tmp_path, sql, wanted):
     from kcli.pipeline import PipelineError
     from kcli.pipeline.definition.sections import Section
-    from kcli.pipeline.sinks.keyed import Keyed
+    from kcli.pipeline.sinks.keyed import KeyedSink
 
     columns = f"{ORDER}, _topic STRING, _partition INT, _offset LONG, _timestamp TIMESTAMP"
     spark.readStream.schema(columns).json(str(tmp_path)).createOrReplaceTempView("o")
     spark.table("o").dropDuplicates(["id"]).createOrReplaceTempView("deduplicated")
-    sink = Keyed(Section({}, "the sink", tmp_path))
+    sink = KeyedSink(Section({}, "the sink", tmp_path))
     if wanted is None:
         with pytest.raises(PipelineError, match="needs a 'key'"):
             sink.shape(spark.sql(sql))

@@ -71,7 +71,7 @@ def _log_of(plan: "Plan", file: Path) -> Path:
 def _stream(plan: "Plan", spark: Spark, *, once: bool) -> None:
     from kcli.pipeline import files
     from kcli.pipeline.runtime.status import noting_errors
-    from kcli.pipeline.runtime.streaming import Watcher
+    from kcli.pipeline.runtime.streaming import RunListener
 
     line = views.ProgressLine(once=once)
     warnings.showwarning = lambda message, *_, **__: line.warn(str(message))
@@ -79,9 +79,9 @@ def _stream(plan: "Plan", spark: Spark, *, once: bool) -> None:
     with ExitStack() as stack, spark.running(), noting_errors(plan.settings.checkpoint):
         # Until the stream starts there is nothing to finish, and a signal acts at once.
         begin = cache(partial(stack.enter_context, stop))  # A schema that widens begins anew.
-        watcher = Watcher(lambda: stop.requested, line.report, line.show, begin)
+        listener = RunListener(lambda: stop.requested, line.report, line.show, begin)
         try:
-            totals = files.run(plan, client_properties(), spark.launch, watcher, once=once)
+            totals = files.run(plan, client_properties(), spark.launch, listener, once=once)
         finally:
             line.draw("")
         note(f"{'Stopped' if stop.requested else 'Done'}: {views.counts(totals)}.")
@@ -140,8 +140,10 @@ def dead_letters(
         if has_work:
             _stream(plan, spark, once=True)
     with spark.running(), look() as (kept, kafka):
-        waiting = list(dead_letters.waiting(kept, kafka, plan.settings.dead_letters))
-        views.show_letters(out, [filed.letter for filed in dead_letters.opened(waiting, kafka)])
+        waiting = list(dead_letters.awaiting_retry(kept, kafka, plan.settings.dead_letters))
+        views.show_letters(
+            out, [filed.dead_letter for filed in dead_letters.with_payloads(waiting, kafka)]
+        )
 
 
 @command.command("check", examples=["kcli pipeline check revenue.yaml --rows 20"])

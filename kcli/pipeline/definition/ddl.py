@@ -31,7 +31,7 @@ class MapOf:
 
 
 @dataclass(frozen=True)
-class Member:
+class SchemaMember:
     """A column, or a field of a struct. `key` is what records call it."""
 
     name: str
@@ -39,7 +39,7 @@ class Member:
     key: str
 
 
-Members = tuple[Member, ...]
+Members = tuple[SchemaMember, ...]
 # A plain type is its text, such as "DECIMAL(10,2)".
 Kind = str | ArrayOf | MapOf | Members
 
@@ -96,7 +96,7 @@ class _Parser:
         self._left = tokens[::-1]
 
     def members(self, end: str, depth: int) -> Members:
-        members: dict[str, Member] = {}
+        members: dict[str, SchemaMember] = {}
         while not members or self._skip(","):
             member = self._member(depth)
             if members.setdefault(member.name.lower(), member) is not member:
@@ -108,7 +108,7 @@ class _Parser:
         self._expect(end, member.name)
         return tuple(members.values())
 
-    def _member(self, depth: int) -> Member:
+    def _member(self, depth: int) -> SchemaMember:
         if self._next() in ("", ",", ">"):
             raise ValueError("it has a comma with no column")
         name = key = self._name()
@@ -124,7 +124,7 @@ class _Parser:
             self._expect("NULL", name)
         if self._skip("COMMENT"):
             self._take()
-        return Member(name, kind, key)
+        return SchemaMember(name, kind, key)
 
     def _kind(self, name: str, depth: int) -> Kind:
         word = self._take()

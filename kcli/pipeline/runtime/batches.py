@@ -17,7 +17,7 @@ from kcli.pipeline.state.checkpoint import Checkpoint
 from kcli.pipeline.state.dead_letters import DeadLetter
 
 
-class Intake:
+class SourceBatch:
     """Made once `execution` has read the batch. `spans` are those of the source's own topics."""
 
     def __init__(

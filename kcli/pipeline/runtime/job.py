@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.plan import Settings
+from kcli.pipeline.plan import RunSettings
 from kcli.pipeline.sinks import Sink
 from kcli.pipeline.sinks.console import Console
 from kcli.pipeline.sinks.parquet.sink import Parquet
@@ -20,8 +20,8 @@ from kcli.pipeline.spark.lineage import choose_mode
 from kcli.pipeline.state.checkpoint import Checkpoint
 from kcli.pipeline.state.guards import check_nothing_lost, check_topic_ids
 from kcli.pipeline.tables import plans
-from kcli.pipeline.tables.journal import Journal
-from kcli.pipeline.tables.table import Table
+from kcli.pipeline.tables.journal import TableJournal
+from kcli.pipeline.tables.table import TopicTable
 from kcli.pipeline.tables.wrappers import (
     ChangedGroups,
     StreamWithTables,
@@ -31,7 +31,7 @@ from kcli.pipeline.tables.wrappers import (
 )
 
 
-class Fitted(NamedTuple):
+class FittedQuery(NamedTuple):
     """The stream to run in Spark's `mode`, and its sink. `writes` is the mode that a user sees."""
 
     rows: DataFrame
@@ -84,11 +84,11 @@ def verify(sources: Sequence[Source], kafka: Kafka, checkpoint: Checkpoint) -> N
 def fit(
     rows: DataFrame,
     sink: Sink,
-    settings: Settings,
+    settings: RunSettings,
     place: str,
     checkpoint: Checkpoint,
-    tables: Sequence[Table],
-) -> Fitted:
+    tables: Sequence[TopicTable],
+) -> FittedQuery:
     """`tables` are all of the pipeline's, of which the query may read some."""
     tables = sorted((t for t in tables if plans.reads(rows, t.alias)), key=lambda t: t.store_name)
     if not rows.isStreaming and not tables:
@@ -97,14 +97,14 @@ def fit(
     if twice := [name for name in names if names.count(name) > 1]:
         problem = f"the query has two columns named '{twice[0]}'."
         raise PipelineError(place + problem, hint="Rename one with AS.")
-    journal = Journal(checkpoint)
+    journal = TableJournal(checkpoint)
     if not rows.isStreaming:
         by_key = "update" in sink.modes
         mode = "update" if by_key else "complete"
         if settings.mode not in ("", mode):
             raise PipelineError(f"{place}the 'mode' of a query of tables to this sink is {mode}.")
         sink = (TableDifferences if by_key else TableSnapshots)(sink, journal, tables)
-        return Fitted(sink.shape(rows), "update", sink, mode)
+        return FittedQuery(sink.shape(rows), "update", sink, mode)
     try:
         mode = choose_mode(rows, [settings.mode] if settings.mode else sink.modes)
         sink = _removing(sink, rows, mode, journal)
@@ -113,10 +113,10 @@ def fit(
     if tables:
         sink = StreamWithTables(sink, journal, tables)
     shaped = sink.shape(rows)
-    return Fitted(plans.reading_everything(shaped), mode, sink, mode)
+    return FittedQuery(plans.reading_everything(shaped), mode, sink, mode)
 
 
-def _removing(sink: Sink, rows: DataFrame, mode: str, journal: Journal) -> Sink:
+def _removing(sink: Sink, rows: DataFrame, mode: str, journal: TableJournal) -> Sink:
     """The sink, or one that also has it remove the rows that leave a stream's result."""
     if mode == "append" or (mode == "complete" and isinstance(sink, Console | Parquet)):
         return sink

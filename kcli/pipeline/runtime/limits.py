@@ -8,7 +8,7 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.source import Source
 from kcli.pipeline.errors import PipelineError, from_spark, spark_cause
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.plan import Settings
+from kcli.pipeline.plan import RunSettings
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.decoding import OUTGROWN
 from kcli.pipeline.state.checkpoint import Checkpoint
@@ -25,7 +25,7 @@ _HINT = (
 Spans = Mapping[TopicPartition, range]
 
 
-class Limit:
+class DeadLetterLimit:
     """For each batch: `count`, `enforce`, and `accept` if it goes through.
 
     A dead record's age is how many came after it. A batch's partitions are taken to run in step.
@@ -40,16 +40,20 @@ class Limit:
         self._needs_a_row = once and most is None and checkpoint.is_at_its_start()
 
     def count(
-        self, letters: Iterable[DeadLetter], spans: Spans, records: int, rows_out: int | None = None
+        self,
+        dead_letters: Iterable[DeadLetter],
+        spans: Spans,
+        records: int,
+        rows_out: int | None = None,
     ) -> None:
-        self._letters, self._spans, self._records = letters, spans, records
+        self._dead_letters, self._spans, self._records = dead_letters, spans, records
         self._dead, ages, has_groups = 0, [], False
-        for letter in self._counted():
+        for dead_letter in self._counted():
             age = self._dead
-            if letter.place:
-                span, offset = spans[letter.place[0]], letter.place[1]
+            if dead_letter.place:
+                span, offset = spans[dead_letter.place[0]], dead_letter.place[1]
                 age = (span.stop - 1 - offset) * records // len(span)
-            has_groups |= letter.place is None
+            has_groups |= dead_letter.place is None
             self._dead += 1
             if age < RECENT:
                 ages.append(age)
@@ -77,12 +81,14 @@ class Limit:
         self._needs_a_row &= self._is_all_dead
 
     def _counted(self) -> Iterator[DeadLetter]:
-        """Neither late rows nor letters that are being retried."""
-        for letter in self._letters:
-            place = letter.place
-            is_new = place[1] in self._spans.get(place[0], ()) if place else not letter.is_retried
-            if is_new and letter.reason != LATE:
-                yield letter
+        """Neither late rows nor dead letters that are being retried."""
+        for dead_letter in self._dead_letters:
+            place = dead_letter.place
+            is_new = (
+                place[1] in self._spans.get(place[0], ()) if place else not dead_letter.is_retried
+            )
+            if is_new and dead_letter.reason != LATE:
+                yield dead_letter
 
     def _fail(self, finding: str) -> None:
         ((reason, _),) = by_reason(self._counted()).most_common(1)
@@ -105,17 +111,17 @@ def check_sample(
     spark: SparkSession,
     kafka: Kafka,
     sources: Sequence[Source],
-    settings: Settings,
+    settings: RunSettings,
     checkpoint: Checkpoint,
 ) -> None:
     """Fail as `run --once` would on its next records."""
     read = [(source, _next_spans(source, kafka, checkpoint)) for source in sources]
     spans = {partition: span for _, sample in read for partition, span in sample.items()}
     try:
-        letters = [e for each in read for e in reading.undecodable(spark, kafka, *each)]
-        if letters:
-            limit = Limit(settings.max_dead_letters, checkpoint, once=True)
-            limit.count(letters, spans, sum(1 for _ in kafka.read(spans)))
+        dead_letters = [e for each in read for e in reading.undecodable(spark, kafka, *each)]
+        if dead_letters:
+            limit = DeadLetterLimit(settings.max_dead_letters, checkpoint, once=True)
+            limit.count(dead_letters, spans, sum(1 for _ in kafka.read(spans)))
             limit.enforce(lambda: has_more(spark, kafka, read))
     except Exception as error:
         if not from_spark(error) or OUTGROWN not in spark_cause(error):  # A run would widen it.

@@ -16,7 +16,7 @@ from kcli.pipeline.plan import Transform
 from kcli.pipeline.runtime import transforms
 from kcli.pipeline.sources import reading
 from kcli.pipeline.sources.inference import take_sample, widened_schema
-from kcli.pipeline.sources.survey import Seen, records, surprises
+from kcli.pipeline.sources.survey import SeenValues, records, surprises
 from kcli.pipeline.sql.printing import Answer
 from kcli.pipeline.sql.results import collect
 from kcli.pipeline.tables.table import current_rows
@@ -42,9 +42,9 @@ def first_rows(
         lines = []
         _warn(f"Only a run can show this query's rows: {spark_cause(error)}.")
     for source in sources:
-        if letter := next(reading.undecodable(spark, kafka, source, spans[source.name]), None):
-            place = f"Offset {letter.offset} of {letter.topic}-{letter.partition}"
-            _warn(f"{place} would be a dead letter: {letter.reason}.")
+        if dead_letter := next(reading.undecodable(spark, kafka, source, spans[source.name]), None):
+            place = f"Offset {dead_letter.offset} of {dead_letter.topic}-{dead_letter.partition}"
+            _warn(f"{place} would be a dead letter: {dead_letter.reason}.")
     return Answer(columns, lines)
 
 
@@ -56,7 +56,7 @@ def warn_of_absent_fields(kafka: Kafka, source: Source) -> None:
     members = parse_schema(source.schema)
     if source.format == "csv":
         rows = [dict(zip((m.key for m in members), row.values(), strict=False)) for row in rows]
-    for surprise in surprises(members, Seen(rows)):
+    for surprise in surprises(members, SeenValues(rows)):
         _warn(source.place + surprise)
 
 

@@ -14,8 +14,9 @@ from kcli.pipeline.errors import explained, redact, secrets_in
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.plan import Plan
 from kcli.pipeline.runtime.progress import Rate, Totals, as_text, now_ms
-from kcli.pipeline.state import dead_letters, spark_logs
+from kcli.pipeline.state import spark_logs
 from kcli.pipeline.state.checkpoint import Checkpoint, CheckpointInUse
+from kcli.pipeline.state.dead_letters import awaiting_retry, by_reason
 
 _HEARTBEAT_MS = 10_000
 _MOST_REASONS = 20
@@ -52,7 +53,7 @@ class PipelineStatus(NamedTuple):
     cluster_error: str | None
 
 
-class Diary:
+class StatusWriter:
     """A run's counts, written when they change, and often enough to show that it is alive."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
@@ -109,11 +110,13 @@ def inspecting(
 def status_of(plan: Plan, checkpoint: Checkpoint, kafka: Kafka) -> PipelineStatus:
     run, error = checkpoint.note("run") or {}, checkpoint.note("error")
     try:
-        partitions, trouble = _progress(plan, checkpoint, kafka), None
+        partitions, cluster_error = _progress(plan, checkpoint, kafka), None
     except KcliError as cause:
-        partitions, trouble = [], redact(str(cause), secrets_in(kafka.properties))
-    letters = dead_letters.waiting(checkpoint, kafka, "" if trouble else plan.settings.dead_letters)
-    reasons = dead_letters.by_reason(filed.letter for filed in letters)
+        partitions, cluster_error = [], redact(str(cause), secrets_in(kafka.properties))
+    dead_letters = awaiting_retry(
+        checkpoint, kafka, "" if cluster_error else plan.settings.dead_letters
+    )
+    reasons = by_reason(filed.dead_letter for filed in dead_letters)
     watermark_ms, (rate_in, rate_out) = spark_logs.watermark(checkpoint), run.get("rates", (0, 0))
     return PipelineStatus(
         state=_state(checkpoint, run, error),
@@ -124,13 +127,13 @@ def status_of(plan: Plan, checkpoint: Checkpoint, kafka: Kafka) -> PipelineStatu
         rows_out=run.get("rows_out", 0),
         rows_in_per_second=rate_in,
         rows_out_per_second=rate_out,
-        lag=None if trouble else sum(each.lag for each in partitions),
+        lag=None if cluster_error else sum(each.lag for each in partitions),
         partitions=partitions,
         watermark=as_text(watermark_ms) if watermark_ms else None,
         dead_letters=reasons.total(),
         dead_letters_by_reason=_commonest(reasons),
         last_error=error and {"at": as_text(error["at_ms"]), "message": error["message"]},
-        cluster_error=trouble,
+        cluster_error=cluster_error,
     )
 
 

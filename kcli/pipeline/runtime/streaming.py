@@ -24,20 +24,20 @@ from kcli.pipeline.errors import (
     spark_cause,
 )
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.plan import Settings
+from kcli.pipeline.plan import RunSettings
 from kcli.pipeline.runtime import status
-from kcli.pipeline.runtime.batches import Intake, admit_new_partitions, drop_strays
-from kcli.pipeline.runtime.limits import Limit, Spans, has_more
+from kcli.pipeline.runtime.batches import SourceBatch, admit_new_partitions, drop_strays
+from kcli.pipeline.runtime.limits import DeadLetterLimit, Spans, has_more
 from kcli.pipeline.runtime.own_watermarks import moved_to_sources
 from kcli.pipeline.runtime.progress import Totals
-from kcli.pipeline.runtime.tracking import Tracker
+from kcli.pipeline.runtime.tracking import ProgressTracker
 from kcli.pipeline.runtime.watermarks import Watermarks
-from kcli.pipeline.sinks.base import Context, Sink
+from kcli.pipeline.sinks.base import Sink, SinkContext
 from kcli.pipeline.sources.decoding import OUTGROWN
 from kcli.pipeline.spark import lateness
 from kcli.pipeline.spark.lineage import is_one_row_per_record
 from kcli.pipeline.state.checkpoint import DEAD_LETTERS, RESET, Checkpoint
-from kcli.pipeline.state.dead_letters import DeadLetters, Pile, with_original_bytes
+from kcli.pipeline.state.dead_letters import DeadLetterSpool, DeadLetterWriter, with_original_bytes
 from kcli.pipeline.state.guards import check_nothing_lost, check_topic_ids
 from kcli.pipeline.state.topic_transactions import TopicTransactions
 
@@ -50,7 +50,7 @@ def _print(text: str) -> None:
 
 
 @dataclass(frozen=True)
-class Watcher:
+class RunListener:
     """How a run talks to whoever started it.
 
     `show` prints the console sink's lines. `begin` is called just before the first batch.
@@ -66,22 +66,22 @@ class _Stopping(Exception):
     """Declines a batch that starts after the request to stop. The next run takes it."""
 
 
-class Run:
+class StreamingRun:
     """Spark's thread calls `_take_batch`, which has `kafka` to itself while the query is active."""
 
     def __init__(
         self,
         sources: Sequence[Source],
         sink: Sink,
-        settings: Settings,
+        settings: RunSettings,
         kafka: Kafka,
         checkpoint: Checkpoint,
-        watcher: Watcher,
+        listener: RunListener,
         totals: Totals | None = None,
     ) -> None:
         """It counts on from `totals`."""
         self._sources, self._sink, self._settings = sources, sink, settings
-        self._kafka, self._checkpoint, self._watcher = kafka, checkpoint, watcher
+        self._kafka, self._checkpoint, self._listener = kafka, checkpoint, listener
         self._totals = totals or Totals()
         self._begun_batch = -1
         self._failure: BaseException | None = None
@@ -102,12 +102,12 @@ class Run:
         with contextlib.ExitStack() as stack:
             self._open(stack, mode)
             self._prepare(mode, once)
-            self._watcher.begin()
+            self._listener.begin()
             writer = rows.writeStream.outputMode(mode).foreachBatch(self._take_batch)
             writer = writer.option("checkpointLocation", self._checkpoint.for_spark)
             writer = writer.trigger(availableNow=True) if once else writer
             kafka = stack.enter_context(Kafka(self._kafka.properties))
-            tracker = Tracker(kafka, self._checkpoint, self._settings.group, self._totals)
+            tracker = ProgressTracker(kafka, self._checkpoint, self._settings.group, self._totals)
             stack.callback(tracker.close)
             while self._stream(writer, tracker, kafka):
                 self._watermarks.catch_up(kafka)
@@ -118,17 +118,17 @@ class Run:
 
     def _open(self, stack: contextlib.ExitStack, mode: str) -> None:
         state, topic = self._checkpoint.state, self._settings.dead_letters
-        needs_ledger = self._sink.needs_ledger or bool(topic)
-        state.has_ledger |= needs_ledger
+        is_transactional = self._sink.is_transactional or bool(topic)
+        state.has_ledger |= is_transactional
         self._checkpoint.save()
-        ledger = None
-        if needs_ledger:
-            ledger = stack.enter_context(
+        transactions = None
+        if is_transactional:
+            transactions = stack.enter_context(
                 contextlib.closing(TopicTransactions(self._kafka, state.id))
             )
-        show, checkpoint = self._watcher.show, self._checkpoint
-        self._sink.open(Context(self._kafka, state.id, mode, ledger, show, checkpoint))
-        self._dead_letters = DeadLetters(self._checkpoint, self._kafka, topic, ledger)
+        show, checkpoint = self._listener.show, self._checkpoint
+        self._sink.open(SinkContext(self._kafka, state.id, mode, transactions, show, checkpoint))
+        self._dead_letters = DeadLetterWriter(self._checkpoint, self._kafka, topic, transactions)
 
     def _prepare(self, mode: str, once: bool) -> None:
         sources, checkpoint, kafka = self._sources, self._checkpoint, self._kafka
@@ -140,9 +140,9 @@ class Run:
         self._watermarks.prepare(self._spark, kafka)
         if once:
             admit_new_partitions(sources, checkpoint, kafka)
-        self._limit = Limit(self._settings.max_dead_letters, checkpoint, once=once)
+        self._limit = DeadLetterLimit(self._settings.max_dead_letters, checkpoint, once=once)
 
-    def _stream(self, writer: DataStreamWriter, tracker: Tracker, kafka: Kafka) -> bool:
+    def _stream(self, writer: DataStreamWriter, tracker: ProgressTracker, kafka: Kafka) -> bool:
         """Return whether the query was stopped only so that its watermark can move."""
         self._started, self._stopping = threading.Event(), threading.Event()
         self._failure, is_behind = None, False
@@ -152,8 +152,8 @@ class Run:
             while not query.awaitTermination(_TICK_S):  # type: ignore[arg-type]
                 if tracker.update(query):
                     is_behind = is_behind or self._watermarks.is_behind(kafka)
-                self._watcher.report(self._totals)
-                if is_behind or self._watcher.should_stop():
+                self._listener.report(self._totals)
+                if is_behind or self._listener.should_stop():
                     self._stopping.set()
                     if self._checkpoint.last_commit() >= self._begun_batch:
                         _stop(query)
@@ -163,7 +163,7 @@ class Run:
         finally:
             _stop(query)
         tracker.update(query, last=True)
-        return is_behind and not self._watcher.should_stop()
+        return is_behind and not self._listener.should_stop()
 
     def _take_batch(self, batch: DataFrame, number: int) -> None:
         try:
@@ -180,48 +180,50 @@ class Run:
             raise
 
     def _write(self, stack: contextlib.ExitStack, batch: DataFrame, number: int) -> None:
-        letters = stack.enter_context(contextlib.closing(Pile()))
-        intakes, size = None, 0
+        dead_letters = stack.enter_context(contextlib.closing(DeadLetterSpool()))
+        source_batches, size = None, 0
         if self._sink.topic:  # What a topic has taken stays, so the batch is judged first.
             stack.callback(batch.unpersist)
             size = batch.persist().count()
-            intakes = self._gather(number, letters)
-            self._limit.count(letters, *_extent(intakes))
-            self._enforce(intakes)
+            source_batches = self._gather(number, dead_letters)
+            self._limit.count(dead_letters, *_extent(source_batches))
+            self._enforce(source_batches)
         written = self._sink.write(batch, number)
-        if intakes is None:
-            intakes = self._gather(number, letters)
+        if source_batches is None:
+            source_batches = self._gather(number, dead_letters)
         if written.rejected:
             is_final = self._would_count_twice()
             rejected = with_original_bytes(written.rejected, self._kafka)
-            letters.extend(e._replace(is_final=is_final or e.is_final) for e in rejected)
-        self._limit.count(letters, *_extent(intakes), written.rows)
+            dead_letters.extend(e._replace(is_final=is_final or e.is_final) for e in rejected)
+        self._limit.count(dead_letters, *_extent(source_batches), written.rows)
         # Once a topic has some of a batch, no fix could add the rest. Only a retry can.
         if len(written.rejected) >= size:
-            self._enforce(intakes)
+            self._enforce(source_batches)
         self._limit.accept(number)
-        self._dead_letters.keep(number, letters)
-        self._watermarks.advance(self._query._jsq.streamingQuery(), self._kafka, number, intakes)
-        self._totals.dead_letters += letters.count
-        self._totals.late += letters.late
+        self._dead_letters.keep(number, dead_letters)
+        self._watermarks.advance(
+            self._query._jsq.streamingQuery(), self._kafka, number, source_batches
+        )
+        self._totals.dead_letters += dead_letters.count
+        self._totals.late += dead_letters.late
         self._totals.rows_out += written.rows
 
-    def _gather(self, number: int, letters: Pile) -> list[Intake]:
+    def _gather(self, number: int, dead_letters: DeadLetterSpool) -> list[SourceBatch]:
         """Find what the query left out of a batch that it has read."""
         execution: Any = self._query._jsq.streamingQuery().lastExecution()
         self._watermarks.require_no_loss(execution)
-        intakes = []
+        source_batches = []
         for source in self._sources:
             bounds = self._watermarks.bounds(source, number)
-            intake = Intake(
+            source_batch = SourceBatch(
                 self._spark, self._kafka, self._checkpoint, source, number, execution, bounds
             )
-            letters.extend(intake.left_out())
-            intakes.append(intake)
-        return intakes
+            dead_letters.extend(source_batch.left_out())
+            source_batches.append(source_batch)
+        return source_batches
 
-    def _enforce(self, intakes: Sequence[Intake]) -> None:
-        read = [(each.source, each.spans) for each in intakes]
+    def _enforce(self, source_batches: Sequence[SourceBatch]) -> None:
+        read = [(each.source, each.spans) for each in source_batches]
         self._limit.enforce(lambda: has_more(self._spark, self._kafka, read))
 
     def _would_count_twice(self) -> bool:
@@ -263,9 +265,9 @@ class Run:
             warnings.warn(note, PipelineWarning, stacklevel=1)
 
 
-def _extent(intakes: Sequence[Intake]) -> tuple[Spans, int]:
-    spans = {partition: span for each in intakes for partition, span in each.spans.items()}
-    return spans, sum(each.records for each in intakes)
+def _extent(source_batches: Sequence[SourceBatch]) -> tuple[Spans, int]:
+    spans = {partition: span for each in source_batches for partition, span in each.spans.items()}
+    return spans, sum(each.records for each in source_batches)
 
 
 def _stop(query: StreamingQuery) -> None:

@@ -18,11 +18,11 @@ _EVERY_S = 1.0
 _WINDOWS = ("stateStoreSave", "sessionWindowStateStoreSaveExec")
 
 
-class Tracker:
+class ProgressTracker:
     def __init__(self, kafka: Kafka, checkpoint: Checkpoint, group: str, totals: Totals) -> None:
         self._kafka, self._checkpoint = kafka, checkpoint
         self._group, self._totals = group, totals
-        self._diary = status.Diary(checkpoint)
+        self._status = status.StatusWriter(checkpoint)
         self._counted_batch, self._due_at = -1, 0.0
         self._committed: Offsets = {}
         self._has_warned = False
@@ -42,11 +42,11 @@ class Tracker:
                 message = f"The group '{self._group}' may not show the pipeline's progress: {error}"
                 warnings.warn(message, PipelineWarning, stacklevel=1)
             self._has_warned = True
-        self._diary.update(self._totals)
+        self._status.update(self._totals)
         return True
 
     def close(self) -> None:
-        self._diary.close(self._totals)
+        self._status.close(self._totals)
 
     def _new_batches(self, query: StreamingQuery) -> list[Any]:
         batches = []

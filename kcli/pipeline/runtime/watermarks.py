@@ -13,7 +13,7 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.definition.source import Source, Watermark
 from kcli.pipeline.errors import PipelineError, PipelineWarning
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.runtime.batches import Intake, partitions_of
+from kcli.pipeline.runtime.batches import SourceBatch, partitions_of
 from kcli.pipeline.runtime.progress import as_text, now_ms
 from kcli.pipeline.sources import reading
 from kcli.pipeline.spark import lateness as event_time
@@ -26,24 +26,24 @@ _NOTE = "times"
 _PATIENCE_MS = 10_000
 
 
-class Heard(NamedTuple):
+class PartitionTime(NamedTuple):
     """A partition's newest time, or 0, and the clock when it last gave a row or was first seen."""
 
     newest_ms: int
     at_ms: int
 
 
-class Voice(NamedTuple):
+class PartitionWatermark(NamedTuple):
     """How far one partition would let the watermark go."""
 
     allows_ms: int
     is_idle: bool
 
 
-def agreed(voices: Collection[Voice]) -> int:
+def combined_watermark(marks: Collection[PartitionWatermark]) -> int:
     """The watermark. When all are idle, none holds another back."""
-    active = [voice.allows_ms for voice in voices if not voice.is_idle]
-    return min(active) if active else max(voice.allows_ms for voice in voices)
+    active = [mark.allows_ms for mark in marks if not mark.is_idle]
+    return min(active) if active else max(mark.allows_ms for mark in marks)
 
 
 class Watermarks:
@@ -55,11 +55,11 @@ class Watermarks:
         self._sources, self._checkpoint, self._once = sources, checkpoint, once
         self._lateness = found.sources
         self._timed = [(s, s.watermark) for s in sources if s.watermark and s.name in found.sources]
-        self._heard = {
-            TopicPartition(topic, number): Heard(*times)
-            for topic, number, *times in checkpoint.note(_NOTE) or ()
+        self._times = {
+            TopicPartition(topic, number): PartitionTime(*pair)
+            for topic, number, *pair in checkpoint.note(_NOTE) or ()
         }
-        self._others = _Others(found.others) if found.others else None
+        self._derived = _DerivedWatermarks(found.others) if found.others else None
         self._position = checkpoint.position()
         self._lock, self._moved_ms = threading.Lock(), now_ms()
         self.waits_for: list[TopicPartition] = []
@@ -67,7 +67,7 @@ class Watermarks:
     def prepare(self, spark: SparkSession, kafka: Kafka) -> None:
         """Before the query starts."""
         checkpoint = self._checkpoint
-        self._ends_at_start = self._ends(kafka) if self._others else {}
+        self._ends_at_start = self._ends(kafka) if self._derived else {}
         if not self._timed:
             return
         self._come_back(spark, kafka)
@@ -99,7 +99,7 @@ class Watermarks:
 
     def require_no_loss(self, execution: Any) -> None:
         """A source keeps its late rows from Spark, which would drop them."""
-        if (self._timed or self._others) and event_time.has_dropped_rows(execution):
+        if (self._timed or self._derived) and event_time.has_dropped_rows(execution):
             raise PipelineError(
                 "Rows came after the query's own watermark, and cannot be kept as dead letters. "
                 "The checkpoint has not moved past them.",
@@ -108,26 +108,26 @@ class Watermarks:
                 "give it a longer delay, and run `kcli pipeline reset`.",
             )
 
-    def advance(self, stream: Any, kafka: Kafka, batch: int, intakes: Sequence[Intake]) -> None:
+    def advance(self, stream: Any, kafka: Kafka, batch: int, read: Sequence[SourceBatch]) -> None:
         """A batch has been written, and is about to be committed."""
-        if not self._timed and not self._others:
+        if not self._timed and not self._derived:
             return
-        timed = [intake for intake in intakes if intake.source.name in self._lateness]
-        newest = {p: ms for intake in timed for p, ms in intake.newest_times().items()}
+        timed = [each for each in read if each.source.name in self._lateness]
+        newest = {p: ms for each in timed for p, ms in each.newest_times().items()}
         by_spark = event_time.take_newest(stream.lastExecution())
         with self._lock:
             now = now_ms()
             for partition, time_ms in newest.items():
-                before = self._heard.get(partition, Heard(0, now)).newest_ms
-                self._heard[partition] = Heard(max(before, min(time_ms, now)), now)
-            for intake in intakes:
-                self._position |= {p: s.stop for p, s in (intake.spans | intake.retried).items()}
-            if self._others:
+                before = self._times.get(partition, PartitionTime(0, now)).newest_ms
+                self._times[partition] = PartitionTime(max(before, min(time_ms, now)), now)
+            for each in read:
+                self._position |= {p: s.stop for p, s in (each.spans | each.retried).items()}
+            if self._derived:
                 ends = self._ends_at_start if self._once else self._ends(kafka)
-                self._others.hear(by_spark, self._position, ends)
+                self._derived.observe(by_spark, self._position, ends)
             tracker, self._moved_ms = stream.watermarkTracker(), now
             tracker.setWatermark(max(tracker.currentWatermark(), self._target(kafka)))
-            self._checkpoint.write_note(_NOTE, [(*p, *heard) for p, heard in self._heard.items()])
+            self._checkpoint.write_note(_NOTE, [(*p, *time) for p, time in self._times.items()])
         self._hold_to(spark_logs.watermark_of(self._checkpoint, batch))
 
     def _overdue(self, kafka: Kafka) -> int | None:
@@ -145,30 +145,34 @@ class Watermarks:
         return target if closes(target) else None
 
     def _target(self, kafka: Kafka) -> int:
-        now, voices = now_ms(), {}
+        now, marks = now_ms(), {}
         for source, watermark in self._timed:
             partitions = partitions_of(source, self._checkpoint, kafka)
             for partition in partitions:
                 if source.reads(partition.topic):
-                    self._heard.setdefault(partition, Heard(0, now))
-            heard = {p: self._heard.get(p, Heard(0, 0)) for p in partitions}
-            idle = self._idle(kafka, watermark, heard, now)
+                    self._times.setdefault(partition, PartitionTime(0, now))
+            times = {p: self._times.get(p, PartitionTime(0, 0)) for p in partitions}
+            idle = self._idle(kafka, watermark, times, now)
             for p in partitions:
-                voices[p] = Voice(self._allows(source, watermark, heard[p]), p in idle)
-        targets = [agreed(voices.values())] if voices else []
-        target = min([*targets, self._others.allows_ms] if self._others else targets)
-        slowest = [p for p, voice in voices.items() if voice == Voice(target, is_idle=False)]
+                marks[p] = PartitionWatermark(self._allows(source, watermark, times[p]), p in idle)
+        targets = [combined_watermark(marks.values())] if marks else []
+        target = min([*targets, self._derived.allows_ms] if self._derived else targets)
+        slowest = [p for p, mark in marks.items() if mark.allows_ms == target and not mark.is_idle]
         self.waits_for = slowest if target < self._furthest() else []
         return target
 
     def _idle(
-        self, kafka: Kafka, watermark: Watermark, heard: Mapping[TopicPartition, Heard], now: int
+        self,
+        kafka: Kafka,
+        watermark: Watermark,
+        times: Mapping[TopicPartition, PartitionTime],
+        now: int,
     ) -> set[TopicPartition]:
         """`once` takes a topic as it is, so by default its empty partitions are not waited for."""
-        quiet = {p for p, each in heard.items() if now - each.at_ms >= watermark.idle_ms}
-        unheard = {p for p, each in heard.items() if not each.newest_ms}
-        skips_empty = self._once and not watermark.is_idle_given and len(unheard) < len(heard)
-        asked = quiet | unheard if skips_empty else quiet
+        quiet = {p for p, each in times.items() if now - each.at_ms >= watermark.idle_ms}
+        timeless = {p for p, each in times.items() if not each.newest_ms}
+        skips_empty = self._once and not watermark.is_idle_given and len(timeless) < len(times)
+        asked = quiet | timeless if skips_empty else quiet
         spans = kafka.spans(asked) if asked else {}
         return {
             p
@@ -176,15 +180,15 @@ class Watermarks:
             if self._position.get(p, span.start) >= span.stop and (p in quiet or not span)
         }
 
-    def _allows(self, source: Source, watermark: Watermark, heard: Heard) -> int:
-        return max(0, heard.newest_ms - watermark.delay_ms - self._lateness[source.name].margin_ms)
+    def _allows(self, source: Source, watermark: Watermark, time: PartitionTime) -> int:
+        return max(0, time.newest_ms - watermark.delay_ms - self._lateness[source.name].margin_ms)
 
     def _furthest(self) -> int:
         """Where the watermark would be if every partition were idle."""
         allowed = (
-            self._allows(source, watermark, heard)
+            self._allows(source, watermark, time)
             for source, watermark in self._timed
-            for partition, heard in self._heard.items()
+            for partition, time in self._times.items()
             if source.reads(partition.topic)
         )
         return max(allowed, default=0)
@@ -223,7 +227,7 @@ class Watermarks:
         )
 
 
-class _Others:
+class _DerivedWatermarks:
     """Watermarks on times that a query derives, in rows whose partitions are not known.
 
     A time counts only once all that was in the topics when it was seen has been read.
@@ -234,7 +238,7 @@ class _Others:
         self._offers: list[tuple[int, Offsets]] = []
         self.allows_ms = 0
 
-    def hear(self, newest: Mapping[str, int], position: Offsets, ends: Offsets) -> None:
+    def observe(self, newest: Mapping[str, int], position: Offsets, ends: Offsets) -> None:
         for name in self._seen.keys() & newest.keys():
             if newest[name] <= now_ms():
                 self._seen[name] = max(self._seen[name], newest[name])

@@ -30,7 +30,7 @@ _BY_SPELLING = ("Murmur3Hash", "XxHash64", "PythonUDF")
 _STATE = "the state that the query has built cannot hold it"
 
 
-class Growth(NamedTuple):
+class SchemaGrowth(NamedTuple):
     """`record` is the place of the first that did not fit."""
 
     record: str
@@ -55,7 +55,9 @@ class Growth(NamedTuple):
         return schema_text(changed) or "a wider type"
 
 
-def find_growth(error: PipelineError, sources: Sequence[Source], kafka: Kafka) -> Growth | None:
+def find_growth(
+    error: PipelineError, sources: Sequence[Source], kafka: Kafka
+) -> SchemaGrowth | None:
     """None if `error` is about something else."""
     if not (found := _OUTGROWN.search(str(error))):
         return None
@@ -65,7 +67,7 @@ def find_growth(error: PipelineError, sources: Sequence[Source], kafka: Kafka) -
     values = [record.value or b"" for record in kafka.read({partition: later})]
     schema = widened_schema(source, [*values, *take_sample(kafka, kafka.require(source)).values])
     record = f"offset {offset} of {partition.topic}-{partition.partition}"
-    return Growth(record, source, replace(source, schema=schema))
+    return SchemaGrowth(record, source, replace(source, schema=schema))
 
 
 class Widener:
@@ -75,7 +77,7 @@ class Widener:
         self, kafka: Kafka, checkpoint: Checkpoint, query: Callable[[list[Source]], DataFrame]
     ) -> None:
         self._kafka, self._checkpoint, self._query = kafka, checkpoint, query
-        self._last: Growth | None = None
+        self._last: SchemaGrowth | None = None
 
     def widen(self, error: PipelineError, sources: list[Source], sink: Sink) -> list[Source]:
         """Return the sources with which to run again after `error`, or raise."""

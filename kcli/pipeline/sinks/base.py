@@ -26,13 +26,13 @@ JSON_OPTIONS = {
 }
 
 
-class Context(NamedTuple):
+class SinkContext(NamedTuple):
     """What a run lends to its sink. `show` prints a line of data."""
 
     kafka: Kafka
     run_id: str
     mode: str
-    ledger: TopicTransactions | None
+    transactions: TopicTransactions | None
     show: Callable[[str], None]
     checkpoint: Checkpoint | None = None
 
@@ -50,7 +50,7 @@ class Sink:
     batch_records = 1_000_000
     topic = ""
     given_key: tuple[str, ...] = ()
-    needs_ledger = False
+    is_transactional = False
     secrets: Sequence[str] = ()
 
     def __init__(self, options: Section) -> None:
@@ -72,7 +72,7 @@ class Sink:
         """
         raise NotImplementedError
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         """Create what is missing."""
         self.context = context
 

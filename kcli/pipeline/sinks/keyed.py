@@ -13,8 +13,8 @@ from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.base import (
-    Context,
     Sink,
+    SinkContext,
     Written,
     as_group_key,
     as_key,
@@ -23,7 +23,7 @@ from kcli.pipeline.sinks.base import (
     rejection,
 )
 from kcli.pipeline.sinks.held import HeldRow, HeldRows
-from kcli.pipeline.sinks.newest import Newest, oldest_first
+from kcli.pipeline.sinks.newest import NewestRecords, oldest_first
 from kcli.pipeline.spark.lateness import has_state
 from kcli.pipeline.spark.lineage import (
     ORIGIN,
@@ -42,7 +42,7 @@ _ONLY_ROW = "_row"
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 2000, 4 << 20
 
 
-class Item(NamedTuple):
+class KeyedRow(NamedTuple):
     """A row as JSON, and the topic, partition and offset of its record."""
 
     key: str
@@ -55,18 +55,18 @@ class Item(NamedTuple):
         return rejection(self.place, self.row.encode(), reason)
 
 
-class Outcome(NamedTuple):
+class UpsertOutcome(NamedTuple):
     """For each key that was watched or is to be held: its last row if that was refused, or None."""
 
     written: Written
-    last_rows: dict[str, Item | None]
+    last_rows: dict[str, KeyedRow | None]
 
 
 # Runs on an executor. It stores chunks in order, and yields the rows that are refused.
-Upserter = Callable[[Iterable[list[Item]]], Iterable[DeadLetter]]
+Upserter = Callable[[Iterable[list[KeyedRow]]], Iterable[DeadLetter]]
 
 
-class Keyed(Sink):
+class KeyedSink(Sink):
     modes = ("update", "append", "complete")
 
     def __init__(self, options: Section) -> None:
@@ -135,7 +135,7 @@ class Keyed(Sink):
             self._checked = changes.dtypes
         return changes
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         super().open(context)
         self._first_ids: dict[str, str] = {}
 
@@ -154,23 +154,25 @@ class Keyed(Sink):
         return written
 
     def _retry(self, keys: Sequence[str]) -> Written:
-        rows, letters = [], []
+        rows, dead_letters = [], []
         for row in map(self._held.pop, keys):
             if row.key_columns == self.key:
-                rows.append((None, Item(*row.fields)))
+                rows.append((None, KeyedRow(*row.fields)))
             else:  # There is no telling whether it has a newer row.
-                letters.append(Item(*row.fields).rejected("the sink's key has changed"))
+                dead_letters.append(KeyedRow(*row.fields).rejected("the sink's key has changed"))
         written = self._noted([_store_part(rows, self.upserter(), ())])
-        letters += written.rejected
-        return Written(written.rows, [letter._replace(is_retried=True) for letter in letters])
+        dead_letters += written.rejected
+        return Written(
+            written.rows, [dead_letter._replace(is_retried=True) for dead_letter in dead_letters]
+        )
 
-    def _noted(self, outcomes: Sequence[Outcome]) -> Written:
+    def _noted(self, outcomes: Sequence[UpsertOutcome]) -> Written:
         for key, item in (pair for each in outcomes for pair in each.last_rows.items()):
             if item is None:
                 self._held.pop(key, None)
             else:
                 self._held[key] = HeldRow(self.key, item)
-        rejected = [letter for each in outcomes for letter in each.written.rejected]
+        rejected = [dead_letter for each in outcomes for dead_letter in each.written.rejected]
         return Written(sum(each.written.rows for each in outcomes), rejected)
 
     def _write(self, batch: DataFrame, number: int) -> Written:
@@ -179,7 +181,9 @@ class Keyed(Sink):
         if not self._keys_repeat:
             return self._store(batch)
         if ORIGIN in batch.columns and self.context.checkpoint:
-            return Newest(self.context.checkpoint, self.key).write(batch, number, self._store)
+            return NewestRecords(self.context.checkpoint, self.key).write(
+                batch, number, self._store
+            )
         return self._store(oldest_first(batch, self.key))
 
     def _store(self, batch: DataFrame) -> Written:
@@ -218,22 +222,22 @@ class Keyed(Sink):
         return column
 
 
-def _items(rows: Iterable[Any]) -> Iterator[tuple[str | None, Item]]:
+def _items(rows: Iterable[Any]) -> Iterator[tuple[str | None, KeyedRow]]:
     for fault, key, row, is_gone, has_null, *place in rows:
-        yield fault, Item(key, row, place, is_gone, has_null)
+        yield fault, KeyedRow(key, row, place, is_gone, has_null)
 
 
 def _store_part(
-    items: Iterable[tuple[str | None, Item]], upsert: Upserter, watched: Collection[str] | None
-) -> Outcome:
+    items: Iterable[tuple[str | None, KeyedRow]], upsert: Upserter, watched: Collection[str] | None
+) -> UpsertOutcome:
     """Each item comes with its fault. Unless `watched` is None, refused rows are to be held."""
     last: dict[str, tuple[int | None, bool]] = {}  # A hash, since rows can be many and large.
     count = 0
     rejected: list[DeadLetter] = []
 
-    def chunks() -> Iterator[list[Item]]:
+    def chunks() -> Iterator[list[KeyedRow]]:
         nonlocal count
-        chunk: list[Item] = []
+        chunk: list[KeyedRow] = []
         size = 0
         for fault, item in items:
             count += 1
@@ -251,18 +255,20 @@ def _store_part(
             yield chunk
 
     refused = list(upsert(chunks()))
-    last_rows: dict[str, Item | None] = {}
+    last_rows: dict[str, KeyedRow | None] = {}
     if watched is not None:
-        refused = [letter._replace(is_held=True) for letter in refused]
-        texts = (((letter.value or b"").decode(), letter[:3]) for letter in refused)
+        refused = [dead_letter._replace(is_held=True) for dead_letter in refused]
+        texts = (((dead_letter.value or b"").decode(), dead_letter[:3]) for dead_letter in refused)
         by_hash: dict[int | None, Any] = {hash(row): (row, place) for row, place in texts}
         for key, (digest, has_null) in last.items():
             if digest in by_hash:
                 row, place = by_hash[digest]
-                last_rows[key] = Item(key, row, place, has_null_key=has_null)
+                last_rows[key] = KeyedRow(key, row, place, has_null_key=has_null)
             elif key in watched:
                 last_rows[key] = None
-    return Outcome(Written(count - len(rejected) - len(refused), rejected + refused), last_rows)
+    return UpsertOutcome(
+        Written(count - len(rejected) - len(refused), rejected + refused), last_rows
+    )
 
 
 def attempts() -> Iterator[None]:

@@ -57,7 +57,7 @@ def oldest_first(batch: DataFrame, key: Sequence[str]) -> DataFrame:
     return together.sortWithinPartitions(*(quoted(name) for name, _ in flat))
 
 
-class Newest:
+class NewestRecords:
     def __init__(self, checkpoint: Checkpoint, key: Sequence[str]) -> None:
         self._location, self._folder, self._key = checkpoint.location, checkpoint.folder, key
 
@@ -142,7 +142,9 @@ def _unbeaten(ranked: DataFrame, earlier: DataFrame) -> DataFrame:
 
 def _accepted(winners: DataFrame, written: Written) -> DataFrame:
     """A row that the sink rejected outdates nothing, unless it is held for a retry."""
-    if not (lost := [letter[:3] for letter in written.rejected if not letter.is_held]):
+    if not (
+        lost := [dead_letter[:3] for dead_letter in written.rejected if not dead_letter.is_held]
+    ):
         return winners
     places = winners.sparkSession.createDataFrame(lost, _PLACE)
     same = [F.col(_RANK)[name] == places[name] for name in places.columns]

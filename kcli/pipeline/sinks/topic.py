@@ -13,8 +13,8 @@ from kcli.pipeline.definition.source import FORMATS, avro_schema, delimiter, top
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.base import (
     JSON_OPTIONS,
-    Context,
     Sink,
+    SinkContext,
     Written,
     as_group_key,
     as_json,
@@ -28,7 +28,7 @@ from kcli.pipeline.sinks.base import (
 from kcli.pipeline.sinks.widening import changed_columns
 from kcli.pipeline.spark.lineage import ORIGIN, grouping_columns, with_origin
 from kcli.pipeline.state.dead_letters import DeadLetter
-from kcli.pipeline.state.topic_transactions import Outgoing
+from kcli.pipeline.state.topic_transactions import OutgoingRecord
 
 _BY_FORMAT = {"csv": ("delimiter", "escape_formulas"), "avro": ("schema", "schema_id")}
 _DELIVERIES = ("exactly-once", "at-least-once")
@@ -46,8 +46,8 @@ class Topic(Sink):
     def __init__(self, options: Section) -> None:
         super().__init__(options)
         self.topic = topic_name(options, "topic")
-        self.needs_ledger = options.choice("delivery", _DELIVERIES, "") != "at-least-once"
-        if self.needs_ledger:
+        self.is_transactional = options.choice("delivery", _DELIVERIES, "") != "at-least-once"
+        if self.is_transactional:
             self.batch_records = 100_000  # A batch passes through the driver, in one transaction.
         self.given_key = options.names("key")
         self._format = options.text("format", "json")
@@ -76,7 +76,7 @@ class Topic(Sink):
         value = F.when(~is_deleted(changes), self._value(changes.drop(*added), key))
         return _as_records(changes, as_group_key(key), value)
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         super().open(context)
         context.kafka.create_if_missing(self.topic)
         self._largest = context.kafka.largest_record(self.topic)
@@ -87,12 +87,12 @@ class Topic(Sink):
             count = batch.count()  # The query's work is done before a transaction begins.
             if not count:
                 return Written(0)
-            if not self.needs_ledger:
+            if not self.is_transactional:
                 return self._from_executors(batch, count)
-            assert self.context.ledger is not None
+            assert self.context.transactions is not None
             rejected: list[DeadLetter] = []
             records = self._records(batch, count, rejected)
-            is_new = self.context.ledger.write("sink", number, self.topic, records)
+            is_new = self.context.transactions.write("sink", number, self.topic, records)
             return Written(count - len(rejected) if is_new else 0, rejected)
         finally:
             batch.unpersist()
@@ -104,13 +104,13 @@ class Topic(Sink):
 
     def _records(
         self, batch: DataFrame, count: int, rejected: list[DeadLetter]
-    ) -> Iterator[Outgoing]:
+    ) -> Iterator[OutgoingRecord]:
         for key, value, *place in batch.toLocalIterator():
             count -= 1
             if len(key or b"") + len(value or b"") > self._largest:
                 rejected.append(self._too_large(place, value))
             else:
-                yield Outgoing(_as_bytes(key), _as_bytes(value))
+                yield OutgoingRecord(_as_bytes(key), _as_bytes(value))
         if count:
             raise PipelineError("Spark lost part of a batch, so none of it was written.")
 

@@ -25,7 +25,7 @@ CHANGE_TYPE = (
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
-class Change(NamedTuple):
+class ChangeEvent(NamedTuple):
     """A truncate has no `key`. One that `starts` a row owes nothing to its key's earlier events.
 
     `position` is in the database's log. When a key changes, a delete names the `new_key` and a
@@ -46,7 +46,7 @@ class Decoded(NamedTuple):
     """`row` is plain JSON. A record that is no event has only a `fault`."""
 
     row: str = "{}"
-    change: Change | None = None
+    change: ChangeEvent | None = None
     fault: str | None = None
 
 
@@ -67,13 +67,13 @@ class EventReader(NamedTuple):
         except _MALFORMED:
             return Decoded(fault="the value is not one of Debezium's change events in JSON")
         if event is not None and event["op"] == "t":
-            return Decoded(change=Change(None, True, position=_position(event)))
+            return Decoded(change=ChangeEvent(None, True, position=_position(event)))
         if key is None:
             return Decoded(fault="the event has no key; its table needs a primary key")
         everything = [name for name, _ in self.columns.values()]
         if event is None:  # The tombstone after a delete, or all that compaction left of it.
-            return Decoded(change=Change(_key_text(key), True, unchanged=everything))
-        change = Change(_key_text(key), event["op"] == "d", True, position=_position(event))
+            return Decoded(change=ChangeEvent(_key_text(key), True, unchanged=everything))
+        change = ChangeEvent(_key_text(key), event["op"] == "d", True, position=_position(event))
         if change.deleted and new_key is not None:  # Its values are kept for the new key.
             change = change._replace(starts=False, unchanged=everything, new_key=_key_text(new_key))
         if change.deleted:
@@ -82,7 +82,9 @@ class EventReader(NamedTuple):
             change = change._replace(old_key=_key_text(old_key), moved_at=change.position)
         return self._row(event["after"], fields, change._replace(starts=event["op"] != "u"))
 
-    def _row(self, after: dict[str, Any], fields: Mapping[str, Field], change: Change) -> Decoded:
+    def _row(
+        self, after: dict[str, Any], fields: Mapping[str, Field], change: ChangeEvent
+    ) -> Decoded:
         if self.on_new_field and not after.keys() <= self.columns.keys():
             for name in after.keys() - self.columns.keys() - set(RECORD_COLUMNS):
                 if after[name] is not None:

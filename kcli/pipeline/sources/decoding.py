@@ -18,8 +18,8 @@ from kcli.pipeline.definition.ddl import (
     ArrayOf,
     Kind,
     MapOf,
-    Member,
     Members,
+    SchemaMember,
     parse_schema,
     quoted,
     schema_text,
@@ -33,7 +33,7 @@ from kcli.pipeline.sources.payloads import MALFORMED, csv_row, json_row
 from kcli.pipeline.sources.plain_json import plain_record
 
 PARSED = "_kcli_parsed"
-# A struct beside a record's fields. It has `deleted`, and from Debezium all of `debezium.Change`.
+# A struct beside a record's fields. It has `deleted`, and from Debezium all of `ChangeEvent`.
 # It is null, like the fields, for a tombstone that gave the decoder nothing.
 CHANGE = "_kcli_change"
 OUTGROWN = "has outgrown the inferred schema"
@@ -92,7 +92,7 @@ def _by_key(members: Members) -> Members:
             return type(kind)(renamed(kind.item))
         return kind if isinstance(kind, str) else _by_key(kind)
 
-    return tuple(Member(m.key, renamed(m.kind), m.key) for m in members)
+    return tuple(SchemaMember(m.key, renamed(m.kind), m.key) for m in members)
 
 
 def _stop(source: Source) -> str:

@@ -9,8 +9,8 @@ from kcli.pipeline.definition.ddl import (
     ArrayOf,
     Kind,
     MapOf,
-    Member,
     Members,
+    SchemaMember,
     parse_schema,
     schema_text,
 )
@@ -18,7 +18,7 @@ from kcli.pipeline.definition.source import Source
 from kcli.pipeline.definition.spellings import RECORD_COLUMNS, Numeral, column_names
 from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.sources.conversions import precision_and_scale
-from kcli.pipeline.sources.survey import Numbers, Seen, records
+from kcli.pipeline.sources.survey import Numbers, SeenValues, records
 
 SAMPLE_RECORDS = 10_000
 _MOST_MEMBERS = 200  # With more keys than this, a nested object's keys are data.
@@ -45,7 +45,7 @@ def take_sample(kafka: Kafka, partitions: Sequence[TopicPartition]) -> Sample:
 def infer_schema(source: Source, values: Iterable[bytes]) -> str:
     """Return the schema that changes none of the values, or nothing if no record has a field."""
     rows = records(source, values)
-    members = _members(Seen(rows), (), RECORD_COLUMNS)
+    members = _members(SeenValues(rows), (), RECORD_COLUMNS)
     timed = source.watermark.column.lower() if source.watermark else None
     return schema_text(
         tuple(
@@ -64,10 +64,10 @@ def widened_schema(source: Source, values: Iterable[bytes]) -> str:
     rows = [row for row in records(source, values) if not keys.isdisjoint(map(str.lower, row))]
     if source.format == "csv":
         rows = [row for row in rows if len(row) == len(members)]
-    return schema_text(_members(Seen(rows), members, RECORD_COLUMNS))
+    return schema_text(_members(SeenValues(rows), members, RECORD_COLUMNS))
 
 
-def _members(seen: Seen, known: Members, taken: Sequence[str] = ()) -> Members:
+def _members(seen: SeenValues, known: Members, taken: Sequence[str] = ()) -> Members:
     """Spellings of a key share a column, unless some object has two of them."""
     owners = {member.key.lower(): member.key for member in reversed(known)}
     groups: dict[str, list[Any]] = {member.key: [] for member in known}
@@ -77,14 +77,14 @@ def _members(seen: Seen, known: Members, taken: Sequence[str] = ()) -> Members:
     old = [replace(m, kind=_widened(m.kind, seen.inside(groups.pop(m.key)))) for m in known]
     names = column_names(groups, [*taken, *(member.name for member in known)])
     new = [
-        Member(names[key], _kind(seen.inside(values)), key)
+        SchemaMember(names[key], _kind(seen.inside(values)), key)
         for key, values in groups.items()
         if values or not known
     ]
     return (*old, *new)
 
 
-def _kind(seen: Seen) -> Kind:
+def _kind(seen: SeenValues) -> Kind:
     sorts = set(seen.sorts)
     if sorts == {"object"} and len(seen.fields) > _MOST_MEMBERS:
         return MapOf(_kind(seen.entries()))
@@ -105,7 +105,7 @@ def _kind(seen: Seen) -> Kind:
     return "STRING"  # It holds any value, as its JSON text.
 
 
-def _widened(kind: Kind, seen: Seen) -> Kind:
+def _widened(kind: Kind, seen: SeenValues) -> Kind:
     match kind:
         case tuple():
             return _members(seen, kind)
@@ -131,7 +131,7 @@ def _decimal(numbers: Numbers) -> str | None:
     return f"DECIMAL({_DECIMAL_DIGITS},{numbers.places})" if fits else None
 
 
-def _as_time(member: Member, rows: Sequence[dict[str, Any]]) -> Member:
+def _as_time(member: SchemaMember, rows: Sequence[dict[str, Any]]) -> SchemaMember:
     """A watermark's column holds times, or else milliseconds."""
     times = [row[member.key] for row in rows if row.get(member.key) is not None]
     in_ms = sum(isinstance(time, Numeral) and float(time) > _TOO_MANY_SECONDS for time in times)

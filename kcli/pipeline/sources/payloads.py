@@ -11,8 +11,8 @@ from kcli.pipeline.definition.ddl import (
     ArrayOf,
     Kind,
     MapOf,
-    Member,
     Members,
+    SchemaMember,
     outermost,
     parse_schema,
     quoted,
@@ -106,19 +106,19 @@ class _Reader:
 
         Those of one plain type share an expression, which keeps a wide schema quick to plan.
         """
-        by_kind: dict[object, list[Member]] = {}
+        by_kind: dict[object, list[SchemaMember]] = {}
         for member in members:
             by_kind.setdefault(member.kind if _is_plain(member.kind) else member, []).append(member)
         groups = [tuple(group) for group in by_kind.values()]
 
-        def path_of(member: Member) -> str:
+        def path_of(member: SchemaMember) -> str:
             return f"{path}.{member.key}" if path else member.key
 
-        def convert(raws: str, first: Member) -> str:
+        def convert(raws: str, first: SchemaMember) -> str:
             return self._each(raws, lambda raw: self._read(raw, first.kind, path_of(first)))
 
         def gather(raws: str, done: str) -> str:
-            values: dict[Member, str] = {}
+            values: dict[SchemaMember, str] = {}
             faults = [f"{raws}.fault"]
             for number, group in enumerate(groups):
                 before, after = f"{raws}.c{number}", f"{done}.c{number}"
@@ -228,7 +228,7 @@ def _without_byte_order_mark(text: str) -> str:
     return f"trim(LEADING '\ufeff' FROM {text})"
 
 
-def _with_variants_whole(member: Member) -> Member:
+def _with_variants_whole(member: SchemaMember) -> SchemaMember:
     """Make an array or a map of variants a plain type, which Spark reads in one step."""
     item = member.kind
     while isinstance(item, ArrayOf | MapOf):

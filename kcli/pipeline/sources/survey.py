@@ -45,7 +45,7 @@ class Numbers:
             self.passes_double |= significant > DOUBLE_DIGITS or abs(float(text)) >= DOUBLE_LIMIT
 
 
-class Seen:
+class SeenValues:
     """The values in one place of the records. `sorts` counts them, without the nulls."""
 
     def __init__(self, values: Iterable[Any], depth: int = 0) -> None:
@@ -59,11 +59,11 @@ class Seen:
         for value in values:
             self._add(value)
 
-    def inside(self, values: Iterable[Any]) -> "Seen":
+    def inside(self, values: Iterable[Any]) -> "SeenValues":
         """For some of `fields` or `items`."""
-        return Seen(values, self._depth + 1)
+        return SeenValues(values, self._depth + 1)
 
-    def entries(self) -> "Seen":
+    def entries(self) -> "SeenValues":
         return self.inside(value for values in self.fields.values() for value in values)
 
     def _add(self, value: Any) -> None:
@@ -81,7 +81,7 @@ class Seen:
                 self.numbers.add(value.strip(" "))
 
 
-def surprises(kind: Kind, seen: Seen, path: str = "") -> Iterator[str]:
+def surprises(kind: Kind, seen: SeenValues, path: str = "") -> Iterator[str]:
     """Where a schema will not do what its writer expects."""
     if isinstance(kind, tuple) and seen.fields:
         spellings = {key.lower(): key for key in seen.fields}

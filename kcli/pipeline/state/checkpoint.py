@@ -33,12 +33,13 @@ _VERSION = 1
 
 
 @dataclass
-class State:
+class CheckpointState:
     """`id` tells this run through the topics from any before a reset.
 
     `retry_topics` are by a source's topic or pattern. The dead letters of batches up to
     `retried_batch` have gone to them. Up to `resent_batch`, the rows of a stored result that the
     sink rejected have been sent again. The batch after `held_batch` sends the rows that are held.
+    `has_ledger` is whether the pipeline has a `batches_topic`. The names here are stored.
     """
 
     version: int = _VERSION
@@ -66,9 +67,11 @@ class Checkpoint:
         self.for_spark = spark_location(location, "spark")
         self._saved = self.folder.read(_STATE)
         try:
-            self.state = State(**json.loads(self._saved)) if self._saved else State()
+            self.state = (
+                CheckpointState(**json.loads(self._saved)) if self._saved else CheckpointState()
+            )
         except (ValueError, TypeError):
-            self.state = State(version=0)
+            self.state = CheckpointState(version=0)
 
     @property
     def exists(self) -> bool:

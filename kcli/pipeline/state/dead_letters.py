@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from kcli.common.topic_partition import TopicPartition
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.kafka import Kafka
-from kcli.pipeline.state.checkpoint import DEAD_LETTERS, RECEIPTS, Checkpoint, State
-from kcli.pipeline.state.topic_transactions import Outgoing, TopicTransactions
+from kcli.pipeline.state.checkpoint import DEAD_LETTERS, RECEIPTS, Checkpoint, CheckpointState
+from kcli.pipeline.state.topic_transactions import OutgoingRecord, TopicTransactions
 
 LATE = "the row is late: the watermark has passed its time"
-_LETTERS_PER_FILE = 10_000
+_LINES_PER_FILE = 10_000
 _LONGEST_REASON = 1000
 _PARTICULARS = re.compile(r"('[^']*')|\"(?:[^\"\\]|\\.)*\"|(?<![\w-])\d[\d.]*\b")
 
@@ -48,28 +48,28 @@ class DeadLetter(NamedTuple):
         return TopicPartition(self.topic, self.partition or 0), self.offset or 0
 
 
-class Filed(NamedTuple):
-    """A letter of a batch. If it is `kept_in` a topic, its key and value are there."""
+class FiledDeadLetter(NamedTuple):
+    """A dead letter of a batch. If it is `kept_in` a topic, its key and value are there."""
 
     batch: int
-    letter: DeadLetter
+    dead_letter: DeadLetter
     kept_in: str
 
 
-class Pile:
-    """A batch's letters, on disk until it is known whether the batch goes through."""
+class DeadLetterSpool:
+    """A batch's dead letters, on disk until it is known whether the batch goes through."""
 
     def __init__(self) -> None:
         self._file: Any = None
         self.count = self.late = 0
 
-    def extend(self, letters: Iterable[DeadLetter]) -> None:
-        for letter in letters:
+    def extend(self, dead_letters: Iterable[DeadLetter]) -> None:
+        for dead_letter in dead_letters:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             self._file.seek(0, 2)
-            pickle.dump(letter, self._file)
+            pickle.dump(dead_letter, self._file)
             self.count += 1
-            self.late += letter.reason == LATE
+            self.late += dead_letter.reason == LATE
 
     def __iter__(self) -> Iterator[DeadLetter]:
         if self._file:
@@ -81,37 +81,43 @@ class Pile:
             self._file.close()
 
 
-def by_reason(letters: Iterable[DeadLetter]) -> Counter[str]:
+def by_reason(dead_letters: Iterable[DeadLetter]) -> Counter[str]:
     """Reasons that differ only in numbers and quoted values are one, and show those as dots."""
     counts: Counter[str] = Counter()
     names: dict[str, str] = {}
-    for letter in letters:
-        kind = _PARTICULARS.sub(lambda match: match[1] or "...", letter.reason)
+    for dead_letter in dead_letters:
+        kind = _PARTICULARS.sub(lambda match: match[1] or "...", dead_letter.reason)
         counts[kind] += 1
-        if names.setdefault(kind, letter.reason) != letter.reason:
+        if names.setdefault(kind, dead_letter.reason) != dead_letter.reason:
             names[kind] = kind
     return Counter({names[kind]: count for kind, count in counts.items()})
 
 
 def with_original_bytes(rejected: Sequence[DeadLetter], kafka: Kafka) -> Iterator[DeadLetter]:
     """Put each rejected row's record in its place, where there is one."""
-    wanted = [letter.place for letter in rejected if letter.place]
+    wanted = [dead_letter.place for dead_letter in rejected if dead_letter.place]
     records = kafka.records_at(wanted) if wanted else ()
     found = {(TopicPartition(r.topic, r.partition), r.offset): r for r in records}
-    for letter in rejected:
-        if letter.place and (record := found.get(letter.place)):
-            yield letter._replace(key=record.key, value=record.value, timestamp=record.timestamp)
+    for dead_letter in rejected:
+        if dead_letter.place and (record := found.get(dead_letter.place)):
+            yield dead_letter._replace(
+                key=record.key, value=record.value, timestamp=record.timestamp
+            )
         else:
-            yield letter._replace(is_final=True)
+            yield dead_letter._replace(is_final=True)
 
 
-class DeadLetters:
+class DeadLetterWriter:
     """Writes to a topic if there is one, and else to files. A batch run again adds nothing."""
 
     def __init__(
-        self, checkpoint: Checkpoint, kafka: Kafka, topic: str, ledger: TopicTransactions | None
+        self,
+        checkpoint: Checkpoint,
+        kafka: Kafka,
+        topic: str,
+        transactions: TopicTransactions | None,
     ) -> None:
-        self._checkpoint, self._topic, self._ledger = checkpoint, topic, ledger
+        self._checkpoint, self._topic, self._transactions = checkpoint, topic, transactions
         self._largest = 0
         if topic:
             kafka.create_if_missing(topic)
@@ -127,47 +133,53 @@ class DeadLetters:
                 if name.startswith(unfinished):
                     checkpoint.folder.delete(f"{folder}/{name}")
 
-    def keep(self, batch: int, letters: Pile) -> None:
-        if not letters.count:
+    def keep(self, batch: int, dead_letters: DeadLetterSpool) -> None:
+        if not dead_letters.count:
             return
-        if self._topic and self._ledger:
+        if self._topic and self._transactions:
             too_large: list[DeadLetter] = []
-            records = self._as_records(letters, too_large)
-            self._ledger.write("dead-letters", batch, self._topic, records)
+            records = self._as_records(dead_letters, too_large)
+            self._transactions.write("dead-letters", batch, self._topic, records)
             self._to_files(DEAD_LETTERS, batch, map(as_fields, too_large))
             in_files = set(too_large)
-            rest = (letter for letter in letters if not in_files or letter not in in_files)
-            self._to_files(RECEIPTS, batch, (_receipt(letter, self._topic) for letter in rest))
+            rest = (
+                dead_letter
+                for dead_letter in dead_letters
+                if not in_files or dead_letter not in in_files
+            )
+            self._to_files(
+                RECEIPTS, batch, (_receipt(dead_letter, self._topic) for dead_letter in rest)
+            )
         else:
-            self._to_files(DEAD_LETTERS, batch, map(as_fields, letters))
+            self._to_files(DEAD_LETTERS, batch, map(as_fields, dead_letters))
 
     def _as_records(
-        self, letters: Iterable[DeadLetter], too_large: list[DeadLetter]
-    ) -> Iterator[Outgoing]:
-        for letter in letters:
-            facts = _facts(letter).items()
+        self, dead_letters: Iterable[DeadLetter], too_large: list[DeadLetter]
+    ) -> Iterator[OutgoingRecord]:
+        for dead_letter in dead_letters:
+            facts = _facts(dead_letter).items()
             headers = [
                 (f"kcli.{n}", str(value).encode()) for n, value in facts if value is not None
             ]
             size = sum(len(name) + len(value) + 4 for name, value in headers)
-            if size + len(letter.key or b"") + len(letter.value or b"") <= self._largest:
-                yield Outgoing(letter.key, letter.value, headers)
+            if size + len(dead_letter.key or b"") + len(dead_letter.value or b"") <= self._largest:
+                yield OutgoingRecord(dead_letter.key, dead_letter.value, headers)
             else:
-                too_large.append(letter)
+                too_large.append(dead_letter)
                 where = f"{self._checkpoint.location}/{DEAD_LETTERS}"
-                yield Outgoing(None, b"", [*headers, ("kcli.kept.in", where.encode())])
+                yield OutgoingRecord(None, b"", [*headers, ("kcli.kept.in", where.encode())])
 
-    def _to_files(self, folder: str, batch: int, letters: Iterator[dict[str, object]]) -> None:
+    def _to_files(self, folder: str, batch: int, dead_letters: Iterator[dict[str, object]]) -> None:
         for part in itertools.count():
-            lines = [json.dumps(each) for each in itertools.islice(letters, _LETTERS_PER_FILE)]
+            lines = [json.dumps(each) for each in itertools.islice(dead_letters, _LINES_PER_FILE)]
             if not lines:
                 return
             name = f"{folder}/{self._checkpoint.state.id}-{batch:08}-{part:03}.jsonl"
             self._checkpoint.folder.write(name, "\n".join(lines) + "\n")
 
 
-def waiting(checkpoint: Checkpoint, kafka: Kafka, topic: str) -> Iterator[Filed]:
-    """The letters since the last reset that have not been sent through again, oldest first."""
+def awaiting_retry(checkpoint: Checkpoint, kafka: Kafka, topic: str) -> Iterator[FiledDeadLetter]:
+    """The dead letters since the last reset that have not been sent through again, oldest first."""
     state, last = checkpoint.state, checkpoint.last_commit()
     if not state.has_receipts and state.retried_batch < 0:
         yield from (_filed(0, fields) for fields in _unreceipted(checkpoint, kafka, topic))
@@ -188,55 +200,59 @@ def waiting(checkpoint: Checkpoint, kafka: Kafka, topic: str) -> Iterator[Filed]
                 yield filed
 
 
-def _was_retried(filed: Filed, state: State) -> bool:
-    if filed.letter.is_held:
+def _was_retried(filed: FiledDeadLetter, state: CheckpointState) -> bool:
+    if filed.dead_letter.is_held:
         return state.held_batch is not None and filed.batch <= state.held_batch
-    if filed.letter.place is None:
+    if filed.dead_letter.place is None:
         return filed.batch <= state.resent_batch
-    return filed.batch <= state.retried_batch and not filed.letter.is_final
+    return filed.batch <= state.retried_batch and not filed.dead_letter.is_final
 
 
-def opened(letters: Sequence[Filed], kafka: Kafka) -> list[Filed]:
-    """Fetch the keys and values that are in topics. A letter that has left one stays `kept_in`."""
-    wanted = {filed.letter.place for filed in letters if filed.kept_in}
+def with_payloads(dead_letters: Sequence[FiledDeadLetter], kafka: Kafka) -> list[FiledDeadLetter]:
+    """Fetch the keys and values that are in topics. What has expired there stays `kept_in`."""
+    wanted = {filed.dead_letter.place for filed in dead_letters if filed.kept_in}
     found = {
-        (topic, letter.place): letter
-        for topic in {filed.kept_in for filed in letters} - {""}
-        for letter in _in_topic(kafka, topic)
-        if letter.place in wanted
+        (topic, dead_letter.place): dead_letter
+        for topic in {filed.kept_in for filed in dead_letters} - {""}
+        for dead_letter in _in_topic(kafka, topic)
+        if dead_letter.place in wanted
     }
     return [
-        Filed(filed.batch, filed.letter._replace(key=kept.key, value=kept.value), "")
-        if (kept := found.get((filed.kept_in, filed.letter.place)))
+        FiledDeadLetter(filed.batch, filed.dead_letter._replace(key=kept.key, value=kept.value), "")
+        if (kept := found.get((filed.kept_in, filed.dead_letter.place)))
         else filed
-        for filed in letters
+        for filed in dead_letters
     ]
 
 
-def as_fields(letter: DeadLetter) -> dict[str, object]:
-    """A letter as its line of JSON has it."""
-    fields = _facts(letter)
-    for name, data in (("key", letter.key), ("value", letter.value)):
+def as_fields(dead_letter: DeadLetter) -> dict[str, object]:
+    """A dead letter as its line of JSON has it."""
+    fields = _facts(dead_letter)
+    for name, data in (("key", dead_letter.key), ("value", dead_letter.value)):
         try:
             fields[name] = None if data is None else data.decode()
         except UnicodeDecodeError:
             fields[f"{name}_base64"] = base64.b64encode(data or b"").decode()
-    mark = {"held" if letter.is_held else "final": True} if letter.is_final else {}
-    return fields | {"timestamp": letter.timestamp} | mark
+    mark = {"held" if dead_letter.is_held else "final": True} if dead_letter.is_final else {}
+    return fields | {"timestamp": dead_letter.timestamp} | mark
 
 
-def _facts(letter: DeadLetter) -> dict[str, object]:
-    place = {"topic": letter.topic, "partition": letter.partition, "offset": letter.offset}
-    return {**place, "reason": letter.reason[:_LONGEST_REASON]}
+def _facts(dead_letter: DeadLetter) -> dict[str, object]:
+    place = {
+        "topic": dead_letter.topic,
+        "partition": dead_letter.partition,
+        "offset": dead_letter.offset,
+    }
+    return {**place, "reason": dead_letter.reason[:_LONGEST_REASON]}
 
 
-def _receipt(letter: DeadLetter, topic: str) -> dict[str, object]:
-    if letter.place is None:
-        return as_fields(letter)  # There would be nothing to find it by.
-    return as_fields(letter._replace(key=None, value=None)) | {"kept_in": topic}
+def _receipt(dead_letter: DeadLetter, topic: str) -> dict[str, object]:
+    if dead_letter.place is None:
+        return as_fields(dead_letter)  # There would be nothing to find it by.
+    return as_fields(dead_letter._replace(key=None, value=None)) | {"kept_in": topic}
 
 
-def _filed(batch: int, fields: Any) -> Filed:
+def _filed(batch: int, fields: Any) -> FiledDeadLetter:
     key, value = (
         base64.b64decode(fields[f"{name}_base64"])
         if f"{name}_base64" in fields
@@ -246,8 +262,10 @@ def _filed(batch: int, fields: Any) -> Filed:
     place = fields["topic"], fields["partition"], fields["offset"]
     is_held = bool(fields.get("held"))
     is_final = is_held or bool(fields.get("final")) or fields["topic"] is None
-    letter = DeadLetter(*place, key, value, fields["reason"], fields.get("timestamp"), is_final)
-    return Filed(batch, letter._replace(is_held=is_held), fields.get("kept_in", ""))
+    dead_letter = DeadLetter(
+        *place, key, value, fields["reason"], fields.get("timestamp"), is_final
+    )
+    return FiledDeadLetter(batch, dead_letter._replace(is_held=is_held), fields.get("kept_in", ""))
 
 
 def _in_topic(kafka: Kafka, topic: str) -> Iterator[DeadLetter]:
@@ -262,11 +280,15 @@ def _in_topic(kafka: Kafka, topic: str) -> Iterator[DeadLetter]:
 
 
 def _unreceipted(checkpoint: Checkpoint, kafka: Kafka, topic: str) -> Iterator[dict[str, object]]:
-    """Receipts for a checkpoint that has kept none: the letters of the records that it has read."""
+    """Receipts for a checkpoint that has kept none, for the records that it has read."""
     if not topic or checkpoint.last_commit() < 0:
         return
     position, seen = checkpoint.position(), set()
-    for letter in _in_topic(kafka, topic):
-        if (place := letter.place) and place[1] < position.get(place[0], 0) and place not in seen:
+    for dead_letter in _in_topic(kafka, topic):
+        if (
+            (place := dead_letter.place)
+            and place[1] < position.get(place[0], 0)
+            and place not in seen
+        ):
             seen.add(place)
-            yield _receipt(letter, topic)
+            yield _receipt(dead_letter, topic)

@@ -21,13 +21,13 @@ _TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(1 << 20)}
 _CLOSE_S = 5
 
 
-class Outgoing(NamedTuple):
+class OutgoingRecord(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
 
 
-def ledger_topic(run_id: str) -> str:
+def batches_topic(run_id: str) -> str:
     """One for each pipeline, so that none waits for another's open transaction."""
     return f"__kcli_pipeline_{run_id}"
 
@@ -35,7 +35,7 @@ def ledger_topic(run_id: str) -> str:
 class TopicTransactions:
     def __init__(self, kafka: Kafka, run_id: str, largest: int | None = None) -> None:
         """Ends any transaction that an earlier driver left open, and fences that driver."""
-        self._kafka, self._topic = kafka, ledger_topic(run_id)
+        self._kafka, self._topic = kafka, batches_topic(run_id)
         kafka.create_if_missing(self._topic, partitions=1, configs=_TOPIC)
         room = dict.fromkeys(("max.request.size", "buffer.memory"), str(largest)) if largest else {}
         self._producer: Producer = kafka.producer(
@@ -47,7 +47,9 @@ class TopicTransactions:
             self.close()
             raise
 
-    def write(self, purpose: str, batch: int, topic: str, records: Iterable[Outgoing]) -> bool:
+    def write(
+        self, purpose: str, batch: int, topic: str, records: Iterable[OutgoingRecord]
+    ) -> bool:
         """Return False if this batch was written before. `records` is read to its end anyway."""
         records = iter(records)
         if batch <= self.last_batch(purpose):

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame, SparkSession
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.base import Sink, Written
 from kcli.pipeline.state.checkpoint import RESET
-from kcli.pipeline.tables.journal import Delivery, Journal
+from kcli.pipeline.tables.journal import StoredDelivery, TableJournal
 from kcli.pipeline.tables.keys import ResultKey
 from kcli.pipeline.tables.result import StoredResult
 
@@ -19,7 +19,7 @@ def combined(first: Written, second: Written) -> Written:
     return Written(first.rows + second.rows, [*first.rejected, *second.rejected])
 
 
-class Courier:
+class ChangeSender:
     """A difference is stored before it is sent, and a replay sends that same one.
 
     So a query whose answer can vary, such as a top N with ties, leaves no row of a first attempt.
@@ -29,7 +29,7 @@ class Courier:
     def __init__(
         self,
         spark: SparkSession,
-        journal: Journal,
+        journal: TableJournal,
         sink: Sink,
         rows: DataFrame,
         key: ResultKey,
@@ -82,7 +82,9 @@ class Courier:
         if segment := revise():
             state.step = max(state.step + 1, number)
             schema = self.result.store.state.schema
-            state.deliveries.append(Delivery(state.step, segment, schema, self._query, is_retry))
+            state.deliveries.append(
+                StoredDelivery(state.step, segment, schema, self._query, is_retry)
+            )
 
     def _send(self) -> Written:
         total, key = Written(0), self._key
@@ -92,7 +94,7 @@ class Courier:
             )
             written = self._sink.write(changes, delivery.step)
             if delivery.is_retry:
-                again = [letter._replace(is_retried=True) for letter in written.rejected]
+                again = [dead_letter._replace(is_retried=True) for dead_letter in written.rejected]
                 written = written._replace(rejected=again)
             # What an earlier query gave is only sent so that the next difference starts from it.
             total = combined(total, written) if delivery.query == self._query else total

@@ -28,7 +28,7 @@ class StoreState:
 
 
 @dataclass
-class Delivery:
+class StoredDelivery:
     """Changes that are stored before the sink gets them, so that a replay gives it the same."""
 
     step: int
@@ -52,11 +52,11 @@ class JournalState:
     key: str = ""
     sink_has_unknown_rows: bool = False
     stores: dict[str, StoreState] = field(default_factory=dict)
-    deliveries: list[Delivery] = field(default_factory=list)
+    deliveries: list[StoredDelivery] = field(default_factory=list)
     retried: list[str] = field(default_factory=list)
 
 
-class Journal:
+class TableJournal:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint, self.state = checkpoint, JournalState()
         text = checkpoint.folder.read(f"{FOLDER}/{_FILE}")
@@ -65,7 +65,7 @@ class Journal:
         try:
             saved = json.loads(text)
             saved["stores"] = {name: StoreState(**s) for name, s in saved["stores"].items()}
-            saved["deliveries"] = [Delivery(**each) for each in saved["deliveries"]]
+            saved["deliveries"] = [StoredDelivery(**each) for each in saved["deliveries"]]
             self.state = JournalState(**saved)
         except (ValueError, TypeError, KeyError, AttributeError):
             problem = f"{checkpoint.location}/{FOLDER}/{_FILE} is damaged, or is from a later kcli."

@@ -9,9 +9,9 @@ from pyspark.sql import functions as F
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.base import Sink, as_json
-from kcli.pipeline.sinks.keyed import Keyed
+from kcli.pipeline.sinks.keyed import KeyedSink
 from kcli.pipeline.spark.lineage import grouping_columns
-from kcli.pipeline.tables.plans import Upper, inlined
+from kcli.pipeline.tables.plans import UpperPlan, inlined
 
 # The hash of the table's key, or of the group, that a row is made from. Null if it is not known.
 SOURCE = "_kcli_source"
@@ -51,7 +51,7 @@ def key_as_text() -> Column:
 
 
 def choose_key(
-    rows: DataFrame, sink: Sink, upper: Upper | None = None, table_key: Sequence[str] = ()
+    rows: DataFrame, sink: Sink, upper: UpperPlan | None = None, table_key: Sequence[str] = ()
 ) -> ResultKey:
     """`upper` is the query's steps above one table, whose rows `table_key` tells apart."""
     names = [name.lower() for name in rows.columns]
@@ -68,7 +68,7 @@ def choose_key(
         return ResultKey([_KEY], [_KEY], is_source=True)
     if (groups := grouping_columns(inlined(rows))) is not None:
         return ResultKey(groups) if groups else ResultKey([_ONLY_ROW], [_ONLY_ROW])
-    if isinstance(sink, Keyed):
+    if isinstance(sink, KeyedSink):
         raise PipelineError(
             f"{sink.place}the sink needs a 'key': this query's rows are not one for each row of "
             "a table, or one for each group that it selects.",

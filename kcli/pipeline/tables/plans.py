@@ -37,7 +37,7 @@ _UNSTABLE = re.compile(
 )
 
 
-class Upper:
+class UpperPlan:
     """The steps from `base` up to a query's result, each with the index of its input."""
 
     def __init__(self, spark: SparkSession, path: Sequence[tuple[Any, int]], base: Any) -> None:
@@ -132,14 +132,14 @@ def reads(rows: DataFrame, table_alias: str) -> bool:
     return f"SubqueryAlias {table_alias}\n" in _text(plan_of(rows))
 
 
-def above_table(rows: DataFrame, table_alias: str) -> Upper | None:
+def above_table(rows: DataFrame, table_alias: str) -> UpperPlan | None:
     """The query, if each row of its result is made from one row of this table."""
     return _above(
         rows, lambda step: step.nodeName() == "SubqueryAlias" and step.alias() == table_alias
     )
 
 
-def above_groups(rows: DataFrame) -> Upper | None:
+def above_groups(rows: DataFrame) -> UpperPlan | None:
     """What a stream's query does with the groups of its aggregate."""
     return _above(rows, lambda step: step.nodeName() == "Aggregate")
 
@@ -187,14 +187,14 @@ def _python_code(tree: Any) -> Iterator[int]:
         yield from _python_code(part)
 
 
-def _above(rows: DataFrame, is_base: Callable[[Any], bool]) -> Upper | None:
+def _above(rows: DataFrame, is_base: Callable[[Any], bool]) -> UpperPlan | None:
     step, path = inlined_plan(rows), []
     while not is_base(step):
         if (index := _main_input(step)) is None:
             return None
         path.append((step, index))
         step = step.children().apply(index)
-    return Upper(rows.sparkSession, path[::-1], step)
+    return UpperPlan(rows.sparkSession, path[::-1], step)
 
 
 def _main_input(step: Any) -> int | None:

@@ -8,7 +8,7 @@ from pyspark.sql.types import BinaryType, BooleanType, StringType, StructField, 
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.sinks.base import DELETED, JSON_OPTIONS, as_json
-from kcli.pipeline.tables.journal import Delivery, Journal
+from kcli.pipeline.tables.journal import StoredDelivery, TableJournal
 from kcli.pipeline.tables.keys import SOURCE, ResultKey
 from kcli.pipeline.tables.store import HASH, VERSION, Hashes, Store, conformed
 
@@ -26,7 +26,7 @@ class StoredResult:
     """
 
     def __init__(
-        self, spark: SparkSession, journal: Journal, schema: StructType, key: ResultKey
+        self, spark: SparkSession, journal: TableJournal, schema: StructType, key: ResultKey
     ) -> None:
         self._spark, self._schema, self._key = spark, schema.toNullable(), key
         identity = [HASH, _ID, SOURCE, _DIGEST, _IS_LINK]
@@ -92,7 +92,7 @@ class StoredResult:
         if [field for field in old.schema if field not in ours] != self._schema.fields:
             self.store.replace(conformed(old, StructType([*self._schema.fields, *ours])))
 
-    def changes(self, delivery: Delivery | None) -> DataFrame:
+    def changes(self, delivery: StoredDelivery | None) -> DataFrame:
         """The rows to send, with DELETED. With no delivery, there are none."""
         stays = StructType([*self._schema.fields, StructField(_STAYS, BooleanType())])
         if delivery is None:

@@ -17,7 +17,7 @@ from pyspark.sql.types import StructType
 from kcli.pipeline.errors import PipelineError, spark_cause
 from kcli.pipeline.spark.folders import hadoop_path
 from kcli.pipeline.state.checkpoint import RESET
-from kcli.pipeline.tables.journal import Journal, StoreState
+from kcli.pipeline.tables.journal import StoreState, TableJournal
 
 HASH = "_kcli_hash"
 VERSION = "_kcli_version"
@@ -86,7 +86,7 @@ class Store:
     def __init__(
         self,
         spark: SparkSession,
-        journal: Journal,
+        journal: TableJournal,
         name: str,
         identity: Sequence[str],
         is_needed: Column,

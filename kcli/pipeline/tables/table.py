@@ -17,7 +17,7 @@ from kcli.pipeline.state.checkpoint import Offsets
 from kcli.pipeline.state.dead_letters import DeadLetter
 from kcli.pipeline.tables import changes
 from kcli.pipeline.tables.changes import IS_LIVE, IS_NEW
-from kcli.pipeline.tables.journal import Journal
+from kcli.pipeline.tables.journal import TableJournal
 from kcli.pipeline.tables.live import live_files
 from kcli.pipeline.tables.store import HASH, VERSION, Hashes, Store, conformed, newest
 
@@ -33,13 +33,15 @@ def current_rows(records: DataFrame, source: Source) -> DataFrame:
     return changes.live_rows(changes.latest(entries, source, truncates))
 
 
-class Table:
+class TopicTable:
     """`records` is the topic as a stream, and `rows` the table as it is whenever a query runs.
 
     `key` has the columns that tell its rows apart. `before_reading` is called as Spark plans.
     """
 
-    def __init__(self, source: Source, records: DataFrame, journal: Journal, kafka: Kafka) -> None:
+    def __init__(
+        self, source: Source, records: DataFrame, journal: TableJournal, kafka: Kafka
+    ) -> None:
         self.source, self.records = source, records
         self.alias = f"_kcli_table_{source.name.encode().hex()}"
         self.store_name = f"table {source.topic or source.pattern}"
@@ -62,7 +64,7 @@ class Table:
         assert self._store is not None
         return self._store
 
-    def open(self, spark: SparkSession, journal: Journal, kafka: Kafka) -> None:
+    def open(self, spark: SparkSession, journal: TableJournal, kafka: Kafka) -> None:
         """Rows that were decoded in another way are read again, if the topic still has them."""
         self._spark, self._kafka, self.before_reading = spark, kafka, lambda: None
         self._store = Store(spark, journal, self.store_name, [HASH, "_key"], F.lit(True))

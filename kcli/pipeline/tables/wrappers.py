@@ -10,30 +10,36 @@ from pyspark.sql.types import StructType
 
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.errors import PipelineError, PipelineWarning
-from kcli.pipeline.sinks.base import Context, Sink, Written
-from kcli.pipeline.sinks.keyed import Keyed
+from kcli.pipeline.sinks.base import Sink, SinkContext, Written
+from kcli.pipeline.sinks.keyed import KeyedSink
 from kcli.pipeline.spark.lineage import from_plan, plan_of
 from kcli.pipeline.state.checkpoint import RESET
 from kcli.pipeline.tables import plans
 from kcli.pipeline.tables.changes import live_rows
-from kcli.pipeline.tables.delivering import Courier, combined
-from kcli.pipeline.tables.journal import Journal
+from kcli.pipeline.tables.delivering import ChangeSender, combined
+from kcli.pipeline.tables.journal import TableJournal
 from kcli.pipeline.tables.keys import SOURCE, SOURCE_KEY, ResultKey, choose_key, key_as_text
-from kcli.pipeline.tables.plans import Upper
+from kcli.pipeline.tables.plans import UpperPlan
 from kcli.pipeline.tables.result import NO_ORDER, ORDER
 from kcli.pipeline.tables.store import Hashes, working_session
-from kcli.pipeline.tables.table import Table
+from kcli.pipeline.tables.table import TopicTable
 
 Touched = tuple[DataFrame, Hashes] | None
 
 
-class Wrapper(Sink):
+class SinkWrapper(Sink):
     """`key` has the columns that tell the sink's rows apart, once `shape` has chosen them."""
 
-    def __init__(self, sink: Sink, journal: Journal, tables: Sequence[Table] = ()) -> None:
+    def __init__(
+        self, sink: Sink, journal: TableJournal, tables: Sequence[TopicTable] = ()
+    ) -> None:
         self.sink, self._journal, self._tables = sink, journal, tables
         self.place, self.modes, self.batch_records = sink.place, sink.modes, sink.batch_records
-        self.topic, self.needs_ledger, self.secrets = sink.topic, sink.needs_ledger, sink.secrets
+        self.topic, self.is_transactional, self.secrets = (
+            sink.topic,
+            sink.is_transactional,
+            sink.secrets,
+        )
         self.key: Sequence[str] = ()
 
     def shape(self, rows: DataFrame) -> DataFrame:
@@ -47,7 +53,7 @@ class Wrapper(Sink):
                 raise PipelineError(table.source.place + problem, hint=RESET)
         return rows
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         self.context = context
         self.sink.open(context)
         for table in self._tables:
@@ -65,25 +71,25 @@ class Wrapper(Sink):
     def _incomplete(self, number: int) -> Written:
         return Written(0, [each for table in self._tables for each in table.incomplete(number)])
 
-    def _courier(self, result: DataFrame, key: ResultKey, query: str) -> Courier:
+    def _new_sender(self, result: DataFrame, key: ResultKey, query: str) -> ChangeSender:
         self.key = key.columns
         rows = result.drop(SOURCE, SOURCE_KEY, ORDER)
-        return Courier(self._spark, self._journal, self.sink, rows, key, query)
+        return ChangeSender(self._spark, self._journal, self.sink, rows, key, query)
 
 
-class StreamWithTables(Wrapper):
+class StreamWithTables(SinkWrapper):
     """Brings the tables up to date as Spark plans each batch, and keeps them so for its replay."""
 
     def shape(self, rows: DataFrame) -> DataFrame:
         shaped = self.sink.shape(super().shape(rows))
-        self.key = self.sink.key if isinstance(self.sink, Keyed | Wrapper) else ()
+        self.key = self.sink.key if isinstance(self.sink, KeyedSink | SinkWrapper) else ()
         # Spark reads their topics too, for no rows: that is what counts lag and dead letters.
         for table in self._tables:
             nothing = table.records.where("_offset < 0").select()
             shaped = shaped.unionByName(nothing, allowMissingColumns=True)
         return shaped
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         super().open(context)
         for table in self._tables:
             table.before_reading = self._catch_up
@@ -103,12 +109,13 @@ class StreamWithTables(Wrapper):
         self._journal.save()
 
 
-class OnlyTables(Wrapper):
+class OnlyTables(SinkWrapper):
     """Its stream is the tables' changes. The query runs here, once they are applied."""
 
     def shape(self, rows: DataFrame) -> DataFrame:
         super().shape(rows)
         decodings = [table.decoding for table in self._tables]
+        # The digest is stored, so a sink's class must keep its name.
         self._query = plans.digest(rows, decodings, type(self.sink).__name__)
         self._prepare()
         streams = (
@@ -117,7 +124,7 @@ class OnlyTables(Wrapper):
         )
         return reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), streams)
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         """A new query takes effect at once, unless a batch is about to be replayed."""
         super().open(context)
         state = self._journal.state
@@ -152,7 +159,7 @@ class OnlyTables(Wrapper):
 class TableSnapshots(OnlyTables):
     """For a sink that replaces its whole result."""
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         super().open(context._replace(mode="complete"))
 
     def widen(self, before: StructType, after: StructType) -> bool:
@@ -184,7 +191,7 @@ class TableDifferences(OnlyTables):
             upper = plans.above_table(self._rows, table.alias)
         self._upper, self._is_by_row = upper, upper is not None and upper.is_by_row
         self._key = choose_key(self._rows, self.sink, upper, table.key)
-        self._sender = self._courier(self._whole(), self._key, self._query)
+        self._sender = self._new_sender(self._whole(), self._key, self._query)
 
     def _refresh(self) -> None:
         if rejected := self._sender.refresh(lambda: self._revise([])).rejected:
@@ -217,19 +224,21 @@ class TableDifferences(OnlyTables):
         traced = rows.select(
             *(F.col(quoted(name)).alias(name) for name in rows.columns),
             F.xxhash64("_key").alias(SOURCE),
-            (key_as_text() if isinstance(self.sink, Keyed) else F.col("_key")).alias(SOURCE_KEY),
+            (key_as_text() if isinstance(self.sink, KeyedSink) else F.col("_key")).alias(
+                SOURCE_KEY
+            ),
             order.alias(ORDER),
         )
         return self._key.add_to(self._upper.over(traced))
 
 
-class WholeGroups(Wrapper):
+class WholeGroups(SinkWrapper):
     """For a stream in complete mode, each of whose batches is the whole result."""
 
     def shape(self, rows: DataFrame) -> DataFrame:
         super().shape(rows)
         self._key = choose_key(rows, self.sink)
-        self._sender = self._courier(self._keyed(rows), self._key, plans.digest(rows))
+        self._sender = self._new_sender(self._keyed(rows), self._key, plans.digest(rows))
         return rows
 
     def write(self, batch: DataFrame, number: int) -> Written:
@@ -246,10 +255,10 @@ class WholeGroups(Wrapper):
         return self._key.add_to(_unsourced(rows))
 
 
-class ChangedGroups(Wrapper):
+class ChangedGroups(SinkWrapper):
     """Its stream is the groups that changed. `upper`, with its HAVING, runs here on those."""
 
-    def __init__(self, sink: Sink, journal: Journal, upper: Upper) -> None:
+    def __init__(self, sink: Sink, journal: TableJournal, upper: UpperPlan) -> None:
         super().__init__(sink, journal)
         self._upper = upper
 
@@ -260,7 +269,7 @@ class ChangedGroups(Wrapper):
             state.sink_has_unknown_rows = True
         self._key = choose_key(rows, self.sink)
         result = self._key.add_to(self._upper.over(_by_group(groups)))
-        self._sender = self._courier(result, self._key, plans.digest(rows))
+        self._sender = self._new_sender(result, self._key, plans.digest(rows))
         return groups
 
     def write(self, batch: DataFrame, number: int) -> Written:

@@ -14,7 +14,7 @@ from kcli.pipeline.spark.folders import hadoop_path, open_folder, parquet_reader
 from kcli.pipeline.spark.jvm import java_class
 
 
-class Files:
+class ParquetFiles:
     """Names are relative to `path`. Drafts go in `aside`, which readers pass over."""
 
     def __init__(self, spark: SparkSession, path: str, aside: str) -> None:

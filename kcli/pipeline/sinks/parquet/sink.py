@@ -16,15 +16,15 @@ from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section, is_uri
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.base import (
-    Context,
     Sink,
+    SinkContext,
     Written,
     as_json,
     own_columns,
     place_columns,
     rejection,
 )
-from kcli.pipeline.sinks.parquet.files import Files
+from kcli.pipeline.sinks.parquet.files import ParquetFiles
 from kcli.pipeline.sinks.parquet.paths import folder_for, partitioned_by
 from kcli.pipeline.sinks.widening import changed_columns, is_wider
 from kcli.pipeline.spark.lineage import ORIGIN, with_origin
@@ -66,12 +66,12 @@ class Parquet(Sink):
             raise PipelineError(f"{self.place}'partition_by' must leave a column for the files.")
         return with_origin(rows) if self._by and rows.isStreaming else rows
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         super().open(context)
         self._is_first_write = True
 
     def write(self, batch: DataFrame, number: int) -> Written:
-        files = Files(batch.sparkSession, self.path, f".kcli-{self.context.run_id}")
+        files = ParquetFiles(batch.sparkSession, self.path, f".kcli-{self.context.run_id}")
         prefix = f"part-{self.context.run_id}-{number:08}-"
         is_whole = self.context.mode == "complete"
         replaced = []
@@ -103,7 +103,9 @@ class Parquet(Sink):
         former = self.context.checkpoint.former() if self.context.checkpoint else {}
         return tuple(f"part-{run_id}-" for run_id in (self.context.run_id, *former))
 
-    def _make_room(self, files: Files, kept: list[str], schema: StructType, number: int) -> None:
+    def _make_room(
+        self, files: ParquetFiles, kept: list[str], schema: StructType, number: int
+    ) -> None:
         """Leave the files that stay with the batch's schema, or raise before any is changed."""
         holds = f"{self.place}{self.path} holds"
         is_new_result = self.context.mode == "complete" and number == 0
@@ -127,7 +129,9 @@ class Parquet(Sink):
         for name in sorted((name for alike in unlike for name in alike), key=last.__contains__):
             files.rewrite(name, schema)
 
-    def _draft(self, files: Files, batch: DataFrame) -> tuple[dict[str, str], list[DeadLetter]]:
+    def _draft(
+        self, files: ParquetFiles, batch: DataFrame
+    ) -> tuple[dict[str, str], list[DeadLetter]]:
         """Write aside. Return the folder that each file belongs in, and the rows that have none."""
         if not self._by:
             return dict.fromkeys(files.draft(batch), ""), []

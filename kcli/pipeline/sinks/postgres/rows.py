@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.sinks.keyed import Item, attempts
+from kcli.pipeline.sinks.keyed import KeyedRow, attempts
 from kcli.pipeline.sinks.postgres.statements import Statements, named
 from kcli.pipeline.sinks.postgres.tables import Connection, allow_null_keys, run
 from kcli.pipeline.state.dead_letters import DeadLetter
@@ -32,7 +32,7 @@ def cause_of(error: psycopg.Error) -> str:
 
 
 def store_all(
-    settings: dict[str, Any], statements: Statements, chunks: Iterable[list[Item]]
+    settings: dict[str, Any], statements: Statements, chunks: Iterable[list[KeyedRow]]
 ) -> Iterator[DeadLetter]:
     connection: Connection | None = None
     try:
@@ -55,7 +55,7 @@ def store_all(
 
 
 def _store(
-    connection: Connection, statements: Statements, items: list[Item]
+    connection: Connection, statements: Statements, items: list[KeyedRow]
 ) -> Iterator[DeadLetter]:
     """One bad row fails a statement, so halve the rows until it stands alone."""
     try:
@@ -71,7 +71,7 @@ def _store(
         yield from _store(connection, statements, items[len(items) // 2 :])
 
 
-def _apply(connection: Connection, statements: Statements, items: list[Item]) -> str | None:
+def _apply(connection: Connection, statements: Statements, items: list[KeyedRow]) -> str | None:
     """Store each key's last row, or say what the table would round."""
     alike: dict[tuple[bool, tuple[str, ...]], list[str]] = {}
     for item in {item.key: item for item in items}.values():

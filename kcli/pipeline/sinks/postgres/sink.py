@@ -13,10 +13,16 @@ from pyspark.sql import functions as F
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.sinks.base import Context, Sink, as_json, own_names
-from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter
+from kcli.pipeline.sinks.base import Sink, SinkContext, as_json, own_names
+from kcli.pipeline.sinks.keyed import TOPIC_ID, KeyedSink, Upserter
 from kcli.pipeline.sinks.postgres.rows import cause_of, connect, store_all
-from kcli.pipeline.sinks.postgres.statements import Statements, Stored, Target, listed, named
+from kcli.pipeline.sinks.postgres.statements import (
+    Statements,
+    StoredType,
+    TargetColumn,
+    listed,
+    named,
+)
 from kcli.pipeline.sinks.postgres.tables import (
     Connection,
     note_topic_ids,
@@ -48,7 +54,7 @@ def parse(options: Section) -> Sink:
     return Postgres(options)
 
 
-class Postgres(Keyed):
+class Postgres(KeyedSink):
     def __init__(self, options: Section) -> None:
         super().__init__(options)
         try:
@@ -79,7 +85,7 @@ class Postgres(Keyed):
             if stored := stored_columns(connection, self._table):
                 self._check_table(connection, stored, added)
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         super().open(context)
         columns = ", ".join(f"{named(name)} {kind}" for name, kind in self._columns.items())
         with self._connected() as connection:
@@ -140,13 +146,13 @@ class Postgres(Keyed):
                 return False
         return True
 
-    def _statements_for(self, stored: Mapping[str, Stored]) -> Statements:
+    def _statements_for(self, stored: Mapping[str, StoredType]) -> Statements:
         added = {TOPIC_ID: "text"} if self.is_by_record and TOPIC_ID in stored else {}
-        columns = [Target(n, kind, stored[n]) for n, kind in (self._columns | added).items()]
+        columns = [TargetColumn(n, kind, stored[n]) for n, kind in (self._columns | added).items()]
         return Statements(self._table, columns, [*self.key, *added])
 
     def _check_table(
-        self, connection: Connection, stored: Mapping[str, Stored], added: Sequence[str]
+        self, connection: Connection, stored: Mapping[str, StoredType], added: Sequence[str]
     ) -> None:
         if missing := [name for name in self._columns if name not in stored]:
             additions = (f"ADD {named(name)} {self._columns[name]}" for name in missing)

@@ -17,19 +17,19 @@ _EXACT_ARRAYS = tuple(f"{item}[]" for item in (*_WHOLE, "numeric"))
 _TIMES = ("date", "timestamp with time zone", "timestamp without time zone")
 
 
-class Stored(NamedTuple):
+class StoredType(NamedTuple):
     """A column's type as it was declared, and the type under any domain and modifier."""
 
     declared: str
     base: str
 
 
-class Target(NamedTuple):
+class TargetColumn(NamedTuple):
     """A column of the query. `sent` is the type that would be created for it."""
 
     name: str
     sent: str
-    stored: Stored
+    stored: StoredType
 
     @property
     def read_as(self) -> str:
@@ -79,7 +79,7 @@ class Statements:
     """`nulls` names the key's columns that are null in each of a statement's rows."""
 
     table: str
-    columns: Sequence[Target]
+    columns: Sequence[TargetColumn]
     key: Sequence[str]
 
     def upsert(self, nulls: Collection[str] = ()) -> str:
@@ -127,6 +127,6 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(map(named, names))
 
 
-def _rows(columns: Iterable[Target]) -> str:
+def _rows(columns: Iterable[TargetColumn]) -> str:
     definitions = ", ".join(f"{named(column.name)} {column.read_as}" for column in columns)
     return f"json_to_recordset($1::json) AS r({definitions})"

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from kcli.pipeline.sinks.postgres.statements import Statements, Stored, listed, named
+from kcli.pipeline.sinks.postgres.statements import Statements, StoredType, listed, named
 
 Connection = psycopg.Connection[Any]
 
@@ -52,9 +52,9 @@ def run(connection: Connection, statement: str, *values: object) -> list[Any]:
     return cursor.fetchall() if cursor.description else []
 
 
-def stored_columns(connection: Connection, table: str) -> dict[str, Stored]:
+def stored_columns(connection: Connection, table: str) -> dict[str, StoredType]:
     """A missing table has none."""
-    return {name: Stored(*types) for name, *types in run(connection, _COLUMNS, table)}
+    return {name: StoredType(*types) for name, *types in run(connection, _COLUMNS, table)}
 
 
 def note_topic_ids(connection: Connection, table: str, ids: dict[str, str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.sinks.keyed import Item, attempts
+from kcli.pipeline.sinks.keyed import KeyedRow, attempts
 from kcli.pipeline.state.dead_letters import DeadLetter
 
 TRY_AGAIN = (429, 502, 503, 504)
@@ -26,7 +26,7 @@ class Unreachable(PipelineError):
 
 
 @dataclass(frozen=True)
-class Index:
+class SearchIndex:
     """`url` has no credentials in it."""
 
     url: str
@@ -71,7 +71,7 @@ class Index:
 
 
 def index_all(
-    index: Index, chunks: Iterable[list[Item]], *, keeps_groups: bool = False
+    index: SearchIndex, chunks: Iterable[list[KeyedRow]], *, keeps_groups: bool = False
 ) -> Iterator[DeadLetter]:
     for chunk in chunks:
         items = []
@@ -86,7 +86,7 @@ def index_all(
         yield from _index(index, items)
 
 
-def _index(index: Index, items: list[Item]) -> Iterator[DeadLetter]:
+def _index(index: SearchIndex, items: list[KeyedRow]) -> Iterator[DeadLetter]:
     cause = ""
     for _ in attempts():
         if not items:
@@ -111,12 +111,12 @@ def _index(index: Index, items: list[Item]) -> Iterator[DeadLetter]:
     raise PipelineError(f"Cannot index the rows: {cause}")
 
 
-def _action(item: Item) -> str:
+def _action(item: KeyedRow) -> str:
     target = f'{{"_id":{json.dumps(item.key)}}}'
     return f'{{"delete":{target}}}\n' if item.is_deleted else f'{{"index":{target}}}\n{item.row}\n'
 
 
-def _in_halves(index: Index, items: list[Item]) -> Iterator[DeadLetter]:
+def _in_halves(index: SearchIndex, items: list[KeyedRow]) -> Iterator[DeadLetter]:
     if len(items) == 1:
         yield items[0].rejected("the document is larger than the search server takes")
     else:
@@ -125,10 +125,10 @@ def _in_halves(index: Index, items: list[Item]) -> Iterator[DeadLetter]:
 
 
 def _sort_out(
-    index: Index, items: list[Item], results: list[Any]
-) -> tuple[list[Item], list[DeadLetter], str]:
+    index: SearchIndex, items: list[KeyedRow], results: list[Any]
+) -> tuple[list[KeyedRow], list[DeadLetter], str]:
     """Return the items to try again, the rejected ones, and why the former were put off."""
-    again: dict[str, list[Item]] = {}
+    again: dict[str, list[KeyedRow]] = {}
     rejected, cause = [], ""
     for item, each in zip(items, results, strict=True):
         result = each["delete" if item.is_deleted else "index"]

@@ -16,9 +16,9 @@ from pyspark.sql.types import ArrayType, DataType, FractionalType, StructType
 from kcli.pipeline.definition.ddl import quoted
 from kcli.pipeline.definition.sections import Section
 from kcli.pipeline.errors import PipelineError
-from kcli.pipeline.sinks.base import Context, Sink, as_json, own_columns
-from kcli.pipeline.sinks.keyed import TOPIC_ID, Keyed, Upserter, attempts
-from kcli.pipeline.sinks.search.requests import TRY_AGAIN, Index, Unreachable, index_all
+from kcli.pipeline.sinks.base import Sink, SinkContext, as_json, own_columns
+from kcli.pipeline.sinks.keyed import TOPIC_ID, KeyedSink, Upserter, attempts
+from kcli.pipeline.sinks.search.requests import TRY_AGAIN, SearchIndex, Unreachable, index_all
 from kcli.pipeline.sinks.widening import is_wider
 
 _PROBE_S = 10
@@ -34,7 +34,7 @@ def parse(options: Section) -> Sink:
     return Search(options)
 
 
-class Search(Keyed):
+class Search(KeyedSink):
     def __init__(self, options: Section) -> None:
         super().__init__(options)
         try:
@@ -53,7 +53,7 @@ class Search(Keyed):
             options.fail("api_key", "'api_key' must be one line of ASCII.")
         login = base64.b64encode(f"{unquote(url.username or '')}:{password}".encode()).decode()
         self.secrets = [api_key, password, login] if url.username else [api_key]
-        self.index = Index(
+        self.index = SearchIndex(
             url=f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}",
             name=name,
             ca_file=options.location("ca_file") if "ca_file" in options else "",
@@ -63,7 +63,7 @@ class Search(Keyed):
     def probe(self) -> None:
         self._exists()
 
-    def open(self, context: Context) -> None:
+    def open(self, context: SinkContext) -> None:
         super().open(context)
         self.is_new = not self._exists()
         if self.is_new:
