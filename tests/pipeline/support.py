@@ -14,7 +14,9 @@ import kcli
 from tests.pipeline.servers import QUICK_JAVA
 from tests.support.tools import wait_for
 
-if missing := [name for name in ("pyspark", "psycopg", "yaml") if find_spec(name) is None]:
+if missing := [
+    name for name in ("pyspark", "psycopg", "urllib3", "yaml") if find_spec(name) is None
+]:
     reason = f"the spark extra is not installed: {', '.join(missing)}"
     if os.environ.get("CI"):
         pytest.fail(reason)

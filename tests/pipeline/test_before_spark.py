@@ -1,5 +1,6 @@
 """What is refused, or done, without a JVM."""
 
+import re
 import signal
 import socket
 import subprocess
@@ -219,7 +220,9 @@ def test_what_is_missing_is_named(kcli_here, bootstrap, topic, tmp_path):
         postgres = {"type": "postgres", "url": f"postgresql://{server}/db", "table": "t"}
         assert "cannot reach PostgreSQL" in errors(typed, postgres)
         search = {"type": "elasticsearch", "url": f"http://{server}", "index": "i"}
-        assert "cannot reach the search server" in errors(typed, search)
+        assert re.search(
+            r"reach the search server at \S+: Connection refused", errors(typed, search)
+        )
 
 
 @pytest.mark.usefixtures("java_home")

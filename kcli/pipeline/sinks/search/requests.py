@@ -1,14 +1,14 @@
 """Requests to Elasticsearch or OpenSearch. Executors send the bulk ones."""
 
-import contextlib
 import hashlib
 import http.client
 import json
-import ssl
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
+
+import urllib3
 
 from kcli.pipeline.errors import PipelineError
 from kcli.pipeline.sinks.keyed import KeyedRow, attempts
@@ -38,22 +38,21 @@ class SearchIndex:
         self, method: str, suffix: str = "", body: bytes | None = None, timeout_s: int = _REQUEST_S
     ) -> tuple[int, Any]:
         """Return the status, and the answer if it is JSON."""
-        url = urlsplit(self.url)
+        url = f"{self.url}/{quote(self.name, safe='')}{suffix}"
         headers = {
             "Content-Type": "application/x-ndjson" if suffix == "/_bulk" else "application/json"
         }
         headers |= {"Authorization": self.authorization} if self.authorization else {}
         try:
-            with contextlib.closing(self._connect(timeout_s)) as connection:
-                path = f"{url.path}/{quote(self.name, safe='')}{suffix}"
-                connection.request(method, path, body, headers)
-                response = connection.getresponse()
-                text = response.read()
-        except (OSError, http.client.HTTPException) as error:
-            cause = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+            # With no retries it follows no redirect, which would take the rows to another server.
+            with urllib3.PoolManager(ca_certs=self.ca_file or None, retries=False) as pool:
+                response = pool.request(method, url, body, headers=headers, timeout=timeout_s)
+        except urllib3.exceptions.HTTPError as error:
+            inner = error.__cause__ or error.args[-1]
+            cause = getattr(inner, "strerror", None) or str(inner).strip()
             raise Unreachable(f"cannot reach the search server at {self.url}: {cause}.") from None
         try:
-            return response.status, json.loads(text)
+            return response.status, json.loads(response.data)
         except ValueError:
             return response.status, None
 
@@ -61,13 +60,6 @@ class SearchIndex:
         return (
             f"{self.url} answered {status} for the index '{self.name}': {_reason(status, answer)}"
         )
-
-    def _connect(self, timeout_s: int) -> http.client.HTTPConnection:
-        url = urlsplit(self.url)
-        if url.scheme == "http":
-            return http.client.HTTPConnection(url.netloc, timeout=timeout_s)
-        context = ssl.create_default_context(cafile=self.ca_file or None)
-        return http.client.HTTPSConnection(url.netloc, timeout=timeout_s, context=context)
 
 
 def index_all(
