@@ -15,7 +15,7 @@ from kcli.pipeline.kafka import Kafka
 from kcli.pipeline.plan import Plan
 from kcli.pipeline.runtime.progress import Rate, Totals, as_text, now_ms
 from kcli.pipeline.state import spark_logs
-from kcli.pipeline.state.checkpoint import Checkpoint, CheckpointInUse
+from kcli.pipeline.state.checkpoint import Checkpoint, CheckpointInUse, is_in_use
 from kcli.pipeline.state.dead_letters import awaiting_retry, by_reason
 
 _HEARTBEAT_MS = 10_000

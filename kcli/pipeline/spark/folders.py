@@ -8,6 +8,7 @@ from pyspark.sql import DataFrameReader, SparkSession
 
 from kcli.pipeline.definition.sections import is_uri
 from kcli.pipeline.spark.jvm import java_class
+from kcli_storage.disk import replace_file
 
 
 class Folder(Protocol):
