@@ -288,8 +288,9 @@ def test_recovery_elects_only_a_log_known_to_have_what_a_damaged_one_had(damaged
 # When an operator asks
 
 
-def test_no_election_takes_a_partition_from_its_leader_for_a_replica_that_is_behind():
-    controller = Controller(isr=[3], leader=3, elr=[2])
+@pytest.mark.parametrize("places", [{"isr": [3], "elr": [2]}, {"isr": [2, 3]}])
+def test_no_election_takes_a_partition_from_its_leader_for_a_replica_that_is_behind(places):
+    controller = Controller(leader=3, **places)
     before = replace(controller.state)
     controller.elect(elections.PREFERRED)
     controller.elect(elections.UNCLEAN)
