@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 # ruff finds only names that end in .py.
 SOURCES := . tests/reference-kafka tests/transcripts/replay
 
-.PHONY: help setup demo demo-pipeline test test-slow test-pipeline test-oracle soak fuzz lint format generate bench
+.PHONY: help setup demo demo-pipeline test test-slow test-pipeline test-oracle soak fuzz mutants lint format generate bench
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile | expand -t 20
@@ -59,6 +59,9 @@ soak: $(READY) ## Run three brokers for 30 minutes under load and faults
 fuzz: $(READY) ## Fuzz the parsers and the handlers with atheris
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'atheris>=3.0'
 	$(BIN)/python -m tests.fuzz $(ARGS)
+
+mutants: $(READY) ## Plant bugs in the safety rules, and check that a test catches each
+	$(BIN)/python -m tests.mutants $(ARGS)
 
 lint: $(SPARK) ## Check style, formatting, types and the direction of imports
 	$(BIN)/ruff check $(SOURCES)
