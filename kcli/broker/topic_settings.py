@@ -9,7 +9,7 @@ from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig, resolve_topic_config
 from kcli.metadata.records import Resource
 from kcli.metadata.topics import INTERNAL_TOPICS
-from kcli_storage.log.config import LogConfig
+from kcli_storage.config import LogConfig
 from kcli_storage.records.compression import Codec
 
 Items = tuple[tuple[str, str], ...]

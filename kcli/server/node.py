@@ -19,8 +19,8 @@ from kcli.server.listener import Port, sweep_idle
 from kcli.server.loop import Loop
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.errors import DirectoryError
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.log.log import Log
+from kcli_storage.segment.files import OpenFiles
 
 if TYPE_CHECKING:
     from kcli.broker.broker import Broker

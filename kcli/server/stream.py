@@ -12,7 +12,7 @@ from typing import Any
 from kcli.protocol.framing import SIZE
 from kcli.server.loop import READ, WRITE, Loop
 from kcli_storage.errors import StorageError
-from kcli_storage.log.slices import FileSlice
+from kcli_storage.segment.slices import FileSlice
 
 SMALL_BUFFER_BYTES = 16 * 1024
 # Room for a larger frame is made as its bytes arrive, not on the word of its size.

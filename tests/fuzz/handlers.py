@@ -9,7 +9,7 @@ from kcli.common.pending import Pending, start
 from kcli.protocol import codec
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.messages import create_topics, find_coordinator, init_producer_id
-from kcli_storage.log.slices import FileSlice
+from kcli_storage.segment.slices import FileSlice
 from tests.fuzz.choices import Choices, Target, scratch_folder
 from tests.fuzz.nonsense import LONGEST, Author
 from tests.simulation.cluster import Cluster

@@ -10,7 +10,7 @@ from kcli.protocol.messages import alter_partition_reassignments as moves
 from kcli.protocol.messages import incremental_alter_configs as configs
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.errors import DamagedLogError
-from kcli_storage.log.files import OpenFiles
+from kcli_storage.segment.files import OpenFiles
 from tests.storage.damages import WAYS, removed
 
 LONGEST_ELECTION_MS = 4000

@@ -12,7 +12,7 @@ from kcli.controller.raft.log import RaftLog
 from kcli.protocol.internal.control import RaftMessage
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.directory.identity import BOOT_FILE
-from kcli_storage.log.files import OpenFiles
+from kcli_storage.segment.files import OpenFiles
 from tests.simulation.world import Process
 
 

@@ -2,13 +2,13 @@
 
 from kafka.record import MemoryRecords
 
+from kcli_storage.config import LogConfig
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.directory.identity import BOOT_FILE
 from kcli_storage.errors import DamagedLogError
-from kcli_storage.log.config import LogConfig
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.records.batch import HEADER, TRANSACTIONAL, crc32c, read_header
 from kcli_storage.records.codec import Record, encode_batch
+from kcli_storage.segment.files import OpenFiles
 
 NOW = 1_700_000_000_000
 TOPIC_ID = bytes(range(16))

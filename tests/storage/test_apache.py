@@ -12,8 +12,8 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from kcli_storage.cleaner import compaction
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.errors import DirectoryError
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.records.codec import decode_records
+from kcli_storage.segment.files import OpenFiles
 from tests.storage.support import NOW, batch, end, finish, segment_files, transactional
 from tests.support.clusters import REFERENCE
 from tests.support.tools import require, run

@@ -13,7 +13,7 @@ from kcli_storage.directory.identity import (
     rename_cluster,
 )
 from kcli_storage.errors import DirectoryError, StorageError
-from kcli_storage.log.files import OpenFiles
+from kcli_storage.segment.files import OpenFiles
 from tests.storage.support import KEY, NOW, TOPIC_ID, batch, contents, values
 
 

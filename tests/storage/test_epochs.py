@@ -2,7 +2,7 @@
 
 from kcli_storage.cleaner import compaction
 from kcli_storage.log import retention
-from kcli_storage.log.summary import read_summary
+from kcli_storage.segment.summary import read_summary
 from kcli_storage.state.epochs import RECENT
 from tests.storage.support import NOW, batch, finish, segment_files, values
 

@@ -2,8 +2,8 @@ import tarfile
 from pathlib import Path
 
 from kcli_storage.directory.data_directory import DataDirectory
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.sealed import is_sealed
+from kcli_storage.segment.files import OpenFiles
 from tests.storage.test_cleaning_model import kills
 
 OLD_DATA = Path(__file__).parents[1] / "reliability/data/format-1.tar.gz"

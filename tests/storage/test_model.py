@@ -7,8 +7,9 @@ from itertools import accumulate
 
 import pytest
 
-from kcli_storage.log import files, flush
+from kcli_storage.log import flush
 from kcli_storage.records.batch import read_header
+from kcli_storage.segment import files
 from tests.storage.support import (
     NOW,
     altered,

@@ -7,7 +7,7 @@ import pytest
 
 from kcli_storage.errors import DamagedLogError, DiskError
 from kcli_storage.log import flush
-from kcli_storage.log.files import SegmentFile
+from kcli_storage.segment.files import SegmentFile
 from tests.storage.support import NOW, batch, contents, flipped, segment_files, values
 
 ROOT = Path(__file__).parents[2]

@@ -24,8 +24,8 @@ from kcli.metadata.topics import TopicImage
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.internal.control import LogEnd
 from kcli.protocol.internal.replica_fetch import ReplicaFetchRequest, ReplicaFetchResponse
+from kcli_storage.config import LogConfig
 from kcli_storage.errors import DamagedLogError, StorageError
-from kcli_storage.log.config import LogConfig
 
 OPEN_RETRY_MS = 1000
 

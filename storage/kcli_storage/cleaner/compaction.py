@@ -6,15 +6,15 @@ from functools import partial
 
 from kcli_storage.cleaner.batch_filter import BatchFilter
 from kcli_storage.cleaner.offset_map import MAX_SLOTS
+from kcli_storage.config import UNLIMITED_MS
 from kcli_storage.disk import prefetch, sync
 from kcli_storage.errors import StorageError
 from kcli_storage.log import swap
-from kcli_storage.log.config import UNLIMITED_MS
 from kcli_storage.log.log import Log
-from kcli_storage.log.scan import scan
-from kcli_storage.log.segment import MAX_SPAN, Segment
 from kcli_storage.log.steps import Discard, Job, Steps, as_long_as
 from kcli_storage.records.batch import BatchHeader, read_header
+from kcli_storage.segment.scan import scan
+from kcli_storage.segment.segment import MAX_SPAN, Segment
 from kcli_storage.state import bounds
 from kcli_storage.state.log_state import LogState
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from kcli_storage.config import LogConfig
 from kcli_storage.directory import folder
 from kcli_storage.directory.checkpoint import Key
 from kcli_storage.directory.identity import (
@@ -21,10 +22,9 @@ from kcli_storage.directory.identity import (
 from kcli_storage.directory.inventory import Inventory
 from kcli_storage.disk import sync, sync_file_system
 from kcli_storage.errors import DirectoryError, DiskError
-from kcli_storage.log.config import LogConfig
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.log.log import Log
 from kcli_storage.log.recovery import LastRun
+from kcli_storage.segment.files import OpenFiles
 
 logger = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from kcli_storage.config import LogConfig
 from kcli_storage.directory import folder, opening
 from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets, DirectoryCheckpoint, Key
 from kcli_storage.directory.identity import (
@@ -21,10 +22,9 @@ from kcli_storage.directory.identity import (
 from kcli_storage.disk import read_if_present
 from kcli_storage.errors import DamagedLogError, DiskError, StorageError
 from kcli_storage.log import swap
-from kcli_storage.log.config import LogConfig
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.log.log import Log
 from kcli_storage.log.recovery import LastRun
+from kcli_storage.segment.files import OpenFiles
 from kcli_storage.state.bounds import LogBounds
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kcli_storage.disk import sync
 from kcli_storage.log import swap
-from kcli_storage.log.summary import START
+from kcli_storage.segment.summary import START
 from kcli_storage.state.bounds import read_bounds, write_bounds
 
 logger = logging.getLogger(__name__)

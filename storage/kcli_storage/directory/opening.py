@@ -7,8 +7,8 @@ from pathlib import Path
 from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets
 from kcli_storage.errors import DamagedLogError
 from kcli_storage.log import recovery, swap
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.log.recovery import LastRun, Recovered
+from kcli_storage.segment.files import OpenFiles
 from kcli_storage.state.bounds import FILE as BOUNDS_FILE
 from kcli_storage.state.bounds import LogBounds, read_bounds, write_bounds
 

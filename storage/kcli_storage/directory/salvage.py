@@ -9,10 +9,10 @@ from pathlib import Path
 from kcli_storage.directory.checkpoint import CheckpointedOffsets
 from kcli_storage.disk import sync
 from kcli_storage.log import swap
-from kcli_storage.log.scan import mapped, sound_batches
-from kcli_storage.log.segment import MAX_SPAN
-from kcli_storage.log.summary import read_summary
 from kcli_storage.records.batch import HEADER, HEADER_BYTES, MAGIC, BatchHeader, assemble
+from kcli_storage.segment.scan import mapped, sound_batches
+from kcli_storage.segment.segment import MAX_SPAN
+from kcli_storage.segment.summary import read_summary
 from kcli_storage.state.bounds import write_bounds
 
 logger = logging.getLogger(__name__)

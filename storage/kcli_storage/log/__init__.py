@@ -1,1 +1,1 @@
-"""One partition's log: segments, indexes, slices, flushing, recovery and retention."""
+"""One partition's log: validation, appends and reads, flushing, recovery and retention."""

@@ -7,6 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
+from kcli_storage.config import LogConfig
 from kcli_storage.disk import sync
 from kcli_storage.errors import (
     DamagedLogError,
@@ -15,11 +16,10 @@ from kcli_storage.errors import (
     StorageError,
 )
 from kcli_storage.log import recovery
-from kcli_storage.log.config import LogConfig
-from kcli_storage.log.files import OpenFiles
 from kcli_storage.log.flush import Flusher
-from kcli_storage.log.segment import Segment
-from kcli_storage.log.summary import start_marks
+from kcli_storage.segment.files import OpenFiles
+from kcli_storage.segment.segment import Segment
+from kcli_storage.segment.summary import start_marks
 from kcli_storage.state.bounds import LogBounds, write_bounds
 from kcli_storage.state.log_state import LogState
 

@@ -1,10 +1,10 @@
 """What a follower checks in the batches from its leader."""
 
 from kcli_storage.errors import InvalidBatchError, OffsetOutOfRangeError
-from kcli_storage.log.segment import MAX_SPAN
 from kcli_storage.records.batch import CONTROL, BatchHeader, check_crc, split_batches
 from kcli_storage.records.compression import Buffer
 from kcli_storage.records.markers import read_marker
+from kcli_storage.segment.segment import MAX_SPAN
 
 
 def checked_copies(

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from kcli_storage.directory.folder import TOPIC_ID_FILE
 from kcli_storage.disk import sync
 from kcli_storage.errors import DiskError
-from kcli_storage.log.segment import Segment
-from kcli_storage.log.summary import StateSnapshot
+from kcli_storage.segment.segment import Segment
+from kcli_storage.segment.summary import StateSnapshot
 from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)

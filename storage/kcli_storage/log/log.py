@@ -11,11 +11,9 @@ from kcli_storage.errors import (
     InvalidBatchError,
     OffsetOutOfRangeError,
 )
-from kcli_storage.log import times
 from kcli_storage.log.chain import SegmentChain
 from kcli_storage.log.copies import checked_copies, epoch_error
-from kcli_storage.log.slices import FileSlice
-from kcli_storage.log.times import Found
+from kcli_storage.log.validator import admit
 from kcli_storage.records.batch import (
     CONTROL,
     LENGTH_END,
@@ -27,7 +25,9 @@ from kcli_storage.records.batch import (
 )
 from kcli_storage.records.compression import Buffer
 from kcli_storage.records.markers import Marker, build_marker, read_marker
-from kcli_storage.records.validation import admit
+from kcli_storage.segment import times
+from kcli_storage.segment.slices import FileSlice
+from kcli_storage.segment.times import Found
 from kcli_storage.state.producers import ProducerStateEntry
 
 _STAMP = struct.Struct(">qii")  # Base offset, length and leader epoch.

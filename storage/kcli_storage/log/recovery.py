@@ -7,16 +7,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from kcli_storage.config import LogConfig
 from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets
 from kcli_storage.disk import sync
 from kcli_storage.errors import CorruptBatchError, DamagedLogError
-from kcli_storage.log.config import LogConfig
-from kcli_storage.log.files import OpenFiles, SegmentFile
-from kcli_storage.log.scan import damage, mapped, scan, sound_batches
-from kcli_storage.log.segment import MAX_SPAN, Segment
-from kcli_storage.log.summary import START, SegmentSummary, read_extent, read_summary
 from kcli_storage.records.batch import CONTROL
 from kcli_storage.records.markers import read_marker
+from kcli_storage.segment.files import OpenFiles, SegmentFile
+from kcli_storage.segment.scan import damage, mapped, scan, sound_batches
+from kcli_storage.segment.segment import MAX_SPAN, Segment
+from kcli_storage.segment.summary import START, SegmentSummary, read_extent, read_summary
 from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from functools import partial
 from kcli_storage.disk import sync
 from kcli_storage.log import swap
 from kcli_storage.log.log import Log
-from kcli_storage.log.segment import Segment
 from kcli_storage.log.steps import Discard, Steps, as_long_as
-from kcli_storage.log.summary import START, StateSnapshot, start_marks
+from kcli_storage.segment.segment import Segment
+from kcli_storage.segment.summary import START, StateSnapshot, start_marks
 
 
 def expired_below(log: Log, high_watermark: int, now_ms: int) -> int:

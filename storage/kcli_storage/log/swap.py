@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcli_storage.disk import sync
-from kcli_storage.log.summary import START, SUFFIXES
+from kcli_storage.segment.summary import START, SUFFIXES
 from kcli_storage.state import bounds
 
 DRAFT, DECIDED = ".cleaned", ".swap"

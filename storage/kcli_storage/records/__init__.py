@@ -1,1 +1,1 @@
-"""Record batches: their envelope, compression, records and validation (KIP-98)."""
+"""Record batches: their envelope, compression, records and markers (KIP-98)."""

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from fastcrc.crc32 import iscsi as crc32c
 
+from kcli_storage.config import LogConfig
 from kcli_storage.errors import CorruptBatchError, DiskError
-from kcli_storage.log.config import LogConfig
-from kcli_storage.log.files import OpenFiles, SegmentFile
-from kcli_storage.log.index import SegmentIndex
-from kcli_storage.log.scan import damage, scan
-from kcli_storage.log.slices import FileSlice
-from kcli_storage.log.summary import (
+from kcli_storage.records.batch import LENGTH_END, BatchHeader
+from kcli_storage.segment.files import OpenFiles, SegmentFile
+from kcli_storage.segment.index import SegmentIndex
+from kcli_storage.segment.scan import damage, scan
+from kcli_storage.segment.slices import FileSlice
+from kcli_storage.segment.summary import (
     SUFFIXES,
     SegmentSummary,
     StateSnapshot,
@@ -19,7 +20,6 @@ from kcli_storage.log.summary import (
     read_snapshot,
     read_summary,
 )
-from kcli_storage.records.batch import LENGTH_END, BatchHeader
 from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)

@@ -2,13 +2,13 @@
 
 from fastcrc.crc32 import iscsi as crc32c
 
+from kcli_storage.config import UNLIMITED_MS, LogConfig
 from kcli_storage.errors import (
     BatchTooLargeError,
     InvalidBatchError,
     InvalidTimestampError,
     LargerThanSegmentError,
 )
-from kcli_storage.log.config import UNLIMITED_MS, LogConfig
 from kcli_storage.records.batch import (
     CODEC_MASK,
     CONTROL,

@@ -10,8 +10,8 @@ from pathlib import Path
 from weakref import WeakSet
 
 from kcli_storage.errors import DiskError, StorageError
-from kcli_storage.log.slices import Descriptor, FileSlice
 from kcli_storage.records.compression import Buffer
+from kcli_storage.segment.slices import Descriptor, FileSlice
 
 # A copy into a map beats a system call for small writes, and loses for large ones.
 SMALL_WRITE_BYTES = 4096

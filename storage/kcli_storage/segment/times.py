@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kcli_storage.log.scan import scan
-from kcli_storage.log.segment import Segment
 from kcli_storage.records.codec import decode_records
+from kcli_storage.segment.scan import scan
+from kcli_storage.segment.segment import Segment
 
 
 class Found(NamedTuple):

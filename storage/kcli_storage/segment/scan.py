@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import cast
 
 from kcli_storage.errors import CorruptBatchError, DamagedLogError, InvalidBatchError
-from kcli_storage.log.files import SegmentFile
 from kcli_storage.records.batch import (
     HEADER_BYTES,
     LENGTH_END,
@@ -17,6 +16,7 @@ from kcli_storage.records.batch import (
     check_crc,
     read_header,
 )
+from kcli_storage.segment.files import SegmentFile
 
 _HEADER_CHUNK_BYTES = 8192
 _CHECK_CHUNK_BYTES = 256 * 1024
