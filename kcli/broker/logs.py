@@ -15,12 +15,12 @@ from kcli.metadata.image import MetadataImage
 from kcli.protocol.internal.control import Tail
 from kcli_storage.config import LogConfig
 from kcli_storage.directory import folder
-from kcli_storage.directory.checkpoint import CheckpointedOffsets
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.directory.identity import LOCK_FILE, STANDING_FILE
 from kcli_storage.directory.inventory import Damage
 from kcli_storage.errors import DamagedLogError, DirectoryError, DiskError, StorageError
 from kcli_storage.log.log import Log
+from kcli_storage.state.bounds import CheckpointedOffsets
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""How `__consumer_offsets` holds a group of the new protocol, in Kafka's formats."""
+"""How `__consumer_offsets` holds a group of the new protocol, in Kafka's formats (KIP-848)."""
 
 from kcli.protocol import codec
 from kcli.protocol.errors import ProtocolError

@@ -9,9 +9,9 @@ from tests.storage.support import NOW, batch, finish, segment_files, values
 ELECTIONS = 300
 
 
-def history_bytes(store):
+def state_bytes(store):
     store.restart()
-    return len(read_summary(segment_files(store.log)[-1]).history)
+    return len(read_summary(segment_files(store.log)[-1]).state)
 
 
 def compact(log, **options):
@@ -24,7 +24,7 @@ def test_epochs_go_with_retention(new_store):
     for epoch in range(ELECTIONS):
         store.log.append(batch(), epoch, NOW)
         finish(retention.drop_segments(store.log, epoch - 10, lambda path: path.unlink()))
-    assert history_bytes(store) < 500
+    assert state_bytes(store) < 500
     log = store.log
     kept = range(log.start_offset, ELECTIONS)
     assert [log.epoch_at(offset) for offset in kept] == [*kept]
@@ -38,7 +38,7 @@ def test_epochs_go_with_deleted_records(new_store):
     for epoch in range(ELECTIONS):
         store.log.append(batch(), epoch, NOW)
     store.log.advance_start(ELECTIONS - 1)
-    assert history_bytes(store) < 100
+    assert state_bytes(store) < 100
 
 
 def test_epochs_go_with_compaction_once_every_replica_is_in_sync(new_store):
@@ -54,4 +54,4 @@ def test_epochs_go_with_compaction_once_every_replica_is_in_sync(new_store):
     assert sorted({header.leader_epoch for header, _ in log.batches(0)}) == left
     assert [log.epoch_at(offset) for offset in left] == left
     log.append(batch(), ELECTIONS - 1, NOW)
-    assert history_bytes(store) < 100 + 12 * len(left)
+    assert state_bytes(store) < 100 + 12 * len(left)

@@ -1,4 +1,4 @@
-"""Decisions about leaders and in-sync replicas, other than those that a broker's fate forces."""
+"""Elections and changes of the ISR that no broker's fate forces (KIP-460, KIP-497, KIP-966)."""
 
 from collections.abc import Callable, Mapping
 

@@ -1,4 +1,4 @@
-"""A change to one partition. Every election and every change of the ISR is worked out here."""
+"""A change to one partition: every election and change of the ISR is worked out here (KIP-966)."""
 
 from collections.abc import Callable, Collection, Iterable
 

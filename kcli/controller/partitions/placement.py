@@ -1,4 +1,4 @@
-"""Where a new partition's replicas go."""
+"""Where a new partition's replicas go (KIP-36)."""
 
 from collections import Counter
 from itertools import zip_longest

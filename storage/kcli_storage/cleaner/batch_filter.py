@@ -1,4 +1,4 @@
-"""What one pass of compaction keeps of each batch."""
+"""What one pass of compaction keeps of each batch (KIP-534)."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +17,7 @@ _NEVER_MS = 2**62
 
 
 class BatchFilter:
-    """Learns the latest offsets of keys up to `end_offset`, then sifts the log from its start.
+    """Learns the latest offsets of keys up to `end_offset`, then filters the log from its start.
 
     As in Kafka, a batch's first timestamp becomes its delete horizon, the time after which its
     tombstones or its spent marker may go.
@@ -32,7 +32,7 @@ class BatchFilter:
         self._log, self._now_ms = log, now_ms
         self._new_horizon_ms = min(now_ms + keep_ms, _NEVER_MS)
         self._cleaned_offset = log.bounds.cleaned_offset
-        self._keys = OffsetMap(log.dirty_offset, end_offset, max_slots)
+        self._offset_map = OffsetMap(log.dirty_offset, end_offset, max_slots)
         self._landmarks = log.landmarks(all_epochs=not is_in_sync)
         self._with_data: set[int] = set()  # Producers whose present transaction keeps a batch.
 
@@ -41,21 +41,21 @@ class BatchFilter:
         if header.is_control or self._is_aborted(header):
             return
         for part in _parts((yield from self._unpack(header, batch)), header):
-            if (no_room := self._keys.put(part)) is not None:
+            if (no_room := self._offset_map.put(part)) is not None:
                 self.end_offset = no_room
                 return
             yield None
 
-    def sift(self, header: BatchHeader, batch: bytes, *, is_last: bool) -> Steps[bytes]:
+    def filter(self, header: BatchHeader, batch: bytes, *, is_last: bool) -> Steps[bytes]:
         """Return what stays of a batch. A segment's last leaves its header, to mark the end."""
         is_needed = is_last or header.base_offset in self._landmarks
         if header.base_offset >= self.end_offset:
             return batch
         if header.is_control:
-            return (yield from self._sift_marker(header, batch, is_needed))
+            return (yield from self._filter_marker(header, batch, is_needed))
         kept = b""
         if header.end_offset > self._log.start_offset and not self._is_aborted(header):
-            kept = yield from self._sift_records(header, batch)
+            kept = yield from self._filter_records(header, batch)
         if not kept and is_needed:
             attributes = header.attributes & ~(CODEC_MASK | DELETE_HORIZON)
             empty = header._replace(attributes=attributes, first_timestamp=-1, record_count=0)
@@ -64,7 +64,7 @@ class BatchFilter:
             self._with_data.add(header.producer_id)
         return kept
 
-    def _sift_marker(self, header: BatchHeader, batch: bytes, is_needed: bool) -> Steps[bytes]:
+    def _filter_marker(self, header: BatchHeader, batch: bytes, is_needed: bool) -> Steps[bytes]:
         if header.producer_id in self._with_data:
             self._with_data.remove(header.producer_id)
             return batch
@@ -77,12 +77,12 @@ class BatchFilter:
             return batch
         return batch if is_needed else b""
 
-    def _sift_records(self, header: BatchHeader, batch: bytes) -> Steps[bytes]:
+    def _filter_records(self, header: BatchHeader, batch: bytes) -> Steps[bytes]:
         has_horizon = header.attributes & DELETE_HORIZON
         is_learnt = header.end_offset <= self.end_offset
         is_past = is_learnt and has_horizon and header.first_timestamp <= self._now_ms
         data = yield from self._unpack(header, batch)
-        latest, stays, has_tombstone = self._keys.latest, bytearray(), False
+        latest, stays, has_tombstone = self._offset_map.latest, bytearray(), False
         for part in _parts(data, header):
             for offset, _, key, value, _ in part:
                 is_kept = key is not None and latest(key) <= offset

@@ -86,8 +86,8 @@ def compact(
     def passes() -> Steps[None]:
         yield log.flush_job()  # A record may replace another only once it is as safe.
         while log.dirty_offset <= below:  # Meanwhile the start may have moved past it all.
-            sieve = BatchFilter(log, below, now_ms, keep_ms, max_slots, is_in_sync)
-            reached = yield from _pass(log, sieve, discard)
+            batch_filter = BatchFilter(log, below, now_ms, keep_ms, max_slots, is_in_sync)
+            reached = yield from _pass(log, batch_filter, discard)
             if reached >= below:
                 return
             yield None
@@ -107,22 +107,24 @@ def _is_overdue(log: Log, segment: Segment, offset: int, now_ms: int) -> bool:
     return now_ms - written_ms > log.config.max_compaction_lag_ms
 
 
-def _pass(log: Log, sieve: BatchFilter, discard: Discard) -> Steps[int]:
+def _pass(log: Log, batch_filter: BatchFilter, discard: Discard) -> Steps[int]:
     """Returns the offset that it reached."""
     sealed, dirty_offset = log.segments[:-1], log.dirty_offset
     for header, batch, job in _batches([each for each in sealed if each.end_offset > dirty_offset]):
-        if header.base_offset >= sieve.end_offset:
+        if header.base_offset >= batch_filter.end_offset:
             break
         if header.end_offset > dirty_offset:
-            yield from sieve.learn(header, batch)
+            yield from batch_filter.learn(header, batch)
         yield job
-    sources = [each for each in sealed if each.base_offset < sieve.end_offset]
+    sources = [each for each in sealed if each.base_offset < batch_filter.end_offset]
     # Oldest first: a tombstone or marker must outlast what it speaks of.
     for group in _groups(sources, log.config.segment_bytes):
-        yield from _clean(log, group, sieve, discard)
-    log.mark_cleaned(sieve.end_offset, sieve.last_horizon_ms, sieve.epochs_left)
+        yield from _clean(log, group, batch_filter, discard)
+    log.mark_cleaned(
+        batch_filter.end_offset, batch_filter.last_horizon_ms, batch_filter.epochs_left
+    )
     yield partial(sync, log.path / bounds.FILE)
-    return sieve.end_offset
+    return batch_filter.end_offset
 
 
 def _batches(segments: Sequence[Segment]) -> Iterator[tuple[BatchHeader, bytes, Job | None]]:
@@ -155,16 +157,18 @@ def _groups(segments: Sequence[Segment], max_bytes: int) -> Iterator[list[Segmen
         yield group
 
 
-def _clean(log: Log, group: list[Segment], sieve: BatchFilter, discard: Discard) -> Steps[None]:
+def _clean(
+    log: Log, group: list[Segment], batch_filter: BatchFilter, discard: Discard
+) -> Steps[None]:
     cleaned = Segment(log.path, group[0].base_offset, log.open_files)
     file, final = cleaned.file, cleaned.file.path
     file.path = draft = swap.draft_path(log.path, cleaned.base_offset, group[-1].end_offset)
     decided = draft.with_suffix(swap.DECIDED)
     try:
-        yield from _write(log, group, sieve, cleaned)
+        yield from _write(log, group, batch_filter, cleaned)
         cleaned.flushed_size = cleaned.summarised_size = file.size
         if summary := group[-1].summary():
-            yield partial(cleaned.snapshot(LogState(summary.history)).save, draft)
+            yield partial(cleaned.snapshot(LogState(summary.state)).save, draft)
         cleaned.unload_index()
         log.pending_swap = draft.rename(decided)
         yield partial(sync, log.path)
@@ -184,19 +188,21 @@ def _clean(log: Log, group: list[Segment], sieve: BatchFilter, discard: Discard)
     yield partial(sync, log.path)
 
 
-def _write(log: Log, group: list[Segment], sieve: BatchFilter, cleaned: Segment) -> Steps[None]:
+def _write(
+    log: Log, group: list[Segment], batch_filter: BatchFilter, cleaned: Segment
+) -> Steps[None]:
     file, unwritten, flushed = cleaned.file, bytearray(), 0
     file.path.write_bytes(b"")
     for header, batch, job in _batches(group):
         is_last = header.end_offset == group[-1].end_offset
-        if kept := (yield from sieve.sift(header, batch, is_last=is_last)):
+        if kept := (yield from batch_filter.filter(header, batch, is_last=is_last)):
             position = file.size + len(unwritten)
             if position + len(kept) > MAX_SPAN:
                 raise StorageError(f"{file.path} would be larger than a segment can be")
             header = header if kept is batch else read_header(kept)
             cleaned.add(header, header.base_offset, position, log.config.index_interval_bytes)
             unwritten += kept
-            sieve.epochs_left.add(header.leader_epoch)
+            batch_filter.epochs_left.add(header.leader_epoch)
         if len(unwritten) >= _WRITE_BYTES:
             file.append(b"", unwritten)
             unwritten = bytearray()

@@ -4,27 +4,14 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from kcli_storage.directory.folder import parse_name
 from kcli_storage.disk import read_if_present, write_durably
 from kcli_storage.errors import DiskError
 from kcli_storage.sealed import is_sealed, seal, unseal
-from kcli_storage.state.bounds import LogBounds
+from kcli_storage.state.bounds import CheckpointedOffsets, LogBounds
 
 Key = tuple[str, int]
-UNKNOWN = -1
-
-
-class CheckpointedOffsets(NamedTuple):
-    """One log's line. The topic id keeps a recreated topic from inheriting it."""
-
-    topic_id: bytes
-    high_watermark: int = 0
-    flushed_offset: int = 0
-    end_offset: int = UNKNOWN
-    last_epoch: int = UNKNOWN
-    bounds: LogBounds = LogBounds()
 
 
 class DirectoryCheckpoint:

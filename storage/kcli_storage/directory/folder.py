@@ -8,8 +8,8 @@ from pathlib import Path
 from kcli_storage.directory.identity import id_from_text, id_to_text
 from kcli_storage.disk import read_if_present, write_durably
 from kcli_storage.errors import DirectoryError
+from kcli_storage.log.flush import TOPIC_ID_FILE
 
-TOPIC_ID_FILE = "partition.metadata"
 DELETED = "-delete"
 STRAY = "-stray"
 DAMAGED = "-damaged"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kcli_storage.config import LogConfig
 from kcli_storage.directory import folder, opening
-from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets, DirectoryCheckpoint, Key
+from kcli_storage.directory.checkpoint import DirectoryCheckpoint, Key
 from kcli_storage.directory.identity import (
     BOOT_FILE,
     CHECKPOINT_FILE,
@@ -22,10 +22,11 @@ from kcli_storage.directory.identity import (
 from kcli_storage.disk import read_if_present
 from kcli_storage.errors import DamagedLogError, DiskError, StorageError
 from kcli_storage.log import swap
+from kcli_storage.log.flush import TOPIC_ID_FILE
 from kcli_storage.log.log import Log
 from kcli_storage.log.recovery import LastRun
 from kcli_storage.segment.files import OpenFiles
-from kcli_storage.state.bounds import LogBounds
+from kcli_storage.state.bounds import UNKNOWN, CheckpointedOffsets, LogBounds
 
 logger = logging.getLogger(__name__)
 
@@ -98,7 +99,7 @@ class Inventory:
             except OSError as error:
                 raise DiskError("load", error.filename or path, error) from error
         else:
-            reason = f"{path / folder.TOPIC_ID_FILE} does not have the topic's id"
+            reason = f"{path / TOPIC_ID_FILE} does not have the topic's id"
             self.note_damage(key, reason, CheckpointedOffsets(topic_id))
 
     def note_damage(self, key: Key, reason: str, expected: CheckpointedOffsets) -> Damage:
@@ -223,7 +224,7 @@ class Inventory:
     def _migrate(self, keys: list[Key]) -> None:
         from kcli_storage.directory import migration
 
-        ours = [key for key in keys if (self._path_of(key) / folder.TOPIC_ID_FILE).exists()]
+        ours = [key for key in keys if (self._path_of(key) / TOPIC_ID_FILE).exists()]
         for key in ours:
             migration.mark_start(self._path_of(key))
         with suppress(DiskError):  # On a full disk, a later start tries again.
@@ -236,7 +237,7 @@ class Inventory:
         with suppress(OSError):
             folder.write_topic_id(path, topic_id)
         if any(path.glob("*.log")):  # Else a kill may have come while the folder was being made.
-            file = path / folder.TOPIC_ID_FILE
+            file = path / TOPIC_ID_FILE
             logger.warning("%s was missing or damaged, and is restored", file)
 
     def _open_log(self, key: Key, path: Path, topic_id: bytes, last_run: LastRun) -> None:

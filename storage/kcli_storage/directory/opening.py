@@ -4,13 +4,18 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets
 from kcli_storage.errors import DamagedLogError
 from kcli_storage.log import recovery, swap
 from kcli_storage.log.recovery import LastRun, Recovered
 from kcli_storage.segment.files import OpenFiles
 from kcli_storage.state.bounds import FILE as BOUNDS_FILE
-from kcli_storage.state.bounds import LogBounds, read_bounds, write_bounds
+from kcli_storage.state.bounds import (
+    UNKNOWN,
+    CheckpointedOffsets,
+    LogBounds,
+    read_bounds,
+    write_bounds,
+)
 
 logger = logging.getLogger(__name__)
 

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from itertools import chain, count, pairwise
 from pathlib import Path
 
-from kcli_storage.directory.checkpoint import CheckpointedOffsets
 from kcli_storage.disk import sync
 from kcli_storage.log import swap
 from kcli_storage.records.batch import HEADER, HEADER_BYTES, MAGIC, BatchHeader, assemble
 from kcli_storage.segment.scan import mapped, sound_batches
 from kcli_storage.segment.segment import MAX_SPAN
 from kcli_storage.segment.summary import read_summary
-from kcli_storage.state.bounds import write_bounds
+from kcli_storage.state.bounds import CheckpointedOffsets, write_bounds
 
 logger = logging.getLogger(__name__)
 

@@ -51,7 +51,7 @@ class SegmentChain:
         self._on_roll: Callable[[Any], None] | None = on_roll
         self.on_fault: Callable[[StorageError], None] | None = None
         self.closed = False
-        self.segments, self._history, flushed_offset = recovered or recovery.Recovered(
+        self.segments, self._state, flushed_offset = recovered or recovery.Recovered(
             [Segment(path, 0, open_files)], LogState(), 0
         )
         self._recently_read: list[Segment] = []
@@ -61,7 +61,7 @@ class SegmentChain:
         self.bounds = bounds or LogBounds()
         self.pending_swap: Path | None = None
         self.start_offset = max(self.start_offset, self.bounds.start_offset)
-        self._history.epochs.forget_before(self.start_offset)  # A summary may be older than it.
+        self._state.epochs.forget_before(self.start_offset)  # A summary may be older than it.
         if self.start_offset > self.end_offset:  # A loss of power took the tail.
             self.restart_at(self.start_offset)
         elif self.bounds.cleaned_offset > self.end_offset:
@@ -97,7 +97,7 @@ class SegmentChain:
             self._require_open()
             self._save_bounds(self.bounds._replace(start_offset=offset))
             self.start_offset = offset
-            self._history.forget_before(offset)
+            self._state.forget_before(offset)
 
     def report(self, error: StorageError) -> None:
         """Tell the log's owner of damage that a reader has met, or of what has closed the log."""
@@ -120,8 +120,8 @@ class SegmentChain:
     def mark_cleaned(self, offset: int, horizon_ms: int, epochs_left: Container[int]) -> None:
         """Note that nothing under `offset` is superseded there, or aborted."""
         self._save_bounds(self.bounds._replace(cleaned_offset=offset, horizon_ms=horizon_ms))
-        self._history.transactions.forget_aborted(offset)
-        self._history.epochs.forget_empty(offset, epochs_left)
+        self._state.transactions.forget_aborted(offset)
+        self._state.epochs.forget_empty(offset, epochs_left)
 
     @contextmanager
     def replacing(self, old: Sequence[Segment], new: Segment | None) -> Iterator[None]:
@@ -137,7 +137,7 @@ class SegmentChain:
             self.segments[place : place + len(old)] = [new] if new else []
             self._recently_read = [each for each in self._recently_read if each not in old]
             self.start_offset = max(self.start_offset, self.segments[0].base_offset)
-            self._history.forget_before(self.start_offset)
+            self._state.forget_before(self.start_offset)
 
     def cancel_swap(self) -> None:
         """Keep the next start from completing a swap that no longer fits the log."""
@@ -170,7 +170,7 @@ class SegmentChain:
             if not position:
                 self.segments.pop().remove()
                 self.segments.append(Segment(self.path, last.base_offset, self.open_files))
-            self._history = recovery.rewind(self.segments, self.config)
+            self._state = recovery.rewind(self.segments, self.config)
             self.start_offset = min(self.start_offset, self.segments[-1].end_offset)
             if self.segments[-1].file.size:
                 self._seal()
@@ -187,7 +187,7 @@ class SegmentChain:
             for path in start_marks(self.path):
                 path.unlink()
             self.segments = [Segment(self.path, offset, self.open_files)]
-            self._history = LogState()
+            self._state = LogState()
             self.start_offset = self._flusher.flushed_offset = offset
 
     def flush_job(self) -> Callable[[], None]:
@@ -195,13 +195,13 @@ class SegmentChain:
 
         It does nothing if the log is truncated, deleted or closed before it ends.
         """
-        job = None if self.closed else self._flusher.job(self.segments, self._history, final=False)
+        job = None if self.closed else self._flusher.job(self.segments, self._state, final=False)
         return job or _nothing
 
     def final_flush_job(self, *, is_synced: bool = False) -> Callable[[], None] | None:
         """Trim the log, and return the work, if any, that lets the next start skip reading it."""
         self.segments[-1].file.unmap()
-        return self._flusher.job(self.segments, self._history, final=True, is_synced=is_synced)
+        return self._flusher.job(self.segments, self._state, final=True, is_synced=is_synced)
 
     def close(self) -> None:
         """Let go of the files, without flushing. Slices that are out stay readable."""
@@ -228,7 +228,7 @@ class SegmentChain:
     def _seal(self) -> None:
         sealed = self.segments[-1]
         sealed.file.unmap()
-        sealed.unsaved = sealed.snapshot(self._history)
+        sealed.unsaved = sealed.snapshot(self._state)
         self.segments.append(Segment(self.path, sealed.end_offset, self.open_files))
         self._note_read(sealed)
 

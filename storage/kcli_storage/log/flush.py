@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from kcli_storage.directory.folder import TOPIC_ID_FILE
 from kcli_storage.disk import sync
 from kcli_storage.errors import DiskError
 from kcli_storage.segment.segment import Segment
@@ -17,6 +16,8 @@ from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)
 
+# Written with a log's folder, and made durable by its first flush.
+TOPIC_ID_FILE = "partition.metadata"
 # An active segment is summarised again after this many bytes, which shortens recovery.
 SUMMARY_INTERVAL_BYTES = 16 * 1024 * 1024
 # A smaller active segment is read sooner than its summary is written and read.
@@ -56,7 +57,7 @@ class Flusher:
     def job(
         self,
         segments: Sequence[Segment],
-        history: LogState,
+        state: LogState,
         *,
         final: bool,
         is_synced: bool = False,
@@ -73,7 +74,7 @@ class Flusher:
             final and unsummarised and size >= MIN_SUMMARISED_BYTES
         )
         if summarise or size > max(active.flushed_size, 0):
-            items.append(_Item(active, size, active.snapshot(history) if summarise else None))
+            items.append(_Item(active, size, active.snapshot(state) if summarise else None))
         for place in range(len(segments) - 2, -1, -1):
             sealed = segments[place]
             if (snapshot := sealed.unsaved) is None:

@@ -12,8 +12,7 @@ from kcli_storage.errors import (
     OffsetOutOfRangeError,
 )
 from kcli_storage.log.chain import SegmentChain
-from kcli_storage.log.copies import checked_copies, epoch_error
-from kcli_storage.log.validator import admit
+from kcli_storage.log.validator import epoch_error, validate_produced, validate_replicated
 from kcli_storage.records.batch import (
     CONTROL,
     LENGTH_END,
@@ -49,32 +48,32 @@ class Log(SegmentChain):
     @property
     def latest_epoch(self) -> int:
         """The leader epoch of the last batch, or -1."""
-        return self._history.epochs.latest
+        return self._state.epochs.latest
 
     def append(self, data: Buffer, leader_epoch: int, now_ms: int) -> Appended:
         """Check and store a client's batch. `data` is neither changed nor kept.
 
         A StorageError leaves the log as it was.
         """
-        config, history, base_offset = self.config, self._history, self.end_offset
-        header, batch = admit(data, config, now_ms)
-        if leader_epoch < history.epochs.latest:
-            raise epoch_error(self.path.name, leader_epoch, history.epochs.latest)
+        config, state, base_offset = self.config, self._state, self.end_offset
+        header, batch = validate_produced(data, config, now_ms)
+        if leader_epoch < state.epochs.latest:
+            raise epoch_error(self.path.name, leader_epoch, state.epochs.latest)
         count = header.record_count
         if header.producer_id >= 0:
-            if first := history.producers.check(header):
+            if first := state.producers.check(header):
                 append_time_ms = first[1] if config.log_append_time else -1
                 return Appended(first[0], first[0] + count, append_time_ms, True)
-            if busy := history.transactions.open:
-                history.transactions.check(header)
-            history.producers.expire(now_ms, config.producer_expiration_ms, base_offset, busy)
+            if busy := state.transactions.open:
+                state.transactions.check(header)
+            state.producers.expire(now_ms, config.producer_expiration_ms, base_offset, busy)
         segment = self.segments[-1]
         if segment.is_full(header, base_offset, now_ms, config):
             segment = self._roll()
         position = segment.file.size
         segment.file.append(_STAMP.pack(base_offset, header.length, leader_epoch), batch[MAGIC_AT:])
         segment.add(header, base_offset, position, config.index_interval_bytes)
-        history.record(header, base_offset, leader_epoch)
+        state.record(header, base_offset, leader_epoch)
         self.end_offset = base_offset + count
         return Appended(
             base_offset, self.end_offset, now_ms if config.log_append_time else -1, False
@@ -95,7 +94,7 @@ class Log(SegmentChain):
         """
         if leader_epoch < self.latest_epoch:
             raise epoch_error(self.path.name, leader_epoch, self.latest_epoch)
-        self._history.producers.check_marker(producer_id, producer_epoch, coordinator_epoch)
+        self._state.producers.check_marker(producer_id, producer_epoch, coordinator_epoch)
         marker, offset = Marker(committed, coordinator_epoch), self.end_offset
         batch = build_marker(producer_id, producer_epoch, marker, now_ms)
         batch = _STAMP.pack(offset, len(batch) - LENGTH_END, leader_epoch) + batch[MAGIC_AT:]
@@ -109,7 +108,7 @@ class Log(SegmentChain):
         """
         now_ms = time.time_ns() // 1_000_000
         start_offset = self.start_offset
-        batches = checked_copies(
+        batches = validate_replicated(
             data, self.path.name, start_offset, self.end_offset, self.latest_epoch
         )
         if batches and batches[0][0].base_offset < self.end_offset:
@@ -187,42 +186,42 @@ class Log(SegmentChain):
 
     def epoch_at(self, offset: int) -> int:
         """Return the leader epoch of `offset`: the latest from the end on, -1 before the first."""
-        return self._history.epochs.at(offset)
+        return self._state.epochs.at(offset)
 
     def end_of_epoch(self, epoch: int) -> tuple[int, int]:
         """Return the latest epoch up to `epoch` (else `epoch`), and where any later one begins."""
-        return self._history.epochs.end_of(epoch, self.end_offset)
+        return self._state.epochs.end_of(epoch, self.end_offset)
 
     def producer(self, producer_id: int) -> ProducerStateEntry | None:
-        transaction_start = self._history.transactions.open.get(producer_id, -1)
-        return self._history.producers.describe(producer_id, transaction_start)
+        transaction_start = self._state.transactions.open.get(producer_id, -1)
+        return self._state.producers.describe(producer_id, transaction_start)
 
     def producers(self) -> list[ProducerStateEntry]:
-        return list(filter(None, map(self.producer, self._history.producers.ids())))
+        return list(filter(None, map(self.producer, self._state.producers.ids())))
 
     def expire_producers(self, now_ms: int) -> None:
         """Forget idle producers, if a sweep is due. Writes do this too."""
-        history, expiration_ms = self._history, self.config.producer_expiration_ms
-        history.producers.expire(now_ms, expiration_ms, self.end_offset, history.transactions.open)
+        state, expiration_ms = self._state, self.config.producer_expiration_ms
+        state.producers.expire(now_ms, expiration_ms, self.end_offset, state.transactions.open)
 
     def stable_offset(self, high_watermark: int) -> int:
         """Return the offset under which every transaction has a marker under `high_watermark`.
 
         Pass only the true high watermark: the transactions that ended under it are forgotten.
         """
-        stable = self._history.transactions.stable_offset(high_watermark)
+        stable = self._state.transactions.stable_offset(high_watermark)
         return max(stable, min(self.start_offset, high_watermark))
 
     def aborted(self, first_offset: int, end_offset: int) -> list[tuple[int, int]]:
         """Return the producer id and first offset of each aborted transaction that overlaps."""
         # An older summary may still list those that compaction has removed.
         first_offset = max(first_offset, self.bounds.cleaned_offset)
-        return self._history.transactions.aborted(first_offset, end_offset)
+        return self._state.transactions.aborted(first_offset, end_offset)
 
     def landmarks(self, *, all_epochs: bool) -> set[int]:
         """Return the offsets of the batches from which a copy learns epochs and producers."""
-        epoch_starts = self._history.epochs.first_offsets(only_recent=not all_epochs)
-        return self._history.producers.last_offsets() | epoch_starts
+        epoch_starts = self._state.epochs.first_offsets(only_recent=not all_epochs)
+        return self._state.producers.last_offsets() | epoch_starts
 
     def _store(self, header: BatchHeader, batch: Buffer, now_ms: int) -> None:
         """Write a batch that has its offset and epoch."""
@@ -232,7 +231,7 @@ class Log(SegmentChain):
         position = segment.file.size
         segment.file.append(b"", batch)
         segment.add(header, base_offset, position, self.config.index_interval_bytes)
-        self._history.record(header, base_offset, header.leader_epoch)
+        self._state.record(header, base_offset, header.leader_epoch)
         if header.attributes & CONTROL:
-            self._history.record_marker(header, base_offset, read_marker(batch))
+            self._state.record_marker(header, base_offset, read_marker(batch))
         self.end_offset = segment.end_offset

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcli_storage.config import LogConfig
-from kcli_storage.directory.checkpoint import UNKNOWN, CheckpointedOffsets
 from kcli_storage.disk import sync
 from kcli_storage.errors import CorruptBatchError, DamagedLogError
 from kcli_storage.records.batch import CONTROL
@@ -17,6 +16,7 @@ from kcli_storage.segment.files import OpenFiles, SegmentFile
 from kcli_storage.segment.scan import damage, mapped, scan, sound_batches
 from kcli_storage.segment.segment import MAX_SPAN, Segment
 from kcli_storage.segment.summary import START, SegmentSummary, read_extent, read_summary
+from kcli_storage.state.bounds import UNKNOWN, CheckpointedOffsets
 from kcli_storage.state.log_state import LogState
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Recovered(NamedTuple):
     """A log's state. Everything under `flushed_offset` is known to be on disk."""
 
     segments: list[Segment]
-    history: LogState
+    state: LogState
     flushed_offset: int
 
 
@@ -71,19 +71,19 @@ def recover(segments: list[Segment], expected: CheckpointedOffsets, last_run: La
     if summary:
         first = segments[start]
         first.flushed_size = first.summarised_size = first.unchecked_size = summary.size
-    history, size = _replay(segments, start, summary, _DEFAULTS, may_cut, check=True)
+    state, size = _replay(segments, start, summary, _DEFAULTS, may_cut, check=True)
     last = segments[-1]
-    _check_end(last, history, expected)
+    _check_end(last, state, expected)
     if size < last.file.size:
         last.file.cut(size)
     if last_run is LastRun.STOPPED and size:
         last.flushed_size = size
-        return Recovered(segments, history, last.end_offset)
-    return Recovered(segments, history, summary.end_offset if summary else segments[0].base_offset)
+        return Recovered(segments, state, last.end_offset)
+    return Recovered(segments, state, summary.end_offset if summary else segments[0].base_offset)
 
 
 def rewind(segments: list[Segment], config: LogConfig) -> LogState:
-    """Return the history of a log whose end has just been cut off. Raises DamagedLogError."""
+    """Return the state of a log whose end has just been cut off. Raises DamagedLogError."""
     start, summary = _last_summary(segments)
     return _replay(segments, start, summary, config, lambda *_: False, check=False)[0]
 
@@ -117,7 +117,7 @@ def _check_sealed(segment: Segment, following: Segment) -> None:
     segment.flushed_size = segment.summarised_size = file.size
 
 
-def _check_end(last: Segment, history: LogState, expected: CheckpointedOffsets) -> None:
+def _check_end(last: Segment, state: LogState, expected: CheckpointedOffsets) -> None:
     path, end_offset = last.file.path, last.end_offset
     if end_offset < expected.flushed_offset:
         raise DamagedLogError(
@@ -126,9 +126,9 @@ def _check_end(last: Segment, history: LogState, expected: CheckpointedOffsets) 
         )
     # No CRC covers the last batch's offset and epoch, and it has no successor to judge them.
     noted = (expected.end_offset, expected.last_epoch)
-    if last.file.size and UNKNOWN not in noted and noted != (end_offset, history.epochs.latest):
+    if last.file.size and UNKNOWN not in noted and noted != (end_offset, state.epochs.latest):
         raise DamagedLogError(
-            f"{path} ends at offset {end_offset} in leader epoch {history.epochs.latest}, "
+            f"{path} ends at offset {end_offset} in leader epoch {state.epochs.latest}, "
             f"but had ended at offset {expected.end_offset} in epoch {expected.last_epoch}"
         )
 
@@ -141,10 +141,10 @@ def _is_last_write(segment: Segment, position: int, segments: Sequence[Segment])
         return all(offset < segment.end_offset for offset in later)
 
 
-def _history_before(first: Segment) -> bytes:
+def _state_before(first: Segment) -> bytes:
     """Return what the segments that retention dropped had taught, if anything."""
     summary = read_summary(first.file.path, START) if first.base_offset else None
-    return summary.history if summary and summary.end_offset == first.base_offset else b""
+    return summary.state if summary and summary.end_offset == first.base_offset else b""
 
 
 def _replay(
@@ -157,14 +157,14 @@ def _replay(
     check: bool,
 ) -> tuple[LogState, int]:
     """Take in the batches after `summary`. Also returns where they end in the last segment."""
-    history = LogState(summary.history if summary else _history_before(segments[0]))
+    state = LogState(summary.state if summary else _state_before(segments[0]))
     position = 0
     for place in range(start, len(segments)):
         segment, later = segments[place], segments[place + 1 :]
         segment.rewind(summary)
         position = summary.size if summary else 0
         summary = None
-        position, problem = _take_in(segment, position, history, config, later, check=check)
+        position, problem = _take_in(segment, position, state, config, later, check=check)
         if problem:
             if not may_cut(segment, position):
                 raise DamagedLogError(problem)
@@ -174,14 +174,14 @@ def _replay(
         if later and position < segment.file.size:
             segment.file.cut(position)
         if later and not 0 < position == segment.summarised_size:
-            segment.unsaved = segment.snapshot(history)
-    return history, position
+            segment.unsaved = segment.snapshot(state)
+    return state, position
 
 
 def _take_in(
     segment: Segment,
     position: int,
-    history: LogState,
+    state: LogState,
     config: LogConfig,
     later: Sequence[Segment],
     *,
@@ -194,14 +194,14 @@ def _take_in(
             base_offset = header.base_offset
             if not segment.end_offset <= base_offset <= header.last_offset < limit:
                 raise damage(segment.file, start, f"Its offset, {base_offset}, is out of order")
-            if header.leader_epoch < history.epochs.latest:
+            if header.leader_epoch < state.epochs.latest:
                 raise damage(segment.file, start, "Its leader epoch is out of order")
             is_marker = header.attributes & CONTROL
             marker = read_marker(segment.file.read(start, header.size)) if is_marker else None
             segment.add(header, base_offset, start, config.index_interval_bytes)
-            history.record(header, base_offset, header.leader_epoch)
+            state.record(header, base_offset, header.leader_epoch)
             if marker:
-                history.record_marker(header, base_offset, marker)
+                state.record_marker(header, base_offset, marker)
             position = start + header.size
     except CorruptBatchError as error:
         if not _only_zeros(segment.file, position):

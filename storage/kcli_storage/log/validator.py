@@ -1,4 +1,4 @@
-"""What a leader checks and changes in a batch from a client."""
+"""The log's validator: what a leader checks in a client's batch, and a follower in its leader's."""
 
 from fastcrc.crc32 import iscsi as crc32c
 
@@ -8,6 +8,7 @@ from kcli_storage.errors import (
     InvalidBatchError,
     InvalidTimestampError,
     LargerThanSegmentError,
+    OffsetOutOfRangeError,
 )
 from kcli_storage.records.batch import (
     CODEC_MASK,
@@ -24,6 +25,7 @@ from kcli_storage.records.batch import (
     check_crc,
     read_header,
     restamp,
+    split_batches,
 )
 from kcli_storage.records.codec import (
     MAX_DECOMPRESSED_BYTES,
@@ -32,12 +34,16 @@ from kcli_storage.records.codec import (
     records_section,
 )
 from kcli_storage.records.compression import Buffer, Codec, compress
+from kcli_storage.records.markers import read_marker
+from kcli_storage.segment.segment import MAX_SPAN
 
 _MIN_RECORD_BYTES = 7
 _LAST_CODEC = int(max(Codec))
 
 
-def admit(data: Buffer, config: LogConfig, now_ms: int) -> tuple[BatchHeader, memoryview]:
+def validate_produced(
+    data: Buffer, config: LogConfig, now_ms: int
+) -> tuple[BatchHeader, memoryview]:
     """Check a client's batch, and return it with the timestamps and codec to store.
 
     Records are decoded only if the topic's settings or the batch's header call for it.
@@ -83,6 +89,35 @@ def admit(data: Buffer, config: LogConfig, now_ms: int) -> tuple[BatchHeader, me
     if (attributes, max_timestamp) != (header.attributes, header.max_timestamp):
         batch = memoryview(restamp(batch, attributes=attributes, max_timestamp=max_timestamp))
     return read_header(batch), batch
+
+
+def validate_replicated(
+    data: Buffer, name: str, start_offset: int, expected: int, epoch: int
+) -> list[tuple[BatchHeader, memoryview]]:
+    """Split a leader's batches, which must follow a log that ends at `expected`, in `epoch`."""
+    batches = list(split_batches(data))
+    for header, batch in batches:
+        check_crc(batch)
+        if header.attributes & CONTROL:
+            read_marker(batch)
+        gap = header.base_offset - expected
+        # Compaction leaves gaps, and the leader's log may start inside its first batch.
+        least = -header.last_offset_delta if expected == start_offset else 0
+        if gap and not least <= gap <= MAX_SPAN - header.last_offset_delta:
+            raise OffsetOutOfRangeError(
+                f"A batch for {name} starts at offset {header.base_offset}, "
+                f"where {expected} comes next"
+            )
+        if header.last_offset_delta < 0:
+            raise InvalidBatchError(f"The batch at offset {expected} ends before it starts")
+        if header.leader_epoch < epoch:
+            raise epoch_error(name, header.leader_epoch, epoch)
+        expected, epoch = header.end_offset, header.leader_epoch
+    return batches
+
+
+def epoch_error(name: str, epoch: int, latest: int) -> InvalidBatchError:
+    return InvalidBatchError(f"Leader epoch {epoch} cannot follow {latest} in {name}")
 
 
 def _recompressed(

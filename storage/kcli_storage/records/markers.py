@@ -1,4 +1,4 @@
-"""The control batches that end transactions."""
+"""The control batches that end transactions (KIP-98)."""
 
 import struct
 from typing import NamedTuple

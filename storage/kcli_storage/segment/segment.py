@@ -164,7 +164,7 @@ class Segment:
                 return position
         return self.file.size
 
-    def snapshot(self, history: LogState) -> StateSnapshot:
+    def snapshot(self, state: LogState) -> StateSnapshot:
         """Describe the segment as it is now. It must be the log's last."""
         offsets, times = self.index.encode()
         summary = SegmentSummary(
@@ -173,7 +173,7 @@ class Segment:
             self.first_timestamp,
             self.index.max_timestamp,
             index_crc(offsets, times),
-            history.encode(),
+            state.encode(),
         )
         return StateSnapshot(summary, offsets, times)
 

@@ -19,14 +19,14 @@ _SEED = 1  # Of the checksum. With another for each layout, a summary of another
 
 
 class SegmentSummary(NamedTuple):
-    """The first `size` bytes of a segment, and the whole log's history up to there."""
+    """The first `size` bytes of a segment, and the whole log's state up to there."""
 
     size: int
     end_offset: int
     first_timestamp: int
     max_timestamp: int
     index_crc: int
-    history: bytes
+    state: bytes
 
 
 class StateSnapshot(NamedTuple):
@@ -41,7 +41,7 @@ class StateSnapshot(NamedTuple):
         if self.offsets:  # A segment too small for an entry is simply read.
             segment_path.with_suffix(".index").write_bytes(self.offsets)
             segment_path.with_suffix(".timeindex").write_bytes(self.times)
-        content = _FIELDS.pack(*self.summary[:-1]) + self.summary.history
+        content = _FIELDS.pack(*self.summary[:-1]) + self.summary.state
         segment_path.with_suffix(".summary").write_bytes(
             crc32c(content, _SEED).to_bytes(4) + content
         )

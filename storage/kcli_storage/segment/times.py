@@ -1,4 +1,4 @@
-"""Finds records by their timestamps."""
+"""Finds records by their timestamps (KIP-33)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A log's `log.bounds`: the offsets that its segments cannot tell."""
+"""The offsets that a log's segments cannot tell: its `log.bounds`, and its checkpoint."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from kcli_storage.disk import read_if_present, replace_file, write_durably
 from kcli_storage.sealed import is_sealed, seal, unseal
 
 FILE = "log.bounds"
+UNKNOWN = -1
 _OFFSETS = range(2**62)  # No log gets near the end of this, and one that did could not grow.
 
 
@@ -20,6 +21,17 @@ class LogBounds(NamedTuple):
     cleaned_offset: int = 0
     horizon_ms: int = -1
     revision: int = 0
+
+
+class CheckpointedOffsets(NamedTuple):
+    """A log's line in its directory's checkpoint. The id keeps it from a recreated topic."""
+
+    topic_id: bytes
+    high_watermark: int = 0
+    flushed_offset: int = 0
+    end_offset: int = UNKNOWN
+    last_epoch: int = UNKNOWN
+    bounds: LogBounds = LogBounds()
 
 
 def read_bounds(folder: Path) -> LogBounds | None:

@@ -1,4 +1,4 @@
-"""Where each leader epoch begins in a log."""
+"""Where each leader epoch begins in a log (KIP-101)."""
 
 import struct
 from bisect import bisect_left, bisect_right

@@ -1,4 +1,4 @@
-"""What a log remembers of idempotent producers, to refuse gaps and recognise retries."""
+"""What a log remembers of idempotent producers, to refuse gaps and recognise retries (KIP-98)."""
 
 import struct
 from collections.abc import Container

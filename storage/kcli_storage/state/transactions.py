@@ -1,4 +1,4 @@
-"""A log's transactions: which are open, which may not be replicated yet, and which aborted."""
+"""A log's transactions (KIP-98): the open, the aborted, and those not yet replicated."""
 
 import struct
 from bisect import bisect_left
