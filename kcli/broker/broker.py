@@ -9,13 +9,13 @@ from kcli.broker.auto_create import AutoCreator
 from kcli.broker.cleaning.cleaner import Cleaner
 from kcli.broker.coordinator.partition_writer import PartitionJournal
 from kcli.broker.groups.coordinator import GroupCoordinator
+from kcli.broker.handlers.served import served_apis
 from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.broker.logs import LogManager
 from kcli.broker.network import Address, Connect
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.replicas import OPEN_RETRY_MS, ReplicaManager
-from kcli.broker.requests.served import served_apis
 from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
 from kcli.metadata.part import MetadataDelta

@@ -15,8 +15,8 @@ from kcli.protocol import framing
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.framing import RequestHeader
+from kcli.server.channel import Stream
 from kcli.server.loop import Loop
-from kcli.server.stream import Stream
 from kcli_storage.errors import StorageError
 
 if TYPE_CHECKING:

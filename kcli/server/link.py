@@ -12,8 +12,8 @@ from kcli.common.pending import Pending
 from kcli.protocol import framing
 from kcli.protocol.errors import ProtocolError
 from kcli.protocol.schema import Request, S
+from kcli.server.channel import Stream
 from kcli.server.loop import Loop
-from kcli.server.stream import Stream
 
 _ANY_SIZE = 2**31 - 1
 _CLIENT_ID = "kcli-node:"

@@ -92,7 +92,7 @@ class ServerNode:
 
     def _start_controller(self) -> None:
         from kcli.controller.node import ControllerNode
-        from kcli.server.controller_service import controller_service
+        from kcli.server.controller_apis import controller_service
         from kcli.server.raft_file import RaftFile
 
         config, loop = self._config, self._loop

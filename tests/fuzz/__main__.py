@@ -21,7 +21,7 @@ def fuzz(name, seconds):
     import atheris
 
     with atheris.instrument_imports(include=["kcli", "kcli_storage"]):
-        from kcli.broker.requests.served import served_apis
+        from kcli.broker.handlers.served import served_apis
         from kcli.protocol import codec
         from tests.fuzz.targets import TARGETS
 

@@ -16,8 +16,8 @@ from kcli.cluster.processes import running
 from kcli.common.errors import KcliError
 from kcli.config.node import Listener
 from kcli.server import listener
+from kcli.server.channel import SENDFILE_BYTES, Stream
 from kcli.server.loop import Loop
-from kcli.server.stream import SENDFILE_BYTES, Stream
 from kcli_storage.segment import files
 from tests.storage.support import NOW, Store, batch, contents, values
 from tests.support.tools import wait_for

@@ -7,8 +7,8 @@ import itertools
 import uuid
 
 from kcli.broker.groups.coordinator import GroupCoordinator
+from kcli.broker.handlers.served import served_apis
 from kcli.broker.requests.api import Context
-from kcli.broker.requests.served import served_apis
 from kcli.common.clock import Alarm
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig

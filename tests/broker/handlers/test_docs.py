@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from kcli.broker.handlers.cluster.api_versions import advertise
-from kcli.broker.requests.served import served_apis
+from kcli.broker.handlers.served import served_apis
 from kcli.protocol.apis import ApiKey
 
 
