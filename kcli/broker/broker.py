@@ -13,18 +13,16 @@ from kcli.broker.handlers.served import served_apis
 from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.broker.logs import LogManager
 from kcli.broker.network import Address, Connect
-from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.replication.replicas import OPEN_RETRY_MS, ReplicaManager
+from kcli.broker.replication.replicas import ReplicaManager
+from kcli.broker.requests.dispatcher import Dispatcher, Interceptor
 from kcli.common.clock import Clock
 from kcli.config.node import NodeConfig
 from kcli.metadata.part import MetadataDelta
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
-from kcli_storage.errors import DiskError
 
 if TYPE_CHECKING:
-    from kcli.broker.requests.quotas import Throttle
     from kcli.broker.transactions.service import TransactionService
 
 PRODUCER_IDS_PER_EPOCH = 10**9
@@ -41,7 +39,7 @@ class Broker:
         logs: LogManager,
     ) -> None:
         self.config, self.clock, self.logs = config, clock, logs
-        self.apis = served_apis(config.api_version_caps)
+        self.dispatcher = Dispatcher(served_apis(config.api_version_caps), self, self._interceptors)
         self.membership = BrokerLifecycle(config, clock, random, connect, controllers, logs)
         self.image, self.controllers = self.membership.image, self.membership.controllers
         self.replicas = ReplicaManager(
@@ -65,10 +63,10 @@ class Broker:
         return TransactionService(self, self._connect)
 
     @cached_property
-    def throttle(self) -> "Throttle":
-        from kcli.broker.requests.quotas import Throttle
+    def _quotas(self) -> Interceptor:
+        from kcli.broker.requests.quotas import QuotaInterceptor
 
-        return Throttle(self.config, self.clock, self.image.quotas)
+        return QuotaInterceptor(self.config, self.clock, self.image.quotas)
 
     def start(self) -> None:
         self.membership.start(self._on_metadata, self.replicas.log_ends)
@@ -78,7 +76,12 @@ class Broker:
         """No two registrations share an epoch, so this needs no word from the controller."""
         return self.membership.epoch * PRODUCER_IDS_PER_EPOCH + next(self._producer_ids)
 
+    def _interceptors(self) -> list[Interceptor]:
+        """Those of the features that are on, outermost first."""
+        return [self._quotas] if self.image.quotas else []
+
     def _on_metadata(self, changes: MetadataDelta) -> None:
+        self.dispatcher.features_changed()
         self.replicas.reconcile(changes)
         self._cleaner.topics_changed()
         if any(topic_id not in self.image.topics.by_id for topic_id in changes.topics):
@@ -91,17 +94,9 @@ class Broker:
         if partition.topic not in (OFFSETS_TOPIC, TRANSACTIONS_TOPIC):
             return
         is_groups = partition.topic == OFFSETS_TOPIC
-        try:
-            coordinator = self.groups if is_groups else self.transactions.coordinator
-        except DiskError as error:  # Its import found no descriptor.
-            refusal_for(error)
-            self.clock.call_later(OPEN_RETRY_MS, partial(self._on_epoch_if_open, partition))
-            return
+        # A follower loads the code too: it has just made the replica's files, so it can open some.
+        coordinator = self.groups if is_groups else self.transactions.coordinator
         if partition.leadership:
             coordinator.elect(partition.state.index, PartitionJournal(partition))
         else:
             coordinator.resign(partition.state.index)
-
-    def _on_epoch_if_open(self, partition: Partition) -> None:
-        if not partition.log.closed:
-            self._on_epoch(partition)

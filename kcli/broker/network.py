@@ -7,6 +7,8 @@ from kcli.common.pending import Pending
 from kcli.protocol.schema import Request, S
 
 Address = tuple[str, int]
+# The client id of a node's requests is this, and then the id of its cluster.
+NODE_CLIENT_ID = "kcli-node:"
 
 
 class Link(Protocol):
@@ -24,3 +26,12 @@ class Link(Protocol):
 
 
 Connect = Callable[[Address], Link]
+
+
+def is_stranger(client_id: str, cluster_id: str) -> bool:
+    """Whether a request is from a node of another cluster, one of whose ports we now have.
+
+    Nothing else in it may tell: a copy of a cluster has the same topic ids and epochs.
+    """
+    theirs = client_id.startswith(NODE_CLIENT_ID) and client_id.removeprefix(NODE_CLIENT_ID)
+    return bool(theirs and cluster_id) and theirs != cluster_id

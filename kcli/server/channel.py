@@ -1,47 +1,32 @@
-"""Frames over one non-blocking socket."""
+"""Cuts a transport's bytes into frames, and has the loop watch for more."""
 
-import errno
 import mmap
-import os
-import socket
-from collections import deque
 from contextlib import suppress
-from itertools import islice, takewhile
-from typing import Any
 
 from kcli.protocol.framing import SIZE
 from kcli.server.loop import READ, WRITE, Loop
+from kcli.server.transport import Transport
 from kcli_storage.errors import StorageError
-from kcli_storage.segment.slices import FileSlice
 
 SMALL_BUFFER_BYTES = 16 * 1024
 # Room for a larger frame is made as its bytes arrive, not on the word of its size.
 TRUSTED_FRAME_BYTES = 2 * 1024 * 1024
-# Below this, a copy is cheaper than sendfile's extra call and extra packet.
-SENDFILE_BYTES = 4096
-_MAX_BUFFERS_PER_SEND = 512
-# What macOS and Linux say of a file system that cannot send its files.
-_NO_SENDFILE = (errno.EOPNOTSUPP, errno.EINVAL, errno.ENOSYS)
-_MORE = getattr(socket, "MSG_MORE", 0)
 
 
-class Stream:
-    """Owns its socket. Subclasses take frames in `on_frame`, and may hold them back."""
+class Channel:
+    """Owns its transport. Subclasses take frames in `on_frame`, and may hold them back."""
 
-    def __init__(self, loop: Loop, sock: socket.socket, max_frame_bytes: int) -> None:
-        self.loop = loop
+    def __init__(self, loop: Loop, transport: Transport, max_frame_bytes: int) -> None:
+        self.loop, self.transport = loop, transport
         self.is_open = True
         self.was_active = True  # Set by traffic, and cleared by whoever checks for idleness.
-        self._socket, self._fd = sock, sock.fileno()
         self._max_frame_bytes = max_frame_bytes
         self._buffer = _new_buffer(SMALL_BUFFER_BYTES)
         self._start = self._end = 0
         self._frame_bytes = 0  # With its size, of the frame that is arriving.
-        self._outbox: deque[Any] = deque()
-        self._sent_of_slice = 0
+        self._outbox = transport.outbox
         self._events = 0
         self._is_pumping = self._pump_is_due = self._is_connecting = False
-        sock.setblocking(False)
 
     def on_frame(self, frame: memoryview) -> None:
         """`frame` is overwritten once this returns."""
@@ -56,20 +41,10 @@ class Stream:
     def wants_frames(self) -> bool:
         return True
 
-    @property
-    def unsent(self) -> int:
-        """How many buffers and slices wait for the peer to read."""
-        return len(self._outbox)
-
     def await_connection(self) -> None:
         """The socket is still connecting: send nothing until it is writable."""
         self._is_connecting = True
         self._watch(WRITE)
-
-    def send(self, parts: list[Any]) -> None:
-        """Queue a frame's buffers and file slices; `pump` sends them. Raises StorageError."""
-        if self.is_open:
-            self._outbox += parts if len(parts) == 1 else _gathered(parts)
 
     def pump(self) -> None:
         """Send what is queued, hand over the frames that have arrived, and watch for the rest."""
@@ -97,7 +72,7 @@ class Stream:
         """Send what is queued now, and take a turn of the loop only if that leaves work."""
         if not (self._is_pumping or self._is_connecting):
             with suppress(OSError, StorageError):  # The pump meets it again, and closes.
-                self._send_all()
+                self.transport.flush()
             if self._outbox or self._start < self._end or self._events != READ:
                 self.pump_soon()
 
@@ -111,14 +86,13 @@ class Stream:
         if self.is_open:
             self.is_open = False
             self._watch(0)
-            self._socket.close()
-            self._outbox.clear()
+            self.transport.close()
             self.on_closed()
 
     def _watch(self, events: int) -> None:
         if events != self._events:
             self._events = events
-            self.loop.watch(self._fd, events, self._on_ready)
+            self.loop.watch(self.transport.fd, events, self._on_ready)
 
     def _on_ready(self, events: int) -> None:
         self.was_active, self._is_connecting = True, False
@@ -134,7 +108,7 @@ class Stream:
         # Stopping soon after this frame's end leaves little to move to the front for the next.
         limit = self._start + self._frame_bytes + SMALL_BUFFER_BYTES
         try:
-            received = self._socket.recv_into(self._buffer[self._end : limit])
+            received = self.transport.receive_into(self._buffer[self._end : limit])
         except BlockingIOError:
             return
         except OSError:
@@ -170,64 +144,11 @@ class Stream:
 
     def _flush(self) -> None:
         try:
-            self._send_all()
+            self.transport.flush()
         except BlockingIOError:
             pass
         except (OSError, StorageError):
             self.close()
-
-    def _send_all(self) -> None:
-        outbox = self._outbox
-        while outbox:
-            if type(first := outbox[0]) is FileSlice:
-                self._send_slice(first)
-            elif len(outbox) > 1:
-                self._send_buffers()
-            elif (sent := self._socket.send(first)) < len(first):
-                outbox[0] = memoryview(first)[sent:]
-            else:
-                outbox.pop()
-
-    def _send_slice(self, part: FileSlice) -> None:
-        done = self._sent_of_slice
-        try:
-            sent = os.sendfile(self._fd, part.fd, part.position + done, len(part) - done)
-        except OSError as error:
-            if error.errno not in _NO_SENDFILE:
-                raise
-            self._outbox[0], self._sent_of_slice = memoryview(part.read())[done:], 0
-            return
-        if not sent:
-            raise OSError("the log was truncated under the response")
-        self._sent_of_slice = (done + sent) % len(part)
-        if not self._sent_of_slice:
-            self._outbox.popleft()
-
-    def _send_buffers(self) -> None:
-        outbox = self._outbox
-        buffers = list(islice(takewhile(_is_buffer, outbox), _MAX_BUFFERS_PER_SEND))
-        sent = self._socket.sendmsg(buffers, (), _MORE if len(buffers) < len(outbox) else 0)
-        for buffer in buffers:
-            if sent < len(buffer):
-                outbox[0] = memoryview(buffer)[sent:]
-                return
-            sent -= len(outbox.popleft())
-
-
-def _gathered(parts: list[Any]) -> list[Any]:
-    """Copy each run of small parts into one buffer, so that a small frame takes one `send`."""
-    gathered, run = [], bytearray()
-    for part in parts:
-        if len(part) < SENDFILE_BYTES:
-            run += part.read() if type(part) is FileSlice else part
-        else:
-            gathered += [run, part] if run else [part]
-            run = bytearray()
-    return [*gathered, run] if run else gathered
-
-
-def _is_buffer(part: object) -> bool:
-    return type(part) is not FileSlice
 
 
 def _new_buffer(size: int) -> memoryview:

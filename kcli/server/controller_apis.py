@@ -1,14 +1,16 @@
 """What a controller listener serves: kcli's own messages, and enough of Kafka's for the tools."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-from kcli.broker.handlers.cluster.api_versions import advertise
 from kcli.broker.handlers.cluster.describe_cluster import CONTROLLERS
-from kcli.broker.requests.api import Api
+from kcli.broker.network import is_stranger
+from kcli.broker.requests.api import Api, RequestContext, advertise, api, top_level_error
+from kcli.broker.requests.dispatcher import Dispatcher, Handle
+from kcli.broker.requests.rights import ANYONE, CLUSTER, CLUSTER_ACTION, DESCRIBE, Right, Rights
 from kcli.controller.node import ControllerNode
 from kcli.metadata.names import METADATA_TOPIC
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.internal import control
 from kcli.protocol.messages import describe_quorum
 from kcli.protocol.messages.api_versions import ApiVersionsRequest
@@ -21,43 +23,54 @@ from kcli.protocol.messages.metadata import (
     MetadataRequest,
     MetadataResponse,
     MetadataResponseBroker,
+    MetadataResponseTopic,
 )
 from kcli.protocol.schema import Request
-from kcli.server.connection import Connection, Service
-from kcli.server.link import is_stranger
 
 
-class _Caller(NamedTuple):
-    peer: Connection
-    client_id: str
-
-
-def controller_service(node: ControllerNode) -> Service:
-    def from_broker(caller: _Caller, request: Any) -> object:
+def controller_dispatcher(node: ControllerNode) -> Dispatcher:
+    def from_broker(ctx: RequestContext, request: Any) -> object:
         is_joining = isinstance(request, control.RegisterRequest)  # Its own refusal says more.
-        if not is_joining and is_stranger(caller.client_id, node.quorum.cluster_id):
-            return control.ControlResponse(
-                error_code=ErrorCode.INCONSISTENT_CLUSTER_ID,
-                error_message="Another cluster's controller has the port of this one's.",
-            )
-        return node.request(request, caller.peer)
+        if not is_joining and is_stranger(ctx.client_id, node.quorum.cluster_id):
+            message = "Another cluster's controller has the port of this one's."
+            raise KafkaError(ErrorCode.INCONSISTENT_CLUSTER_ID, message)
+        return node.request(request, ctx.session)
 
-    handlers: dict[type[Request[Any]], Callable[[_Caller, Any], object]] = {
-        control.RaftMessage: lambda caller, message: node.receive(message, caller.peer),
-        control.RegisterRequest: from_broker,
-        control.BrokerHeartbeatRequest: from_broker,
-        control.FetchMetadataRequest: from_broker,
-        control.AlterIsrRequest: from_broker,
-        control.ForwardRequest: from_broker,
-        ApiVersionsRequest: lambda *_: advertise(apis.values()),
-        MetadataRequest: lambda *_: _list_brokers(node),
-        DescribeClusterRequest: lambda _, request: _describe_cluster(node, request),
-        describe_quorum.DescribeQuorumRequest: lambda *_: _describe_quorum(node),
-    }
-    apis: dict[int, Api] = {
-        cls.API: Api(cls, *cls.VERSIONS, each) for cls, each in handlers.items()
-    }
-    return Service(apis, lambda peer, header: _Caller(peer, header.client_id), node.disconnected)
+    def from_voter(ctx: RequestContext, message: control.RaftMessage) -> None:
+        node.receive(message, ctx.session)
+
+    def serve(
+        cls: type[Request[Any]],
+        rights: Rights,
+        handle: Handle,
+        error_response: Callable[..., Any] = top_level_error,
+    ) -> None:
+        declare = api(cls, versions=cls.VERSIONS, rights=rights, error_response=error_response)
+        apis[cls.API] = declare(handle)
+
+    apis: dict[int, Api] = {}
+    of_nodes, to_describe = [Right(CLUSTER_ACTION, CLUSTER)], [Right(DESCRIBE, CLUSTER)]
+    serve(control.RaftMessage, of_nodes, from_voter, error_response=lambda *_: None)
+    serve(control.RegisterRequest, of_nodes, from_broker)
+    serve(control.BrokerHeartbeatRequest, of_nodes, from_broker)
+    serve(control.FetchMetadataRequest, of_nodes, from_broker)
+    serve(control.AlterIsrRequest, of_nodes, from_broker)
+    serve(control.ForwardRequest, of_nodes, from_broker)
+    serve(ApiVersionsRequest, ANYONE, lambda *_: advertise(apis.values()))
+    serve(MetadataRequest, ANYONE, lambda *_: _list_brokers(node), _refuse_metadata)
+    serve(DescribeClusterRequest, to_describe, lambda _, asked: _describe_cluster(node, asked))
+    serve(describe_quorum.DescribeQuorumRequest, to_describe, lambda *_: _describe_quorum(node))
+    return Dispatcher(apis, on_disconnect=node.disconnected)
+
+
+def _refuse_metadata(
+    ctx: RequestContext, request: MetadataRequest, error: KafkaError
+) -> MetadataResponse:
+    topics = [
+        MetadataResponseTopic(error_code=error.code, name=each.name, topic_id=each.topic_id)
+        for each in request.topics or ()
+    ]
+    return MetadataResponse(error_code=error.code, topics=topics)
 
 
 def _list_brokers(node: ControllerNode) -> MetadataResponse:

@@ -1,33 +1,27 @@
-"""This node's connections to others."""
+"""This node's connections to others, and a broker's to the controller in its own process."""
 
 import errno
 import socket
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kcli.broker.network import Address
-from kcli.common.clock import Timer
+from kcli.broker.network import NODE_CLIENT_ID, Address
+from kcli.common.clock import Clock, Timer, with_deadline
 from kcli.common.pending import Pending
 from kcli.protocol import framing
 from kcli.protocol.errors import ProtocolError
 from kcli.protocol.schema import Request, S
-from kcli.server.channel import Stream
+from kcli.server.channel import Channel
+from kcli.server.transport import Transport
+
+if TYPE_CHECKING:
+    from kcli.controller.node import ControllerNode
 from kcli.server.loop import Loop
 
 _ANY_SIZE = 2**31 - 1
-_CLIENT_ID = "kcli-node:"
 # One-way messages to a frozen peer are dropped past this many; Raft sends them again.
 MAX_UNSENT = 256
-
-
-def is_stranger(client_id: str, cluster_id: str) -> bool:
-    """Whether a request is from a node of another cluster, one of whose ports we now have.
-
-    Nothing else in it may tell: a copy of a cluster has the same topic ids and epochs.
-    """
-    theirs = client_id.startswith(_CLIENT_ID) and client_id.removeprefix(_CLIENT_ID)
-    return bool(theirs and cluster_id) and theirs != cluster_id
 
 
 class TcpLink:
@@ -38,34 +32,34 @@ class TcpLink:
     ) -> None:
         self.on_close: Callable[[], object] | None = None
         self._loop, self._address, self._cluster_id = loop, address, cluster_id
-        self._stream: _Calls | None = None
+        self._channel: _Calls | None = None
         self._failed_attempts = 0
 
     def call(self, request: Request[S], timeout_ms: int) -> Pending[S | None]:
         reply: Pending[S | None] = Pending()
-        if stream := self._open():
-            stream.expect(type(request), reply, timeout_ms)
-            stream.post(request, self._cluster_id())
+        if channel := self._open():
+            channel.expect(type(request), reply, timeout_ms)
+            channel.post(request, self._cluster_id())
         else:
             reply.resolve(None)
         return reply
 
     def send(self, message: Request[Any]) -> None:
         """Send a message that has no response, if the peer is there."""
-        if (stream := self._open()) and stream.unsent < MAX_UNSENT:
-            stream.post(message, self._cluster_id())
+        if (channel := self._open()) and len(channel.transport.outbox) < MAX_UNSENT:
+            channel.post(message, self._cluster_id())
 
     def close(self) -> None:
-        if self._stream:
-            self._stream.close()
+        if self._channel:
+            self._channel.close()
 
     def _open(self) -> "_Calls | None":
-        if self._stream is None:
+        if self._channel is None:
             try:
-                self._stream = _Calls(self._loop, self._connect(), self._closed)
+                self._channel = _Calls(self._loop, self._connect(), self._closed)
             except OSError:
                 self._failed_attempts += 1
-        return self._stream
+        return self._channel
 
     def _connect(self) -> socket.socket:
         host, port = self._address
@@ -82,17 +76,40 @@ class TcpLink:
         return sock
 
     def _closed(self, was_answered: bool) -> None:
-        self._stream = None
+        self._channel = None
         self._failed_attempts += not was_answered
         if self.on_close:
             self.on_close()
 
 
-class _Calls(Stream):
+class LocalLink:
+    """It is also the controller's peer, and one that never closes."""
+
+    is_open = True
+
+    def __init__(self, clock: Clock, controller: "ControllerNode") -> None:
+        self.on_close: Callable[[], object] | None = None
+        self._clock, self._controller = clock, controller
+
+    def call(self, request: Any, timeout_ms: int) -> Pending[Any]:
+        reply: Pending[Any] = Pending()
+
+        # Each hop waits for the loop, as over a socket, so neither side runs inside the other.
+        def answer(response: object) -> None:
+            self._clock.call_later(0, lambda: reply.resolve(response))
+
+        self._clock.call_later(0, lambda: self._controller.request(request, self).then(answer))
+        return with_deadline(self._clock, reply, timeout_ms, None)
+
+    def close(self) -> None:
+        pass
+
+
+class _Calls(Channel):
     """One connection's calls, which are answered in order."""
 
     def __init__(self, loop: Loop, sock: socket.socket, closed: Callable[[bool], None]) -> None:
-        super().__init__(loop, sock, _ANY_SIZE)
+        super().__init__(loop, Transport(sock), _ANY_SIZE)
         self._closed = closed
         self._calls: deque[tuple[type[Request[Any]], Pending[Any], Timer]] = deque()
         self._was_answered = False
@@ -102,8 +119,8 @@ class _Calls(Stream):
         self._calls.append((cls, reply, self.loop.call_later(timeout_ms, self.close)))
 
     def post(self, request: Request[Any], cluster_id: str | None) -> None:
-        client_id = _CLIENT_ID + (cluster_id or "")
-        self.send(framing.encode_request(request, request.VERSIONS[1], 0, client_id))
+        client_id = NODE_CLIENT_ID + (cluster_id or "")
+        self.transport.queue(framing.encode_request(request, request.VERSIONS[1], 0, client_id))
         self.flush_and_pump_soon()
 
     def on_frame(self, frame: memoryview) -> None:

@@ -6,10 +6,13 @@ import socket
 import sys
 from functools import partial
 
+from kcli.broker.requests.dispatcher import Dispatcher
+from kcli.broker.requests.session import Session
 from kcli.common.errors import KcliError
 from kcli.config.node import Listener, NodeConfig
-from kcli.server.connection import Connection, Service
+from kcli.server.connection import Connection
 from kcli.server.loop import READ, Loop
+from kcli.server.transport import Transport
 
 logger = logging.getLogger(__name__)
 
@@ -47,19 +50,14 @@ class Port:
         self._connections = connections  # Each with the time at which it was last seen active.
         self._has_refused = False
 
-    def serve(self, service: Service) -> None:
-        def on_closed(connection: Connection) -> None:
-            del self._connections[connection]
-            if service.on_closed:
-                service.on_closed(connection)
-
+    def serve(self, dispatcher: Dispatcher) -> None:
         for sock in self._sockets:
-            self._listen(sock, service._replace(on_closed=on_closed))
+            self._listen(sock, dispatcher)
 
-    def _listen(self, sock: socket.socket, service: Service) -> None:
-        self._loop.watch(sock.fileno(), READ, partial(self._accept, sock, service))
+    def _listen(self, sock: socket.socket, dispatcher: Dispatcher) -> None:
+        self._loop.watch(sock.fileno(), READ, partial(self._accept, sock, dispatcher))
 
-    def _accept(self, sock: socket.socket, service: Service, _: int) -> None:
+    def _accept(self, sock: socket.socket, dispatcher: Dispatcher, _: int) -> None:
         for _ in range(_ACCEPTS_PER_TURN):
             try:
                 client, address = sock.accept()
@@ -68,15 +66,21 @@ class Port:
                 if error.errno in (errno.EMFILE, errno.ENFILE):
                     self._complain("the process has no file descriptor left (ulimit -n)")
                     self._loop.watch(sock.fileno(), 0, None)
-                    self._loop.call_later(ACCEPT_RETRY_MS, partial(self._listen, sock, service))
+                    self._loop.call_later(ACCEPT_RETRY_MS, partial(self._listen, sock, dispatcher))
                 return
             if cause := self._why_full():
                 self._complain(cause)
                 client.close()
                 continue
             self._has_refused = False
-            limit = self._config.socket_request_max_bytes
-            connection = Connection(self._loop, client, limit, service, address[0])
+            connection = Connection(
+                self._loop,
+                Transport(client),
+                self._config.socket_request_max_bytes,
+                dispatcher,
+                Session(self.listener.name, *address[:2]),
+                self._connections.pop,
+            )
             self._connections[connection] = self._loop.now_ms()
             connection.pump()
 

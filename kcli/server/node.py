@@ -2,19 +2,16 @@
 
 import logging
 import resource
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from random import Random
 from typing import TYPE_CHECKING
 
 from kcli.broker.network import Address, Link
-from kcli.broker.requests.api import CloseConnection, Context
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.protocol.framing import RequestHeader
-from kcli.server.connection import Connection, Service
-from kcli.server.link import TcpLink, is_stranger
+from kcli.server.connection import Connection
+from kcli.server.link import LocalLink, TcpLink
 from kcli.server.listener import Port, sweep_idle
 from kcli.server.loop import Loop
 from kcli_storage.directory.data_directory import DataDirectory
@@ -92,7 +89,7 @@ class ServerNode:
 
     def _start_controller(self) -> None:
         from kcli.controller.node import ControllerNode
-        from kcli.server.controller_apis import controller_service
+        from kcli.server.controller_apis import controller_dispatcher
         from kcli.server.raft_file import RaftFile
 
         config, loop = self._config, self._loop
@@ -109,7 +106,7 @@ class ServerNode:
         )
         controller.named.then(partial(self._claim, directory, controller.quorum.raft.id))
         for port in self._controller_ports:
-            port.serve(controller_service(controller))
+            port.serve(controller_dispatcher(controller))
             logger.info("Controller %s is listening on %s", config.node_id, port.listener)
 
     def _claim(self, directory: DataDirectory, node_id: int, cluster_id: str) -> None:
@@ -141,8 +138,6 @@ class ServerNode:
 
     def _connect(self, address: Address) -> Link:
         if self._controller and address == _OWN_CONTROLLER:
-            from kcli.server.local_link import LocalLink
-
             return LocalLink(self._loop, self._controller)
         return TcpLink(self._loop, address, self._cluster_id)
 
@@ -151,22 +146,13 @@ class ServerNode:
 
     def _serve_clients(self, broker: "Broker") -> None:
         for port in self._client_ports:
-            port.serve(Service(broker.apis, _contexts(broker, port.listener.name), broker=broker))
+            port.serve(broker.dispatcher)
             logger.info("Broker %d is ready on %s", broker.id, port.listener)
         sweep_idle(self._loop, self._clients, self._config.connections_max_idle_ms)
 
     def _on_roll(self, log: Log) -> None:
         if self._broker:
             self._broker.logs.flush(log)
-
-
-def _contexts(broker: "Broker", listener: str) -> Callable[[Connection, RequestHeader], Context]:
-    def context(connection: Connection, header: RequestHeader) -> Context:
-        if is_stranger(header.client_id, broker.image.cluster.cluster_id):
-            raise CloseConnection("it is from a node of another cluster")
-        return Context(broker, header.version, header.client_id, f"/{connection.host}", listener)
-
-    return context
 
 
 def _raise_descriptor_limit() -> int:

@@ -4,13 +4,11 @@ import gc
 import logging
 import os
 import signal
-import sys
 
 from kcli import __version__
 from kcli.common.errors import KcliError
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
-from kcli.server.descriptors import ImportGuard
 from kcli.server.loop import Loop
 from kcli.server.node import ServerNode
 from kcli_storage.errors import StorageError
@@ -40,7 +38,6 @@ def _run(config: NodeConfig) -> None:
         logger.warning("%s", warning)
     node = ServerNode(config, loop)
     node.start()
-    sys.meta_path.insert(0, ImportGuard())
     # What exists now lives for good, so collections need not look at it again.
     gc.freeze()
     gc.enable()

@@ -1,19 +1,15 @@
 """Well-formed requests that make no sense, sent to a simulated broker and its controller."""
 
-from contextlib import suppress
 from pathlib import Path
-from types import CoroutineType
 
-from kcli.broker.requests.api import CloseConnection, Context
-from kcli.common.pending import Pending, start
-from kcli.protocol import codec
+from kcli.protocol import framing
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.messages import create_topics, find_coordinator, init_producer_id
-from kcli_storage.segment.slices import FileSlice
 from tests.fuzz.choices import Choices, Target, scratch_folder
 from tests.fuzz.nonsense import LONGEST, Author
 from tests.simulation.cluster import Cluster
 from tests.simulation.world import World
+from tests.support.dispatch import StrictSession, exchange, unframed
 
 BROKER, CONTROLLER = 1, 1001
 SETTINGS = {
@@ -31,7 +27,7 @@ STORIES = [
 ]
 
 
-class Session:
+class Fuzzer:
     def __init__(self, cluster, choices):
         self.cluster, self.world, self.choices = cluster, cluster.world, choices
         self.author = Author(choices, lambda: self.world.epoch_ms + self.world.now)
@@ -41,22 +37,20 @@ class Session:
         return self.cluster.processes[BROKER]
 
     def send(self, request, version):
-        """Return the pending response. Both pass through the codec, as on a connection."""
-        form = version, version >= request.FLEXIBLE
+        """Return the pending response. Both pass as frames, each on a connection of its own."""
 
-        def written(response):
-            if response is not None:
-                parts = codec.writer_for(type(response), *form)(response, bytearray())
-                data = b"".join(p.read() if isinstance(p, FileSlice) else p for p in parts)
-                self.author.hear(codec.decode(request.RESPONSE, data, *form))
+        def read(frame):
+            if frame is None:
+                return None
+            _, response = framing.decode_response(type(request), version, frame)
+            self.author.hear(response)
+            return response
 
-        received = codec.decode(type(request), codec.encode(request, *form), *form)
-        reply = start(self._serve(received, version))
-        reply.then(written)
-        return reply
+        sent = unframed(framing.encode_request(request, version, 0, "fuzz"))
+        return exchange(self.process.dispatcher, StrictSession(), sent).map(read)
 
     def ask(self, request):
-        reply = self.send(request, self.process.broker.apis[request.API].max_version)
+        reply = self.send(request, self.process.dispatcher.apis[request.API].max_version)
         assert self.world.run(10_000, lambda: reply.done), f"No answer to {request}"
         return reply.value
 
@@ -76,13 +70,14 @@ class Session:
         assert not self.ask(begin).error_code
 
     def send_nonsense(self):
-        apis = self.process.broker.apis
+        apis = self.process.dispatcher.apis
         if self.choices.below(4):
             keys = [self.choices.pick(sorted(apis))]
         else:
             keys = [ApiKey[name] for name in self.choices.pick(STORIES).split()]
         for api in map(apis.get, keys):
-            version = self.choices.pick(range(api.max_version, api.request.VERSIONS[0] - 1, -1))
+            oldest = max(api.min_version, api.request.VERSIONS[0])
+            version = self.choices.pick(range(api.max_version, oldest - 1, -1))
             request = self.author.write(api.request, version)
             try:
                 self.send(request, version)
@@ -98,15 +93,6 @@ class Session:
             self.cluster.start(node)
         self._await_broker()
 
-    async def _serve(self, request, version):
-        broker = self.process.broker
-        context = Context(broker, version, "fuzz", "/fuzz", "PLAINTEXT")
-        with suppress(CloseConnection):
-            result = broker.apis[request.API].handle(context, request)
-            while isinstance(result, CoroutineType | Pending):
-                result = await result
-            return result
-
     def _await_broker(self):
         assert self.world.run(20_000, lambda: self.process.is_serving)
 
@@ -116,14 +102,14 @@ def _check(data):
     with scratch_folder() as folder:
         cluster = Cluster(World(0), Path(folder), 1, 1, SETTINGS)
         try:
-            session = Session(cluster, Choices(data))
-            session.prepare()
-            while session.choices:
-                session.send_nonsense()
+            fuzzer = Fuzzer(cluster, Choices(data))
+            fuzzer.prepare()
+            while fuzzer.choices:
+                fuzzer.send_nonsense()
             cluster.world.run(2500)
-            session.create("before")
-            session.restart()
-            session.create("after")
+            fuzzer.create("before")
+            fuzzer.restart()
+            fuzzer.create("after")
         finally:
             cluster.close()
 

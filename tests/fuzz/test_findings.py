@@ -71,12 +71,12 @@ def test_patterns_and_names_need_not_be_utf_8():
 def test_a_leader_is_not_its_own_follower(tmp_path):
     cluster = Cluster(World(0), tmp_path, 1, 1, {})
     try:
-        session = handlers.Session(cluster, Choices(b""))
-        session.prepare()
-        topic_id = session.process.broker.image.topics.partition("t", 0).topic_id
+        fuzzer = handlers.Fuzzer(cluster, Choices(b""))
+        fuzzer.prepare()
+        topic_id = fuzzer.process.broker.image.topics.partition("t", 0).topic_id
         wanted = ReplicaFetchPartition(topic_id=topic_id, leader_epoch=-1, last_epoch=-1)
         request = ReplicaFetchRequest(broker_id=handlers.BROKER, partitions=[wanted])
-        assert session.ask(request).partitions[0].error_code == ErrorCode.UNKNOWN_LEADER_EPOCH
+        assert fuzzer.ask(request).partitions[0].error_code == ErrorCode.UNKNOWN_LEADER_EPOCH
     finally:
         cluster.close()
 

@@ -16,8 +16,9 @@ from kcli.cluster.processes import running
 from kcli.common.errors import KcliError
 from kcli.config.node import Listener
 from kcli.server import listener
-from kcli.server.channel import SENDFILE_BYTES, Stream
+from kcli.server.channel import Channel
 from kcli.server.loop import Loop
+from kcli.server.transport import SENDFILE_BYTES, Transport
 from kcli_storage.segment import files
 from tests.storage.support import NOW, Store, batch, contents, values
 from tests.support.tools import wait_for
@@ -45,13 +46,13 @@ def test_a_log_is_written_without_pwritev(store, monkeypatch):
     assert values(store.restart()) == [b"a", b"b" * 10_000]
 
 
-def sent_by_a_stream(piece):
+def sent_by_a_channel(piece):
     ours, theirs = socket.socketpair()
-    stream = Stream(Loop(), ours, 100)
-    stream.send([b"before", piece, b"after"])
-    stream.pump()
-    was_open = stream.is_open
-    stream.close()
+    channel = Channel(Loop(), Transport(ours), 100)
+    channel.transport.queue([b"before", piece, b"after"])
+    channel.pump()
+    was_open = channel.is_open
+    channel.close()
     with theirs, theirs.makefile("rb") as received:
         return received.read(), was_open
 
@@ -61,14 +62,14 @@ def test_records_are_copied_where_the_file_system_has_no_sendfile(store, monkeyp
     store.log.append(batch(bytes(SENDFILE_BYTES)), 0, NOW)
     monkeypatch.setattr(os, "sendfile", refusal(number))
     expected = b"before" + contents(store.log) + b"after"
-    assert sent_by_a_stream(store.log.read(0, 1, 1, True)) == (expected, True)
+    assert sent_by_a_channel(store.log.read(0, 1, 1, True)) == (expected, True)
 
 
 def test_a_file_that_cannot_be_opened_to_be_sent_costs_only_its_connection(store, monkeypatch):
     store.log.append(batch(bytes(SENDFILE_BYTES)), 0, NOW)
     piece = store.log.read(0, 1, 1, True)
     monkeypatch.setattr(store.log.open_files, "descriptor", refusal(errno.EMFILE))
-    assert sent_by_a_stream(piece) == (b"before", False)
+    assert sent_by_a_channel(piece) == (b"before", False)
 
 
 def test_a_port_that_has_a_listener_is_taken_even_if_it_can_be_bound(monkeypatch):

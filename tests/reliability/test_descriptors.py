@@ -77,7 +77,7 @@ def test_code_that_cannot_be_loaded_costs_only_the_request_that_needs_it(new_clu
         with no_descriptors(cluster):
             with pytest.raises(ConnectionError):
                 unlucky.call("list_transactions", 0)
-            assert "Cannot load kcli.broker.transactions" in cluster.logs()
+            assert re.search("Closing a connection .* Too many open files", cluster.logs())
             mistyped = bystander.try_create("refused", configs={"retention.sm": 1})
             assert "Too many open files" in mistyped.error_message
             bystander.append(topic, batch(b"meanwhile"))

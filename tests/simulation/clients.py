@@ -10,7 +10,7 @@ PATIENCE_MS = 600
 
 
 class Client:
-    """Calls brokers' handlers. It trusts any broker that believes it leads, deposed ones too."""
+    """It trusts any broker that believes it leads, deposed ones too."""
 
     def __init__(self, cluster):
         self.cluster, self.world, self.random = cluster, cluster.world, cluster.world.random
@@ -38,7 +38,7 @@ class Client:
             process = self.random.choice(candidates)
             process.call_later(
                 self.world.latency(),
-                lambda: process.serve(request, None, version).then(reply.resolve),
+                lambda: process.serve(request, version=version).then(reply.resolve),
             )
         response = await reply
         timer.cancel()

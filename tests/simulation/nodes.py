@@ -1,19 +1,18 @@
 """The real controller and the real broker, with its real logs, as simulated processes."""
 
 import shutil
-from types import CoroutineType
 
 from kcli.broker.broker import Broker
 from kcli.broker.logs import LogManager
-from kcli.broker.requests.api import Context
-from kcli.common.pending import Pending, start
+from kcli.common.pending import Pending
 from kcli.controller.node import ControllerNode
 from kcli.controller.raft.log import RaftLog
-from kcli.protocol.internal.control import RaftMessage
+from kcli.server.controller_apis import controller_dispatcher
 from kcli_storage.directory.data_directory import DataDirectory
 from kcli_storage.directory.identity import BOOT_FILE
 from kcli_storage.segment.files import OpenFiles
 from tests.simulation.world import Process
+from tests.support.dispatch import StrictSession, pending
 
 
 def address_of(node_id):
@@ -49,7 +48,19 @@ class RaftDisk:
         return heard
 
 
-class ControllerProcess(Process):
+class NodeProcess(Process):
+    """Requests enter by its `dispatcher` already decoded, as the codec would slow every seed."""
+
+    def serve(self, request, session=None, version=None):
+        version = self.dispatcher.apis[request.API].max_version if version is None else version
+        _, outcome = self.dispatcher.submit(session or StrictSession(), request, version, "sim")
+        return pending(outcome)
+
+    def disconnected(self, session):
+        self.dispatcher.disconnect(session)
+
+
+class ControllerProcess(NodeProcess):
     def __init__(self, world, config, disk):
         super().__init__(world, config.node_id)
         disk.process = self
@@ -57,19 +68,12 @@ class ControllerProcess(Process):
         self.node = ControllerNode(
             config, self, world.random, disk, lambda to, message: links[to].send(message), None
         )
+        self.dispatcher = controller_dispatcher(self.node)
         self.raft = self.node.quorum.raft
         world.listening[address_of(self.node_id)] = self
 
-    def serve(self, request, peer):
-        if isinstance(request, RaftMessage):
-            return self.node.receive(request, peer)
-        return self.node.request(request, peer)
 
-    def disconnected(self, peer):
-        self.node.disconnected(peer)
-
-
-class BrokerProcess(Process):
+class BrokerProcess(NodeProcess):
     def __init__(self, world, config, path):
         super().__init__(world, config.node_id)
         self.path = path
@@ -78,20 +82,13 @@ class BrokerProcess(Process):
         self.broker = Broker(
             config, self, world.random, self.connect, config.controller_addresses, self.logs
         )
+        self.dispatcher = self.broker.dispatcher
         self.broker.membership.ready.then(self._listen)
         self.broker.start()
 
     @property
     def is_serving(self):
         return self.is_alive and self.broker.membership.ready.done
-
-    def serve(self, request, peer, version=None):
-        api = self.broker.apis[request.API]
-        version = api.max_version if version is None else version
-        result = api.handle(Context(self.broker, version, "sim", "/sim", "PLAINTEXT"), request)
-        if isinstance(result, CoroutineType):
-            return start(result)
-        return result if isinstance(result, Pending) else Pending.of(result)
 
     def kill(self):
         self.die()

@@ -7,6 +7,7 @@ from random import Random
 
 from kcli.common.pending import Pending
 from kcli.protocol.internal.replica_fetch import ReplicaFetchResponse
+from tests.support.dispatch import StrictSession
 
 
 class World:
@@ -84,12 +85,12 @@ class Process:
         self.connections = {}
         self._thread_free_at = 0
 
-    def serve(self, request, peer):
-        """Return a Pending response, or None."""
+    def serve(self, request, session):
+        """Return a Pending response."""
         raise NotImplementedError
 
-    def disconnected(self, peer):
-        pass
+    def disconnected(self, session):
+        session.close()
 
     def now_ms(self):
         return self.world.now
@@ -138,7 +139,7 @@ class Connection:
 
     def __init__(self, link, client, server):
         self.link, self.client, self.server = link, client, server
-        self.is_open = True  # As the server sees it.
+        self.session = StrictSession()  # The server's view of it.
         self.calls = []
         self._queues = {client: [], server: []}
         client.connections[self] = server.connections[self] = None
@@ -156,9 +157,8 @@ class Connection:
             self.carry(self.client, lambda: self.link.drop(self))
 
     def _closed_at_server(self):
-        self.is_open = False
         self.server.connections.pop(self, None)
-        self.server.disconnected(self)
+        self.server.disconnected(self.session)
 
     def _arrive(self, to):
         if to.world.is_cut(self.client, self.server):
@@ -169,10 +169,11 @@ class Connection:
             arrive()
 
 
-class Stranger:
-    """The long-closed connection that a repeated message comes on."""
-
-    is_open = False
+def _closed_session():
+    """That of the long-closed connection that a repeated message comes on."""
+    session = StrictSession()
+    session.close()
+    return session
 
 
 class Link:
@@ -199,8 +200,8 @@ class Link:
                 connection.calls.remove(reply)
                 reply.resolve(response)
 
-        server = connection.server
-        connection.carry(server, lambda: server.serve(request, connection).then(answer))
+        server, session = connection.server, connection.session
+        connection.carry(server, lambda: server.serve(request, session).then(answer))
         self._maybe_repeat(request)
         if self._world.mishap():
             self._process.call_later(self._world.latency(), lambda: self.drop(connection))
@@ -209,7 +210,7 @@ class Link:
     def send(self, message):
         if not self._world.mishap() and (connection := self._open()):
             server = connection.server
-            connection.carry(server, lambda: server.serve(message, connection))
+            connection.carry(server, lambda: server.serve(message, connection.session))
             self._maybe_repeat(message)
 
     def close(self):
@@ -235,7 +236,7 @@ class Link:
         def repeat():
             server = self._world.listening.get(self._address)
             if server:
-                server.call_later(0, lambda: server.serve(request, Stranger()))
+                server.call_later(0, lambda: server.serve(request, _closed_session()))
 
         if self._world.mishap():
             self._world.after(self._world.random.randint(1, 3000), repeat)

@@ -70,7 +70,7 @@ class Cleaner:
             self._busy.add(partition.key)
             try:
                 yield from chore(partition)
-            except (OSError, StorageError) as error:
+            except (OSError, ImportError, StorageError) as error:
                 if isinstance(error, OSError):
                     error = DiskError("change", error.filename or partition.log.path, error)
                 elif isinstance(error, DamagedLogError):

@@ -1,9 +1,16 @@
-"""Holds each client id to its byte rates on this broker. Imported once a quota is set."""
+"""Holds each client id to its byte rates on this broker (KIP-13, KIP-219).
+
+It is imported, and joins the chain, once a quota is set.
+"""
 
 from collections import deque
 from collections.abc import Mapping
+from typing import Any
 
+from kcli.broker.requests.api import RequestContext
+from kcli.broker.requests.dispatcher import Proceed
 from kcli.common.clock import Clock
+from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.config.settings import INT_MAX
 from kcli.metadata.records import CONSUMER_RATE, PRODUCER_RATE
@@ -19,7 +26,7 @@ class _Sample:
         self.size = 0
 
 
-class Meter:
+class SampledRate:
     """Bytes in the last few windows of time, which Kafka calls samples."""
 
     def __init__(self, windows: int, window_ms: int) -> None:
@@ -47,18 +54,25 @@ class Meter:
         return max(0, min(total * 1000 // rate - span_ms, INT_MAX))
 
 
-class Throttle:
-    """Both methods return for how long the connection is to be muted, in milliseconds."""
+class QuotaInterceptor:
+    """Tells a client that is over its quota how long to pause, and mutes it for that long."""
 
     def __init__(
         self, config: NodeConfig, clock: Clock, quotas: Mapping[tuple[str | None, str], int]
     ) -> None:
         self._clock, self._quotas = clock, quotas
         self._windows, self._window_s = config.quota_window_num, config.quota_window_size_seconds
-        self._meters: dict[tuple[str, str], Meter] = {}
+        self._meters: dict[tuple[str, str], SampledRate] = {}
         self._sweep_at = _FEWEST_METERS_TO_SWEEP
 
+    def intercept(self, ctx: RequestContext, request: Any, proceed: Proceed) -> Pending[Any]:
+        ctx.session.mute(self.on_request(ctx.client_id, request, ctx.size_bytes))
+        reply = proceed(ctx, request)
+        reply.then(lambda response: ctx.session.mute(self.on_response(ctx.client_id, response)))
+        return reply
+
     def on_request(self, client_id: str, request: object, size: int) -> int:
+        """Count a Produce, or trim a Fetch. Returns the client's pause, in milliseconds."""
         if isinstance(request, ProduceRequest) and (rate := self._rate(client_id, PRODUCER_RATE)):
             meter, now_ms = self._meter(client_id, PRODUCER_RATE), self._clock.now_ms()
             meter.add(size, now_ms)
@@ -71,6 +85,7 @@ class Throttle:
         return 0
 
     def on_response(self, client_id: str, response: object) -> int:
+        """Count a Fetch, and write the pause into the response. Returns the pause."""
         if isinstance(response, ProduceResponse) and (rate := self._rate(client_id, PRODUCER_RATE)):
             meter = self._meter(client_id, PRODUCER_RATE)
             response.throttle_time_ms = meter.delay_ms(rate, self._clock.now_ms())
@@ -80,7 +95,7 @@ class Throttle:
             return response.throttle_time_ms
         return 0
 
-    def _limit_fetch(self, meter: Meter, rate: int, response: FetchResponse) -> None:
+    def _limit_fetch(self, meter: SampledRate, rate: int, response: FetchResponse) -> None:
         partitions = (each for topic in response.responses for each in topic.partitions)
         size, now_ms = sum(len(each.records or b"") for each in partitions), self._clock.now_ms()
         response.throttle_time_ms = meter.delay_ms(rate, now_ms, size)
@@ -93,11 +108,11 @@ class Throttle:
     def _rate(self, client_id: str, key: str) -> int | None:
         return self._quotas.get((client_id, key)) or self._quotas.get((None, key))
 
-    def _meter(self, client_id: str, key: str) -> Meter:
+    def _meter(self, client_id: str, key: str) -> SampledRate:
         if (client_id, key) not in self._meters:
             if len(self._meters) >= self._sweep_at:
                 now_ms = self._clock.now_ms()
                 self._meters = {name: m for name, m in self._meters.items() if m.total(now_ms)}
                 self._sweep_at = max(_FEWEST_METERS_TO_SWEEP, 2 * len(self._meters))
-            self._meters[client_id, key] = Meter(self._windows, self._window_s * 1000)
+            self._meters[client_id, key] = SampledRate(self._windows, self._window_s * 1000)
         return self._meters[client_id, key]

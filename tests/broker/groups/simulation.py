@@ -8,17 +8,16 @@ import uuid
 
 from kcli.broker.groups.coordinator import GroupCoordinator
 from kcli.broker.handlers.served import served_apis
-from kcli.broker.requests.api import Context
+from kcli.broker.requests.dispatcher import Dispatcher
 from kcli.common.clock import Alarm
-from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
 from kcli.metadata import image, topics
-from kcli.protocol import framing
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli_storage.errors import DiskError
 from kcli_storage.records.batch import read_header
 from tests.broker.groups.members import Group
+from tests.support.dispatch import StrictSession, exchange
 from tests.support.wire.broker import Topic
 from tests.support.wire.link import decode_response, encode_request
 
@@ -146,21 +145,12 @@ class Simulation:
 class Link:
     def __init__(self, broker):
         self.broker = broker
+        self.dispatcher, self.session = Dispatcher(SERVED, broker), StrictSession()
         self.awaited = collections.deque()
 
     def send(self, api, version, **fields):
-        frame = memoryview(encode_request(api, version, fields))
-        header = framing.decode_request_header(frame)
-        served = SERVED[header.api_key]
-        context = Context(self.broker, version, header.client_id, "/127.0.0.1", "PLAINTEXT")
-        reply = served.handle(context, framing.decode_request(served.request, header, frame))
-
-        def over_the_wire(response):
-            parts = framing.encode_response(served.request, response, version, 0)
-            return decode_response(api, version, b"".join(parts)[4:])[1]
-
-        reply = reply if isinstance(reply, Pending) else Pending.of(reply)
-        self.awaited.append(reply.map(over_the_wire))
+        reply = exchange(self.dispatcher, self.session, encode_request(api, version, fields))
+        self.awaited.append(reply.map(lambda frame: decode_response(api, version, frame)[1]))
 
     def is_silent(self):
         self.broker.clock.advance(0)

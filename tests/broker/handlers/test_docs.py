@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from kcli.broker.handlers.cluster.api_versions import advertise
 from kcli.broker.handlers.served import served_apis
+from kcli.broker.requests.api import advertise
 from kcli.protocol.apis import ApiKey
 
 

@@ -6,7 +6,7 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from kio.schema.errors import ErrorCode as E
 
-from kcli.broker.requests.quotas import Throttle
+from kcli.broker.requests.quotas import QuotaInterceptor
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.fetch import FetchableTopicResponse, FetchResponse, PartitionData
 from kcli.protocol.messages.produce import ProduceRequest
@@ -190,14 +190,14 @@ def test_a_real_client_is_slowed_and_loses_nothing(new_cluster, topic):
 @pytest.mark.parametrize("key", [PRODUCE, CONSUME])
 def test_in_the_long_run_a_greedy_client_gets_its_rate(key, size):
     clock, moved = Clock(), 0
-    throttle = Throttle(NodeConfig({}), clock, {("c", key): 1000})
+    quotas = QuotaInterceptor(NodeConfig({}), clock, {("c", key): 1000})
     while clock.ms < 1_000_000:
         if key == PRODUCE:
-            clock.ms += 1 + throttle.on_request("c", ProduceRequest(), size)
+            clock.ms += 1 + quotas.on_request("c", ProduceRequest(), size)
             moved += size
         else:
             topic = FetchableTopicResponse(partitions=[PartitionData(records=bytes(size))])
             response = FetchResponse(responses=[topic])
-            clock.ms += 1 + throttle.on_response("c", response)
+            clock.ms += 1 + quotas.on_response("c", response)
             moved += size * len(response.responses)
     assert 0.8 < moved / clock.ms < 1.25

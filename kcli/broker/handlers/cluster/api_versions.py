@@ -1,10 +1,10 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from kcli.broker.requests.api import Api, Context, api
+from kcli.broker.requests.api import Api, RequestContext, advertise, api, top_level_error
+from kcli.broker.requests.rights import ANYONE
 from kcli.protocol.apis import ApiKey
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.api_versions import (
-    ApiVersion,
     ApiVersionsRequest,
     ApiVersionsResponse,
     FinalizedFeatureKey,
@@ -17,8 +17,8 @@ OLDEST_METADATA_VERSION, METADATA_VERSION = 7, 33  # As in Kafka 4.4.
 _TRANSACTIONS_V2 = {ApiKey.PRODUCE: 12, ApiKey.END_TXN: 5, ApiKey.TXN_OFFSET_COMMIT: 5}
 
 
-@api(ApiVersionsRequest, 0, 5)
-def handle(ctx: Context, request: ApiVersionsRequest) -> ApiVersionsResponse:
+@api(ApiVersionsRequest, versions=(0, 5), rights=ANYONE, error_response=top_level_error)
+def handle(ctx: RequestContext, request: ApiVersionsRequest) -> ApiVersionsResponse:
     """List what is served. v5 lets a client check that it has reached the node it meant to."""
     if (request.cluster_id is None) != (request.node_id == -1):
         return ApiVersionsResponse(error_code=ErrorCode.INVALID_REQUEST)
@@ -28,9 +28,10 @@ def handle(ctx: Context, request: ApiVersionsRequest) -> ApiVersionsResponse:
         ctx.broker.id,
     ):
         return ApiVersionsResponse(error_code=ErrorCode.REBOOTSTRAP_REQUIRED)
-    response = advertise(ctx.broker.apis.values())
+    ctx.session.client_software = request.client_software_name, request.client_software_version
+    response = advertise(ctx.broker.dispatcher.apis.values())
     response.finalized_features_epoch = FEATURES_EPOCH
-    for name, (oldest, level) in _features(ctx.broker.apis).items():
+    for name, (oldest, level) in _features(ctx.broker.dispatcher.apis).items():
         if oldest or ctx.version >= 4:  # Older clients cannot read a range that starts at 0.
             response.supported_features.append(
                 SupportedFeatureKey(name=name, min_version=oldest, max_version=level)
@@ -53,14 +54,3 @@ def _features(apis: Mapping[int, Api]) -> dict[str, tuple[int, int]]:
         "metadata.version": (OLDEST_METADATA_VERSION, METADATA_VERSION),
         "transaction.version": (0, 2 if bumps_epochs else 1),
     }
-
-
-def advertise(apis: Iterable[Api], error_code: int = 0) -> ApiVersionsResponse:
-    keys = [
-        ApiVersion(
-            api_key=each.request.API, min_version=each.min_version, max_version=each.max_version
-        )
-        for each in sorted(apis, key=lambda each: each.request.API)
-        if isinstance(each.request.API, ApiKey)
-    ]
-    return ApiVersionsResponse(error_code=error_code, api_keys=keys)

@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import CLUSTER_OPERATIONS, Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import ANYONE, CLUSTER_OPERATIONS
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.describe_cluster import (
     DescribeClusterBroker,
@@ -9,8 +10,8 @@ from kcli.protocol.messages.describe_cluster import (
 BROKERS, CONTROLLERS = 1, 2
 
 
-@api(DescribeClusterRequest, 0, 2)
-def handle(ctx: Context, request: DescribeClusterRequest) -> DescribeClusterResponse:
+@api(DescribeClusterRequest, versions=(0, 2), rights=ANYONE, error_response=top_level_error)
+def handle(ctx: RequestContext, request: DescribeClusterRequest) -> DescribeClusterResponse:
     """Describe the brokers. Any of them takes admin requests, so this one is "the controller"."""
     if request.endpoint_type != BROKERS:
         is_known = request.endpoint_type == CONTROLLERS
@@ -29,7 +30,7 @@ def handle(ctx: Context, request: DescribeClusterRequest) -> DescribeClusterResp
                 broker_id=each.id, host=at.host, port=at.port, rack=each.rack, is_fenced=each.fenced
             )
             for _, each in sorted(image.brokers.items())
-            if (at := each.endpoint(ctx.listener))
+            if (at := each.endpoint(ctx.session.listener))
             and (request.include_fenced_brokers or not each.fenced)
         ],
     )

@@ -1,7 +1,8 @@
 import os
 
-from kcli.broker.requests.api import Context, api
-from kcli.protocol.errors import ErrorCode
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import CLUSTER, DESCRIBE, Right
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.describe_log_dirs import (
     DescribeLogDirsPartition,
     DescribeLogDirsRequest,
@@ -12,8 +13,20 @@ from kcli.protocol.messages.describe_log_dirs import (
 from kcli_storage.directory.data_directory import DataDirectory
 
 
-@api(DescribeLogDirsRequest, 1, 5)
-def handle(ctx: Context, request: DescribeLogDirsRequest) -> DescribeLogDirsResponse:
+def refuse(
+    ctx: RequestContext, request: DescribeLogDirsRequest, error: KafkaError
+) -> DescribeLogDirsResponse:
+    """Before v3 there is no field for the code, and the client sees no directories."""
+    return DescribeLogDirsResponse(error_code=error.code)
+
+
+@api(
+    DescribeLogDirsRequest,
+    versions=(1, 5),
+    rights=[Right(DESCRIBE, CLUSTER)],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: DescribeLogDirsRequest) -> DescribeLogDirsResponse:
     """List the replicas in each of this broker's directories, with their sizes."""
     wanted = None
     if request.topics is not None:

@@ -1,12 +1,14 @@
-from kcli.broker.requests.api import Context, api
-from kcli.protocol.errors import KafkaError
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import CLUSTER, DESCRIBE, Right
 from kcli.protocol.messages.describe_quorum import DescribeQuorumRequest, DescribeQuorumResponse
 
 
-@api(DescribeQuorumRequest, 0, 2)
-async def handle(ctx: Context, request: DescribeQuorumRequest) -> DescribeQuorumResponse:
+@api(
+    DescribeQuorumRequest,
+    versions=(0, 2),
+    rights=[Right(DESCRIBE, CLUSTER)],
+    error_response=top_level_error,
+)
+async def handle(ctx: RequestContext, request: DescribeQuorumRequest) -> DescribeQuorumResponse:
     """Have the active controller describe its quorum."""
-    try:
-        return await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return DescribeQuorumResponse(error_code=error.code, error_message=error.message)
+    return await ctx.broker.controllers.forward(request)

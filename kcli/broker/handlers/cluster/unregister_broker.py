@@ -1,15 +1,17 @@
-from kcli.broker.requests.api import Context, api
-from kcli.protocol.errors import KafkaError
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import ALTER, CLUSTER, Right
 from kcli.protocol.messages.unregister_broker import (
     UnregisterBrokerRequest,
     UnregisterBrokerResponse,
 )
 
 
-@api(UnregisterBrokerRequest, 0, 0)
-async def handle(ctx: Context, request: UnregisterBrokerRequest) -> UnregisterBrokerResponse:
+@api(
+    UnregisterBrokerRequest,
+    versions=(0, 0),
+    rights=[Right(ALTER, CLUSTER)],
+    error_response=top_level_error,
+)
+async def handle(ctx: RequestContext, request: UnregisterBrokerRequest) -> UnregisterBrokerResponse:
     """Have the controller forget a stopped broker."""
-    try:
-        return await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return UnregisterBrokerResponse(error_code=error.code, error_message=error.message)
+    return await ctx.broker.controllers.forward(request)

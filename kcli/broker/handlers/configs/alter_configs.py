@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import ALTER_CONFIGS, config_rights
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.alter_configs import (
     AlterConfigsRequest,
@@ -7,20 +8,24 @@ from kcli.protocol.messages.alter_configs import (
 )
 
 
-@api(AlterConfigsRequest, 0, 2)
-async def handle(ctx: Context, request: AlterConfigsRequest) -> AlterConfigsResponse:
-    """Have the controller replace all the settings of topics and brokers."""
-    try:
-        return await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return AlterConfigsResponse(
-            responses=[
-                AlterConfigsResourceResponse(
-                    error_code=error.code,
-                    error_message=error.message,
-                    resource_type=resource.resource_type,
-                    resource_name=resource.resource_name,
-                )
-                for resource in request.resources
-            ]
+def refuse(
+    ctx: RequestContext, request: AlterConfigsRequest, error: KafkaError
+) -> AlterConfigsResponse:
+    results = [
+        AlterConfigsResourceResponse(
+            resource_type=each.resource_type,
+            resource_name=each.resource_name,
+            error_code=error.code,
+            error_message=error.message,
         )
+        for each in request.resources
+    ]
+    return AlterConfigsResponse(responses=results)
+
+
+@api(
+    AlterConfigsRequest, versions=(0, 2), rights=config_rights(ALTER_CONFIGS), error_response=refuse
+)
+async def handle(ctx: RequestContext, request: AlterConfigsRequest) -> AlterConfigsResponse:
+    """Have the controller replace all the settings of topics and brokers."""
+    return await ctx.broker.controllers.forward(request)

@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import CLUSTER, DESCRIBE_CONFIGS, Right
 from kcli.config.settings import quote
 from kcli.metadata.records import CLIENT_ID
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -14,15 +15,25 @@ from kcli.protocol.messages.describe_client_quotas import (
 EXACT, DEFAULT, ANY = range(3)
 
 
-@api(DescribeClientQuotasRequest, 0, 1)
-def handle(ctx: Context, request: DescribeClientQuotasRequest) -> DescribeClientQuotasResponse:
+def refuse(
+    ctx: RequestContext, request: DescribeClientQuotasRequest, error: KafkaError
+) -> DescribeClientQuotasResponse:
+    return DescribeClientQuotasResponse(
+        error_code=error.code, error_message=error.message, entries=None
+    )
+
+
+@api(
+    DescribeClientQuotasRequest,
+    versions=(0, 1),
+    rights=[Right(DESCRIBE_CONFIGS, CLUSTER)],
+    error_response=refuse,
+)
+def handle(
+    ctx: RequestContext, request: DescribeClientQuotasRequest
+) -> DescribeClientQuotasResponse:
     """List the quotas that pass a filter. Users and addresses have none."""
-    try:
-        _check(request.components)
-    except KafkaError as error:
-        return DescribeClientQuotasResponse(
-            error_code=error.code, error_message=error.message, entries=None
-        )
+    _check(request.components)
     entries: dict[str | None, EntryData] = {}
     for (client_id, key), rate in ctx.broker.image.quotas.items():
         if _passes(request, client_id):

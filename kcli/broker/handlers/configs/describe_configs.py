@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE_CONFIGS, config_rights
 from kcli.config.describe import Entry, describe_broker, describe_cluster_defaults, describe_topic
 from kcli.config.settings import quote
 from kcli.metadata.names import name_fault
@@ -13,8 +14,28 @@ from kcli.protocol.messages.describe_configs import (
 )
 
 
-@api(DescribeConfigsRequest, 1, 4)
-def handle(ctx: Context, request: DescribeConfigsRequest) -> DescribeConfigsResponse:
+def refuse(
+    ctx: RequestContext, request: DescribeConfigsRequest, error: KafkaError
+) -> DescribeConfigsResponse:
+    results = [
+        DescribeConfigsResult(
+            resource_type=each.resource_type,
+            resource_name=each.resource_name,
+            error_code=error.code,
+            error_message=error.message,
+        )
+        for each in request.resources
+    ]
+    return DescribeConfigsResponse(results=results)
+
+
+@api(
+    DescribeConfigsRequest,
+    versions=(1, 4),
+    rights=config_rights(DESCRIBE_CONFIGS),
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: DescribeConfigsRequest) -> DescribeConfigsResponse:
     """Describe the settings of topics, of this broker, or the cluster's dynamic defaults."""
     response = DescribeConfigsResponse()
     for resource in request.resources:
@@ -33,7 +54,7 @@ def handle(ctx: Context, request: DescribeConfigsRequest) -> DescribeConfigsResp
     return response
 
 
-def _entries(ctx: Context, kind: int, name: str) -> list[Entry]:
+def _entries(ctx: RequestContext, kind: int, name: str) -> list[Entry]:
     broker = ctx.broker
     own, cluster = broker.replicas.settings.dynamic()
     if kind == Resource.TOPIC:

@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import ALTER_CONFIGS, config_rights
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.incremental_alter_configs import (
     IncrementalAlterConfigsRequest,
@@ -7,22 +8,29 @@ from kcli.protocol.messages.incremental_alter_configs import (
 )
 
 
-@api(IncrementalAlterConfigsRequest, 0, 1)
+def refuse(
+    ctx: RequestContext, request: IncrementalAlterConfigsRequest, error: KafkaError
+) -> IncrementalAlterConfigsResponse:
+    results = [
+        IncrementalAlterConfigsResourceResponse(
+            resource_type=each.resource_type,
+            resource_name=each.resource_name,
+            error_code=error.code,
+            error_message=error.message,
+        )
+        for each in request.resources
+    ]
+    return IncrementalAlterConfigsResponse(responses=results)
+
+
+@api(
+    IncrementalAlterConfigsRequest,
+    versions=(0, 1),
+    rights=config_rights(ALTER_CONFIGS),
+    error_response=refuse,
+)
 async def handle(
-    ctx: Context, request: IncrementalAlterConfigsRequest
+    ctx: RequestContext, request: IncrementalAlterConfigsRequest
 ) -> IncrementalAlterConfigsResponse:
     """Have the controller change settings of topics and brokers."""
-    try:
-        return await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return IncrementalAlterConfigsResponse(
-            responses=[
-                IncrementalAlterConfigsResourceResponse(
-                    error_code=error.code,
-                    error_message=error.message,
-                    resource_type=resource.resource_type,
-                    resource_name=resource.resource_name,
-                )
-                for resource in request.resources
-            ]
-        )
+    return await ctx.broker.controllers.forward(request)

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import CLUSTER, DESCRIBE_CONFIGS, Right
 from kcli.metadata.records import Resource
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.list_config_resources import (
@@ -12,8 +13,13 @@ from kcli.protocol.messages.list_config_resources import (
 _LOGGERS, _CLIENT_METRICS, _GROUPS = 8, 16, 32
 
 
-@api(ListConfigResourcesRequest, 0, 1)
-def handle(ctx: Context, request: ListConfigResourcesRequest) -> ListConfigResourcesResponse:
+@api(
+    ListConfigResourcesRequest,
+    versions=(0, 1),
+    rights=[Right(DESCRIBE_CONFIGS, CLUSTER)],
+    error_response=top_level_error,
+)
+def handle(ctx: RequestContext, request: ListConfigResourcesRequest) -> ListConfigResourcesResponse:
     """List the topics and brokers; nothing else has settings here. v0 asks for client metrics."""
     image = ctx.broker.image
     names: dict[int, Iterable[str]] = dict.fromkeys((_LOGGERS, _CLIENT_METRICS, _GROUPS), ())

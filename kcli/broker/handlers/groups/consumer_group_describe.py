@@ -1,9 +1,9 @@
 """ConsumerGroupDescribe. v1 says which protocol each member speaks."""
 
 from kcli.broker.groups.classic.group import ClassicGroup
-from kcli.broker.handlers.groups.describe_groups import GROUP_OPERATIONS
-from kcli.broker.requests.api import Context, api
-from kcli.protocol.errors import ErrorCode
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE, GROUP, GROUP_OPERATIONS, Right
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.consumer_group_describe import (
     ConsumerGroupDescribeDescribedGroup,
     ConsumerGroupDescribeRequest,
@@ -11,8 +11,27 @@ from kcli.protocol.messages.consumer_group_describe import (
 )
 
 
-@api(ConsumerGroupDescribeRequest, 0, 1)
-def handle(ctx: Context, request: ConsumerGroupDescribeRequest) -> ConsumerGroupDescribeResponse:
+def refuse(
+    ctx: RequestContext, request: ConsumerGroupDescribeRequest, error: KafkaError
+) -> ConsumerGroupDescribeResponse:
+    results = [
+        ConsumerGroupDescribeDescribedGroup(
+            group_id=group_id, error_code=error.code, error_message=error.message
+        )
+        for group_id in request.group_ids
+    ]
+    return ConsumerGroupDescribeResponse(groups=results)
+
+
+@api(
+    ConsumerGroupDescribeRequest,
+    versions=(0, 1),
+    rights=[Right(DESCRIBE, GROUP, "group_ids")],
+    error_response=refuse,
+)
+def handle(
+    ctx: RequestContext, request: ConsumerGroupDescribeRequest
+) -> ConsumerGroupDescribeResponse:
     groups = [_look_up(ctx, group_id) for group_id in request.group_ids]
     for group in groups:
         if request.include_authorized_operations and not group.error_code:
@@ -20,7 +39,7 @@ def handle(ctx: Context, request: ConsumerGroupDescribeRequest) -> ConsumerGroup
     return ConsumerGroupDescribeResponse(groups=groups)
 
 
-def _look_up(ctx: Context, group_id: str) -> ConsumerGroupDescribeDescribedGroup:
+def _look_up(ctx: RequestContext, group_id: str) -> ConsumerGroupDescribeDescribedGroup:
     owner = ctx.broker.groups.owner_of(group_id) if group_id else ErrorCode.INVALID_GROUP_ID
     if isinstance(owner, ErrorCode):
         return ConsumerGroupDescribeDescribedGroup(group_id=group_id, error_code=owner)

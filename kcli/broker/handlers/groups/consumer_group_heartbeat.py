@@ -2,7 +2,8 @@
 
 import os
 
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import DESCRIBE, GROUP, READ, TOPIC, Right
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.ids import format_id, id_from
@@ -14,9 +15,14 @@ from kcli.protocol.messages.consumer_group_heartbeat import (
 _MAX_KEY_BYTES = 2**15 - 1
 
 
-@api(ConsumerGroupHeartbeatRequest, 0, 1)
+@api(
+    ConsumerGroupHeartbeatRequest,
+    versions=(0, 1),
+    rights=[Right(READ, GROUP, "group_id"), Right(DESCRIBE, TOPIC, "subscribed_topic_names")],
+    error_response=top_level_error,
+)
 def handle(
-    ctx: Context, request: ConsumerGroupHeartbeatRequest
+    ctx: RequestContext, request: ConsumerGroupHeartbeatRequest
 ) -> ConsumerGroupHeartbeatResponse | Pending[ConsumerGroupHeartbeatResponse]:
     if ctx.version == 0 and request.member_epoch == 0 and not request.member_id:
         request.member_id = format_id(id_from(os.urandom(16)))

@@ -1,8 +1,9 @@
 """DescribeGroups. Before v6, a group that does not exist is "Dead", with no error."""
 
 from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState
-from kcli.broker.requests.api import Context, api
-from kcli.protocol.errors import ErrorCode
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE, GROUP, GROUP_OPERATIONS, Right
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.describe_groups import (
     DescribedGroup,
     DescribedGroupMember,
@@ -10,12 +11,24 @@ from kcli.protocol.messages.describe_groups import (
     DescribeGroupsResponse,
 )
 
-# Read, delete, describe, describe configs and alter configs: all that applies to a group.
-GROUP_OPERATIONS = 0b1101_0100_1000
+
+def refuse(
+    ctx: RequestContext, request: DescribeGroupsRequest, error: KafkaError
+) -> DescribeGroupsResponse:
+    results = [
+        DescribedGroup(group_id=group_id, error_code=error.code, error_message=error.message)
+        for group_id in request.groups
+    ]
+    return DescribeGroupsResponse(groups=results)
 
 
-@api(DescribeGroupsRequest, 0, 6)
-def handle(ctx: Context, request: DescribeGroupsRequest) -> DescribeGroupsResponse:
+@api(
+    DescribeGroupsRequest,
+    versions=(0, 6),
+    rights=[Right(DESCRIBE, GROUP, "groups")],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: DescribeGroupsRequest) -> DescribeGroupsResponse:
     groups = [_look_up(ctx, group_id) for group_id in request.groups]
     for group in groups:
         if request.include_authorized_operations and not group.error_code:
@@ -23,7 +36,7 @@ def handle(ctx: Context, request: DescribeGroupsRequest) -> DescribeGroupsRespon
     return DescribeGroupsResponse(groups=groups)
 
 
-def _look_up(ctx: Context, group_id: str) -> DescribedGroup:
+def _look_up(ctx: RequestContext, group_id: str) -> DescribedGroup:
     owner = ctx.broker.groups.owner_of(group_id)
     if isinstance(owner, ErrorCode):
         return DescribedGroup(group_id=group_id, error_code=owner)

@@ -1,8 +1,9 @@
 from kcli.broker.auto_create import Refusals
 from kcli.broker.handlers.records.leaders import leader_of
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE, GROUP, TRANSACTIONAL_ID, ResourceType, Right
 from kcli.common.pending import Pending
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from kcli.protocol.messages.find_coordinator import (
     FindCoordinatorCoordinator,
@@ -11,13 +12,41 @@ from kcli.protocol.messages.find_coordinator import (
 )
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
 
-GROUP, TRANSACTION = 0, 1
-_TOPICS = {GROUP: OFFSETS_TOPIC, TRANSACTION: TRANSACTIONS_TOPIC}
+GROUP_KEY, TRANSACTION_KEY = 0, 1
+_TOPICS = {GROUP_KEY: OFFSETS_TOPIC, TRANSACTION_KEY: TRANSACTIONS_TOPIC}
 
 
-@api(FindCoordinatorRequest, 0, 5)
+def refuse(
+    ctx: RequestContext, request: FindCoordinatorRequest, error: KafkaError
+) -> FindCoordinatorResponse:
+    results = [
+        FindCoordinatorCoordinator(
+            key=key, node_id=-1, port=-1, error_code=error.code, error_message=error.message
+        )
+        for key in request.coordinator_keys
+    ]
+    return FindCoordinatorResponse(
+        error_code=error.code,
+        error_message=error.message,
+        node_id=-1,
+        port=-1,
+        coordinators=results,
+    )
+
+
+def _right(resource_type: ResourceType, key_type: int) -> Right:
+    paths = "key", "coordinator_keys"
+    return Right(DESCRIBE, resource_type, *paths, when=lambda _, r, __: r.key_type == key_type)
+
+
+@api(
+    FindCoordinatorRequest,
+    versions=(0, 5),
+    rights=[_right(GROUP, GROUP_KEY), _right(TRANSACTIONAL_ID, TRANSACTION_KEY)],
+    error_response=refuse,
+)
 def handle(
-    ctx: Context, request: FindCoordinatorRequest
+    ctx: RequestContext, request: FindCoordinatorRequest
 ) -> FindCoordinatorResponse | Pending[FindCoordinatorResponse]:
     """Name the leader of a key's partition. v4 takes many keys; v6 is for share groups."""
     name = _TOPICS.get(request.key_type)
@@ -28,7 +57,7 @@ def handle(
 
 
 def _respond(
-    ctx: Context, request: FindCoordinatorRequest, refusals: Refusals
+    ctx: RequestContext, request: FindCoordinatorRequest, refusals: Refusals
 ) -> FindCoordinatorResponse:
     keys = request.coordinator_keys if ctx.version >= 4 else [request.key]
     found = [_find(ctx, key, request.key_type, refusals) for key in keys]
@@ -43,7 +72,9 @@ def _respond(
     )
 
 
-def _find(ctx: Context, key: str, key_type: int, refusals: Refusals) -> FindCoordinatorCoordinator:
+def _find(
+    ctx: RequestContext, key: str, key_type: int, refusals: Refusals
+) -> FindCoordinatorCoordinator:
     code, message = ErrorCode.COORDINATOR_NOT_AVAILABLE, None
     if (name := _TOPICS.get(key_type)) is None:
         code, message = ErrorCode.INVALID_REQUEST, "kcli coordinates only groups and transactions."

@@ -1,12 +1,18 @@
 """Heartbeat. v3 adds static members."""
 
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import GROUP, READ, Right
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
 
 
-@api(HeartbeatRequest, 0, 4)
-def handle(ctx: Context, request: HeartbeatRequest) -> HeartbeatResponse:
+@api(
+    HeartbeatRequest,
+    versions=(0, 4),
+    rights=[Right(READ, GROUP, "group_id")],
+    error_response=top_level_error,
+)
+def handle(ctx: RequestContext, request: HeartbeatRequest) -> HeartbeatResponse:
     if not request.group_id:
         return HeartbeatResponse(error_code=ErrorCode.INVALID_GROUP_ID)
     owner = ctx.broker.groups.owner_of(request.group_id)

@@ -3,17 +3,27 @@
 import os
 
 from kcli.broker.groups.classic.joining import Join
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import GROUP, READ, Right
 from kcli.common.pending import Pending
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
 # With its suffix, a member id must still fit a string of the protocol.
 _MAX_ID_PREFIX = 8000
 
 
-@api(JoinGroupRequest, 0, 9)
-def handle(ctx: Context, request: JoinGroupRequest) -> Pending[JoinGroupResponse]:
+def refuse(ctx: RequestContext, request: JoinGroupRequest, error: KafkaError) -> JoinGroupResponse:
+    return JoinGroupResponse(error_code=error.code, protocol_name="" if ctx.version < 7 else None)
+
+
+@api(
+    JoinGroupRequest,
+    versions=(0, 9),
+    rights=[Right(READ, GROUP, "group_id")],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: JoinGroupRequest) -> Pending[JoinGroupResponse]:
     def for_version(response: JoinGroupResponse) -> JoinGroupResponse:
         response.protocol_name = response.protocol_name or ("" if ctx.version < 7 else None)
         return response
@@ -21,7 +31,7 @@ def handle(ctx: Context, request: JoinGroupRequest) -> Pending[JoinGroupResponse
     return _join(ctx, request).map(for_version)
 
 
-def _join(ctx: Context, request: JoinGroupRequest) -> Pending[JoinGroupResponse]:
+def _join(ctx: RequestContext, request: JoinGroupRequest) -> Pending[JoinGroupResponse]:
     config = ctx.broker.groups.config
     shortest, longest = config.group_min_session_timeout_ms, config.group_max_session_timeout_ms
     if not request.group_id:
@@ -35,7 +45,7 @@ def _join(ctx: Context, request: JoinGroupRequest) -> Pending[JoinGroupResponse]
     return Pending.of(JoinGroupResponse(error_code=error, member_id=request.member_id))
 
 
-def _call(ctx: Context, request: JoinGroupRequest) -> Join:
+def _call(ctx: RequestContext, request: JoinGroupRequest) -> Join:
     protocols: dict[str, bytes] = {}
     for protocol in request.protocols:
         protocols.setdefault(protocol.name, protocol.metadata)

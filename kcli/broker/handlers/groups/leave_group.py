@@ -1,6 +1,7 @@
 """LeaveGroup. From v3 a request removes several members, and each has its own error."""
 
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import GROUP, READ, Right
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.leave_group import (
@@ -11,9 +12,14 @@ from kcli.protocol.messages.leave_group import (
 )
 
 
-@api(LeaveGroupRequest, 0, 5)
+@api(
+    LeaveGroupRequest,
+    versions=(0, 5),
+    rights=[Right(READ, GROUP, "group_id")],
+    error_response=top_level_error,
+)
 def handle(
-    ctx: Context, request: LeaveGroupRequest
+    ctx: RequestContext, request: LeaveGroupRequest
 ) -> LeaveGroupResponse | Pending[LeaveGroupResponse]:
     if not request.group_id:
         return LeaveGroupResponse(error_code=ErrorCode.INVALID_GROUP_ID)

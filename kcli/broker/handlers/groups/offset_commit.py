@@ -1,9 +1,10 @@
 """OffsetCommit. v9 tells a missing group from a stale generation; v10 names topics by id."""
 
 from kcli.broker.groups.classic.group import Committer
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import GROUP, READ, TOPIC, Right
 from kcli.common.pending import Pending
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.offset_commit import (
     OffsetCommitRequest,
     OffsetCommitResponse,
@@ -12,9 +13,33 @@ from kcli.protocol.messages.offset_commit import (
 )
 
 
-@api(OffsetCommitRequest, 2, 10)
+def refuse(
+    ctx: RequestContext, request: OffsetCommitRequest, error: KafkaError
+) -> OffsetCommitResponse:
+    topics = [
+        OffsetCommitResponseTopic(
+            name=topic.name,
+            topic_id=topic.topic_id,
+            partitions=[
+                OffsetCommitResponsePartition(
+                    partition_index=each.partition_index, error_code=error.code
+                )
+                for each in topic.partitions
+            ],
+        )
+        for topic in request.topics
+    ]
+    return OffsetCommitResponse(topics=topics)
+
+
+@api(
+    OffsetCommitRequest,
+    versions=(2, 10),
+    rights=[Right(READ, GROUP, "group_id"), Right(READ, TOPIC, "topics.name", "topics.topic_id")],
+    error_response=refuse,
+)
 def handle(
-    ctx: Context, request: OffsetCommitRequest
+    ctx: RequestContext, request: OffsetCommitRequest
 ) -> OffsetCommitResponse | Pending[OffsetCommitResponse]:
     screened = ctx.broker.groups.screen(
         request.topics, by_id=ctx.version >= 10, retention_ms=request.retention_time_ms

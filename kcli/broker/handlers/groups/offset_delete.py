@@ -1,6 +1,7 @@
 """OffsetDelete."""
 
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import DELETE, GROUP, READ, TOPIC, Right
 from kcli.common.pending import Pending
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
@@ -12,9 +13,14 @@ from kcli.protocol.messages.offset_delete import (
 )
 
 
-@api(OffsetDeleteRequest, 0, 0)
+@api(
+    OffsetDeleteRequest,
+    versions=(0, 0),
+    rights=[Right(DELETE, GROUP, "group_id"), Right(READ, TOPIC, "topics.name")],
+    error_response=top_level_error,
+)
 def handle(
-    ctx: Context, request: OffsetDeleteRequest
+    ctx: RequestContext, request: OffsetDeleteRequest
 ) -> OffsetDeleteResponse | Pending[OffsetDeleteResponse]:
     if not request.group_id:
         return OffsetDeleteResponse(error_code=ErrorCode.INVALID_GROUP_ID)

@@ -1,10 +1,11 @@
 """OffsetFetch. v2 can ask for all topics, v8 for several groups; v10 names topics by id."""
 
 from kcli.broker.groups.classic.group import Offsets
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE, GROUP, TOPIC, Right
 from kcli.common.pending import Pending
 from kcli.common.topic_partition import TopicPartition
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.group_records import OffsetCommitValue
 from kcli.protocol.messages.offset_fetch import (
     OffsetFetchRequest,
@@ -18,11 +19,39 @@ from kcli.protocol.messages.offset_fetch import (
     OffsetFetchResponseTopics,
 )
 
+_TOPICS = "topics.name", "groups.topics.name", "groups.topics.topic_id"
 _NOTHING = OffsetCommitValue(offset=-1)
 
 
-@api(OffsetFetchRequest, 1, 10)
-def handle(ctx: Context, request: OffsetFetchRequest) -> Pending[OffsetFetchResponse]:
+def refuse(
+    ctx: RequestContext, request: OffsetFetchRequest, error: KafkaError
+) -> OffsetFetchResponse:
+    groups = [
+        OffsetFetchResponseGroup(group_id=each.group_id, error_code=error.code)
+        for each in request.groups
+    ]
+    response = OffsetFetchResponse(error_code=error.code, groups=groups)
+    for topic in (request.topics or ()) if ctx.version < 2 else ():  # It has no overall code.
+        partitions = [
+            OffsetFetchResponsePartition(
+                partition_index=index, committed_offset=-1, error_code=error.code
+            )
+            for index in topic.partition_indexes
+        ]
+        response.topics.append(OffsetFetchResponseTopic(name=topic.name, partitions=partitions))
+    return response
+
+
+@api(
+    OffsetFetchRequest,
+    versions=(1, 10),
+    rights=[
+        Right(DESCRIBE, GROUP, "group_id", "groups.group_id"),
+        Right(DESCRIBE, TOPIC, *_TOPICS, shown=_TOPICS),
+    ],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: OffsetFetchRequest) -> Pending[OffsetFetchResponse]:
     if ctx.version >= 8:
         parts = [_fetch(ctx, group, request.require_stable) for group in request.groups]
         return Pending.gather(parts).map(lambda groups: OffsetFetchResponse(groups=groups))
@@ -43,7 +72,7 @@ def handle(ctx: Context, request: OffsetFetchRequest) -> Pending[OffsetFetchResp
 
 
 def _fetch(
-    ctx: Context, group: OffsetFetchRequestGroup, require_stable: bool
+    ctx: RequestContext, group: OffsetFetchRequestGroup, require_stable: bool
 ) -> Pending[OffsetFetchResponseGroup]:
     group_id, asked = group.group_id, group.topics
     owner = ctx.broker.groups.owner_of(group_id)
@@ -78,7 +107,7 @@ def _fetch(
     return owner.fetch(group_id, wanted).map(respond)
 
 
-def _fill_in_names(ctx: Context, asked: list[OffsetFetchRequestTopics]) -> set[bytes]:
+def _fill_in_names(ctx: RequestContext, asked: list[OffsetFetchRequestTopics]) -> set[bytes]:
     """Returns the ids that name no topic."""
     topics = ctx.broker.image.topics.by_id
     for each in asked:
@@ -87,7 +116,7 @@ def _fill_in_names(ctx: Context, asked: list[OffsetFetchRequestTopics]) -> set[b
     return {each.topic_id for each in asked if each.topic_id not in topics}
 
 
-def _all_of(ctx: Context, offsets: Offsets) -> list[OffsetFetchRequestTopics]:
+def _all_of(ctx: RequestContext, offsets: Offsets) -> list[OffsetFetchRequestTopics]:
     found: dict[str, OffsetFetchRequestTopics] = {}
     for name, index in sorted(offsets):
         if name not in found:

@@ -1,14 +1,20 @@
 """SyncGroup. v3 adds static members; v5 names the protocol, to have it checked."""
 
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import GROUP, READ, Right
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
-@api(SyncGroupRequest, 0, 5)
+@api(
+    SyncGroupRequest,
+    versions=(0, 5),
+    rights=[Right(READ, GROUP, "group_id")],
+    error_response=top_level_error,
+)
 def handle(
-    ctx: Context, request: SyncGroupRequest
+    ctx: RequestContext, request: SyncGroupRequest
 ) -> SyncGroupResponse | Pending[SyncGroupResponse]:
     if ctx.version >= 5 and None in (request.protocol_type, request.protocol_name):
         return SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL)

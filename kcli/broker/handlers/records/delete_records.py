@@ -1,6 +1,7 @@
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DELETE, TOPIC, Right
 from kcli.common.clock import with_deadline
 from kcli.common.pending import Pending
 from kcli.metadata.topics import INTERNAL_TOPICS
@@ -17,8 +18,31 @@ from kcli_storage.errors import StorageError
 HIGH_WATERMARK = -1
 
 
-@api(DeleteRecordsRequest, 0, 2)
-def handle(ctx: Context, request: DeleteRecordsRequest) -> Pending[DeleteRecordsResponse]:
+def refuse(
+    ctx: RequestContext, request: DeleteRecordsRequest, error: KafkaError
+) -> DeleteRecordsResponse:
+    topics = [
+        DeleteRecordsTopicResult(
+            name=topic.name,
+            partitions=[
+                DeleteRecordsPartitionResult(
+                    partition_index=each.partition_index, low_watermark=-1, error_code=error.code
+                )
+                for each in topic.partitions
+            ],
+        )
+        for topic in request.topics
+    ]
+    return DeleteRecordsResponse(topics=topics)
+
+
+@api(
+    DeleteRecordsRequest,
+    versions=(0, 2),
+    rights=[Right(DELETE, TOPIC, "topics.name")],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: DeleteRecordsRequest) -> Pending[DeleteRecordsResponse]:
     """Move partitions' starts, and answer once their live replicas have all done so."""
     response = DeleteRecordsResponse()
     waits = []
@@ -38,7 +62,7 @@ def handle(ctx: Context, request: DeleteRecordsRequest) -> Pending[DeleteRecords
 
 
 def _delete(
-    ctx: Context,
+    ctx: RequestContext,
     topic: str,
     wanted: DeleteRecordsPartition,
     result: DeleteRecordsPartitionResult,
@@ -57,7 +81,7 @@ def _delete(
     return with_deadline(ctx.broker.clock, deleted, max(0, timeout_ms), late).map(answer)
 
 
-def _deletable(ctx: Context, topic: str, index: int) -> Partition:
+def _deletable(ctx: RequestContext, topic: str, index: int) -> Partition:
     if topic in INTERNAL_TOPICS and ctx.broker.image.topics.partition(topic, index):
         raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION)
     partition = ctx.broker.replicas.led(topic, index)

@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import READ, TOPIC, Right
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.describe_producers import (
     DescribeProducersProducerState,
@@ -9,8 +10,31 @@ from kcli.protocol.messages.describe_producers import (
 )
 
 
-@api(DescribeProducersRequest, 0, 0)
-def handle(ctx: Context, request: DescribeProducersRequest) -> DescribeProducersResponse:
+def refuse(
+    ctx: RequestContext, request: DescribeProducersRequest, error: KafkaError
+) -> DescribeProducersResponse:
+    topics = [
+        TopicResponse(
+            name=topic.name,
+            partitions=[
+                PartitionResponse(
+                    partition_index=index, error_code=error.code, error_message=error.message
+                )
+                for index in topic.partition_indexes
+            ],
+        )
+        for topic in request.topics
+    ]
+    return DescribeProducersResponse(topics=topics)
+
+
+@api(
+    DescribeProducersRequest,
+    versions=(0, 0),
+    rights=[Right(READ, TOPIC, "topics.name")],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: DescribeProducersRequest) -> DescribeProducersResponse:
     """List the idempotent producers that partitions remember, and their open transactions."""
     return DescribeProducersResponse(
         topics=[
@@ -23,7 +47,7 @@ def handle(ctx: Context, request: DescribeProducersRequest) -> DescribeProducers
     )
 
 
-def _describe(ctx: Context, topic: str, index: int) -> PartitionResponse:
+def _describe(ctx: RequestContext, topic: str, index: int) -> PartitionResponse:
     try:
         partition = ctx.broker.replicas.local(topic, index)
     except KafkaError as error:

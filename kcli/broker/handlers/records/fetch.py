@@ -1,7 +1,8 @@
 from kcli.broker.handlers.records.leaders import MOVED, leader_of
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import READ, TOPIC, Right
 from kcli.common.clock import Timer
 from kcli.common.pending import Pending
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -21,8 +22,32 @@ from kcli_storage.errors import StorageError
 READ_COMMITTED = 1
 
 
-@api(FetchRequest, 4, 18)
-def handle(ctx: Context, request: FetchRequest) -> FetchResponse | Pending[FetchResponse]:
+def refuse(ctx: RequestContext, request: FetchRequest, error: KafkaError) -> FetchResponse:
+    # Where topics go by id, Kafka gives only the overall code.
+    if ctx.version >= 13:
+        return FetchResponse(error_code=error.code, session_id=request.session_id)
+    topics = [
+        FetchableTopicResponse(
+            topic=topic.topic,
+            partitions=[
+                PartitionData(
+                    partition_index=each.partition, high_watermark=-1, error_code=error.code
+                )
+                for each in topic.partitions
+            ],
+        )
+        for topic in request.topics
+    ]
+    return FetchResponse(error_code=error.code, session_id=request.session_id, responses=topics)
+
+
+@api(
+    FetchRequest,
+    versions=(4, 18),
+    rights=[Right(READ, TOPIC, "topics.topic", "topics.topic_id")],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: FetchRequest) -> FetchResponse | Pending[FetchResponse]:
     """Read what is below the high watermark, or the last stable offset, waiting for `min_bytes`.
 
     Sessions (v7) are declined, with id 0. v13 names topics by id, and v16 names new leaders.
@@ -37,7 +62,7 @@ def handle(ctx: Context, request: FetchRequest) -> FetchResponse | Pending[Fetch
     return _ParkedFetch(ctx, request, reading.partitions).reply
 
 
-def _caught_up(ctx: Context, request: FetchRequest) -> list[Partition] | None:
+def _caught_up(ctx: RequestContext, request: FetchRequest) -> list[Partition] | None:
     """The partitions, if the reader is at the end of each. That spares building a response."""
     partitions, only_committed = [], request.isolation_level == READ_COMMITTED
     for topic in request.topics:
@@ -61,7 +86,7 @@ def _caught_up(ctx: Context, request: FetchRequest) -> list[Partition] | None:
 class _Reading:
     """One pass over a request's partitions."""
 
-    def __init__(self, ctx: Context, request: FetchRequest) -> None:
+    def __init__(self, ctx: RequestContext, request: FetchRequest) -> None:
         self.response = FetchResponse()
         self.partitions: list[Partition] = []
         self._ctx, self._request = ctx, request
@@ -140,7 +165,9 @@ class _Reading:
 class _ParkedFetch:
     """Reads again whenever one of its partitions has news, and a last time at its deadline."""
 
-    def __init__(self, ctx: Context, request: FetchRequest, partitions: list[Partition]) -> None:
+    def __init__(
+        self, ctx: RequestContext, request: FetchRequest, partitions: list[Partition]
+    ) -> None:
         self.reply: Pending[FetchResponse] = Pending()
         self.reply.on_abandon = self._unpark
         self._ctx, self._request, self._partitions = ctx, request, partitions

@@ -3,7 +3,8 @@ from collections import Counter
 from kcli.broker.handlers.records.fetch import READ_COMMITTED
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE, TOPIC, Right
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.list_offsets import (
     ListOffsetsPartitionResponse,
@@ -26,8 +27,31 @@ _NOT_FOUND = (-1, -1, -1)
 _DEBUGGER = -2  # It is told of records that are not replicated yet.
 
 
-@api(ListOffsetsRequest, 1, 11)
-def handle(ctx: Context, request: ListOffsetsRequest) -> ListOffsetsResponse:
+def refuse(
+    ctx: RequestContext, request: ListOffsetsRequest, error: KafkaError
+) -> ListOffsetsResponse:
+    topics = [
+        ListOffsetsTopicResponse(
+            name=topic.name,
+            partitions=[
+                ListOffsetsPartitionResponse(
+                    partition_index=each.partition_index, error_code=error.code
+                )
+                for each in topic.partitions
+            ],
+        )
+        for topic in request.topics
+    ]
+    return ListOffsetsResponse(topics=topics)
+
+
+@api(
+    ListOffsetsRequest,
+    versions=(1, 11),
+    rights=[Right(DESCRIBE, TOPIC, "topics.name")],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: ListOffsetsRequest) -> ListOffsetsResponse:
     """Find offsets. As on a Kafka with no tiered storage, the tiered ones are never found."""
     repeats = Counter((t.name, p.partition_index) for t in request.topics for p in t.partitions)
     response = ListOffsetsResponse()

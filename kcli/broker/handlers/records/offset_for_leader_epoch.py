@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import CLUSTER, CLUSTER_ACTION, DESCRIBE, TOPIC, Right
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.offset_for_leader_epoch import (
     OffsetForLeaderEpochEndOffset,
@@ -9,8 +10,31 @@ from kcli.protocol.messages.offset_for_leader_epoch import (
 )
 
 
-@api(OffsetForLeaderEpochRequest, 2, 4)
-def handle(ctx: Context, request: OffsetForLeaderEpochRequest) -> OffsetForLeaderEpochResponse:
+def refuse(
+    ctx: RequestContext, request: OffsetForLeaderEpochRequest, error: KafkaError
+) -> OffsetForLeaderEpochResponse:
+    topics = [
+        OffsetForLeaderTopicResult(
+            topic=topic.topic,
+            partitions=[
+                OffsetForLeaderEpochEndOffset(partition=each.partition, error_code=error.code)
+                for each in topic.partitions
+            ],
+        )
+        for topic in request.topics
+    ]
+    return OffsetForLeaderEpochResponse(topics=topics)
+
+
+@api(
+    OffsetForLeaderEpochRequest,
+    versions=(2, 4),
+    rights=[Right(DESCRIBE, TOPIC, "topics.topic", unless=Right(CLUSTER_ACTION, CLUSTER))],
+    error_response=refuse,
+)
+def handle(
+    ctx: RequestContext, request: OffsetForLeaderEpochRequest
+) -> OffsetForLeaderEpochResponse:
     """Say where an epoch ends, so that a consumer can tell if its position was truncated."""
     return OffsetForLeaderEpochResponse(
         topics=[
@@ -24,7 +48,7 @@ def handle(ctx: Context, request: OffsetForLeaderEpochRequest) -> OffsetForLeade
 
 
 def _find(
-    ctx: Context, topic: str, wanted: OffsetForLeaderPartition
+    ctx: RequestContext, topic: str, wanted: OffsetForLeaderPartition
 ) -> OffsetForLeaderEpochEndOffset:
     result = OffsetForLeaderEpochEndOffset(partition=wanted.partition)
     try:

@@ -4,7 +4,9 @@ from typing import Any
 from kcli.broker.handlers.records.leaders import MOVED, leader_of
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
-from kcli.broker.requests.api import CloseConnection, Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import TOPIC, TRANSACTIONAL_ID, WRITE, Right
+from kcli.broker.requests.session import CloseConnection
 from kcli.common.clock import with_deadline
 from kcli.common.pending import Pending, start
 from kcli.metadata.topics import INTERNAL_TOPICS
@@ -32,8 +34,38 @@ Reply = ProduceResponse | Pending[ProduceResponse] | None
 Permit = Callable[[Partition, Buffer], None]
 
 
-@api(ProduceRequest, 0, 13)
-def handle(ctx: Context, request: ProduceRequest) -> Reply | Coroutine[Any, Any, Reply]:
+def refuse(ctx: RequestContext, request: ProduceRequest, error: KafkaError) -> ProduceResponse:
+    if request.acks == 0:
+        raise CloseConnection(f"a Produce with acks=0 failed: {error}")
+    topics = [
+        TopicProduceResponse(
+            name=topic.name,
+            topic_id=topic.topic_id,
+            partition_responses=[
+                PartitionProduceResponse(
+                    index=each.index,
+                    base_offset=-1,
+                    error_code=error.code,
+                    error_message=error.message,
+                )
+                for each in topic.partition_data
+            ],
+        )
+        for topic in request.topic_data
+    ]
+    return ProduceResponse(responses=topics)
+
+
+@api(
+    ProduceRequest,
+    versions=(0, 13),
+    rights=[
+        Right(WRITE, TRANSACTIONAL_ID, "transactional_id"),
+        Right(WRITE, TOPIC, "topic_data.name", "topic_data.topic_id"),
+    ],
+    error_response=refuse,
+)
+def handle(ctx: RequestContext, request: ProduceRequest) -> Reply | Coroutine[Any, Any, Reply]:
     """Append batches.
 
     v0 to v2 are listed, as librdkafka compresses only if they are, but not served. v7 allows
@@ -50,7 +82,7 @@ def handle(ctx: Context, request: ProduceRequest) -> Reply | Coroutine[Any, Any,
     return _append_all(ctx, request, permit.value) if permit.done else _hold(ctx, request, permit)
 
 
-async def _hold(ctx: Context, request: ProduceRequest, permit: Pending[Permit]) -> Reply:
+async def _hold(ctx: RequestContext, request: ProduceRequest, permit: Pending[Permit]) -> Reply:
     """Keep the connection's later batches behind these, while the coordinator is asked."""
     reply = _append_all(ctx, request, await permit)
     return await reply if isinstance(reply, Pending) else reply
@@ -61,7 +93,7 @@ def _refuse_nameless(partition: Partition, batch: Buffer) -> None:
     raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, message)
 
 
-def _append_all(ctx: Context, request: ProduceRequest, permit: Permit) -> Reply:
+def _append_all(ctx: RequestContext, request: ProduceRequest, permit: Permit) -> Reply:
     response = ProduceResponse()
     waits: Waits = []
     has_failed = False
@@ -95,7 +127,7 @@ def _append_all(ctx: Context, request: ProduceRequest, permit: Permit) -> Reply:
 
 
 def _append(
-    ctx: Context,
+    ctx: RequestContext,
     request: ProduceRequest,
     topic: str | bytes,
     data: PartitionProduceData,
@@ -120,14 +152,14 @@ def _append(
     return partition.settled(appended.end_offset, replicated=request.acks == ALL)
 
 
-def _finish(ctx: Context, response: ProduceResponse, waits: Waits) -> ProduceResponse:
+def _finish(ctx: RequestContext, response: ProduceResponse, waits: Waits) -> ProduceResponse:
     for result, wait in waits:
         result.error_code = wait.value if wait.done else ErrorCode.REQUEST_TIMED_OUT
     has_failed = any(p.error_code for t in response.responses for p in t.partition_responses)
     return _explain(ctx, response) if has_failed else response
 
 
-def _explain(ctx: Context, response: ProduceResponse) -> ProduceResponse:
+def _explain(ctx: RequestContext, response: ProduceResponse) -> ProduceResponse:
     """Name the new leaders, and spare old clients a code that they do not know."""
     endpoints = {}
     for topic in response.responses:

@@ -1,19 +1,19 @@
-from kcli.broker.requests.api import Context, api
-from kcli.protocol.errors import KafkaError
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import ALTER, CLUSTER, Right
 from kcli.protocol.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     AlterPartitionReassignmentsResponse,
 )
 
 
-@api(AlterPartitionReassignmentsRequest, 0, 1)
+@api(
+    AlterPartitionReassignmentsRequest,
+    versions=(0, 1),
+    rights=[Right(ALTER, CLUSTER)],
+    error_response=top_level_error,
+)
 async def handle(
-    ctx: Context, request: AlterPartitionReassignmentsRequest
+    ctx: RequestContext, request: AlterPartitionReassignmentsRequest
 ) -> AlterPartitionReassignmentsResponse:
     """Have the controller start or cancel moves of replicas."""
-    try:
-        return await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return AlterPartitionReassignmentsResponse(
-            error_code=error.code, error_message=error.message
-        )
+    return await ctx.broker.controllers.forward(request)

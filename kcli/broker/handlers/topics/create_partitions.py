@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import ALTER, TOPIC, Right
 from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.create_partitions import (
     CreatePartitionsRequest,
@@ -7,17 +8,24 @@ from kcli.protocol.messages.create_partitions import (
 )
 
 
-@api(CreatePartitionsRequest, 0, 3)
-async def handle(ctx: Context, request: CreatePartitionsRequest) -> CreatePartitionsResponse:
-    """Have the controller grow topics."""
-    try:
-        return await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return CreatePartitionsResponse(
-            results=[
-                CreatePartitionsTopicResult(
-                    name=t.name, error_code=error.code, error_message=error.message
-                )
-                for t in request.topics
-            ]
+def refuse(
+    ctx: RequestContext, request: CreatePartitionsRequest, error: KafkaError
+) -> CreatePartitionsResponse:
+    results = [
+        CreatePartitionsTopicResult(
+            name=topic.name, error_code=error.code, error_message=error.message
         )
+        for topic in request.topics
+    ]
+    return CreatePartitionsResponse(results=results)
+
+
+@api(
+    CreatePartitionsRequest,
+    versions=(0, 3),
+    rights=[Right(ALTER, TOPIC, "topics.name")],
+    error_response=refuse,
+)
+async def handle(ctx: RequestContext, request: CreatePartitionsRequest) -> CreatePartitionsResponse:
+    """Have the controller grow topics."""
+    return await ctx.broker.controllers.forward(request)

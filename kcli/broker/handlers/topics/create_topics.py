@@ -1,6 +1,7 @@
 import logging
 
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import CLUSTER, CREATE, TOPIC, Right
 from kcli.config.describe import describe_topic
 from kcli.config.topic import ACTED_ON
 from kcli.protocol.errors import KafkaError
@@ -14,20 +15,25 @@ from kcli.protocol.messages.create_topics import (
 logger = logging.getLogger(__name__)
 
 
-@api(CreateTopicsRequest, 2, 7)
-async def handle(ctx: Context, request: CreateTopicsRequest) -> CreateTopicsResponse:
+def refuse(
+    ctx: RequestContext, request: CreateTopicsRequest, error: KafkaError
+) -> CreateTopicsResponse:
+    results = [
+        CreatableTopicResult(name=topic.name, error_code=error.code, error_message=error.message)
+        for topic in request.topics
+    ]
+    return CreateTopicsResponse(topics=results)
+
+
+@api(
+    CreateTopicsRequest,
+    versions=(2, 7),
+    rights=[Right(CREATE, TOPIC, "topics.name", unless=Right(CREATE, CLUSTER))],
+    error_response=refuse,
+)
+async def handle(ctx: RequestContext, request: CreateTopicsRequest) -> CreateTopicsResponse:
     """Have the controller create topics. v5 returns their settings, as this broker sees them."""
-    try:
-        response = await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return CreateTopicsResponse(
-            topics=[
-                CreatableTopicResult(
-                    name=t.name, error_code=error.code, error_message=error.message
-                )
-                for t in request.topics
-            ]
-        )
+    response = await ctx.broker.controllers.forward(request)
     given = {t.name: {c.name: c.value or "" for c in t.configs} for t in request.topics}
     for result in response.topics:
         if result.error_code:
@@ -39,7 +45,7 @@ async def handle(ctx: Context, request: CreateTopicsRequest) -> CreateTopicsResp
     return response
 
 
-def _describe(ctx: Context, overrides: dict[str, str]) -> list[CreatableTopicConfigs]:
+def _describe(ctx: RequestContext, overrides: dict[str, str]) -> list[CreatableTopicConfigs]:
     entries = describe_topic(overrides, *ctx.broker.replicas.settings.dynamic(), ctx.broker.config)
     return [
         CreatableTopicConfigs(name=each.name, value=each.value, config_source=each.source)

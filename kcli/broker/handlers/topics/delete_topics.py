@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import CLUSTER, DELETE, TOPIC, Right
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.delete_topics import (
     DeletableTopicResult,
@@ -6,27 +7,47 @@ from kcli.protocol.messages.delete_topics import (
     DeleteTopicsResponse,
     DeleteTopicState,
 )
+from kcli.protocol.schema import replace
 
 
-@api(DeleteTopicsRequest, 1, 6)
-async def handle(ctx: Context, request: DeleteTopicsRequest) -> DeleteTopicsResponse:
-    """Have the controller delete topics. v3 adds TOPIC_DELETION_DISABLED, and v6 topic ids."""
-    request.topics += [DeleteTopicState(name=name) for name in request.topic_names]
-    try:
-        response = await ctx.broker.controllers.forward(request)
-    except KafkaError as error:
-        return DeleteTopicsResponse(
-            responses=[
-                DeletableTopicResult(
-                    name=t.name,
-                    topic_id=t.topic_id,
-                    error_code=error.code,
-                    error_message=error.message,
-                )
-                for t in request.topics
-            ]
+def refuse(
+    ctx: RequestContext, request: DeleteTopicsRequest, error: KafkaError
+) -> DeleteTopicsResponse:
+    results = [
+        DeletableTopicResult(
+            name=topic.name,
+            topic_id=topic.topic_id,
+            error_code=error.code,
+            error_message=error.message,
         )
+        for topic in _topics(request)
+    ]
+    return DeleteTopicsResponse(responses=results)
+
+
+@api(
+    DeleteTopicsRequest,
+    versions=(1, 6),
+    rights=[
+        Right(
+            DELETE,
+            TOPIC,
+            "topic_names",
+            "topics.name",
+            "topics.topic_id",
+            unless=Right(DELETE, CLUSTER),
+        )
+    ],
+    error_response=refuse,
+)
+async def handle(ctx: RequestContext, request: DeleteTopicsRequest) -> DeleteTopicsResponse:
+    """Have the controller delete topics. v3 adds TOPIC_DELETION_DISABLED, and v6 topic ids."""
+    response = await ctx.broker.controllers.forward(replace(request, topics=_topics(request)))
     for result in response.responses:
         if result.error_code == ErrorCode.TOPIC_DELETION_DISABLED and ctx.version < 3:
             result.error_code = ErrorCode.INVALID_REQUEST
     return response
+
+
+def _topics(request: DeleteTopicsRequest) -> list[DeleteTopicState]:
+    return request.topics + [DeleteTopicState(name=name) for name in request.topic_names]

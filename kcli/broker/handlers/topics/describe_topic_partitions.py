@@ -1,11 +1,12 @@
 from collections.abc import Container
 
 from kcli.broker.handlers.records.leaders import reachable_brokers
-from kcli.broker.requests.api import TOPIC_OPERATIONS, Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE, TOPIC, TOPIC_OPERATIONS, Right
 from kcli.metadata.names import name_fault
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.metadata.topics import INTERNAL_TOPICS
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.describe_topic_partitions import (
     DescribeTopicPartitionsCursor,
     DescribeTopicPartitionsRequest,
@@ -15,9 +16,22 @@ from kcli.protocol.messages.describe_topic_partitions import (
 )
 
 
-@api(DescribeTopicPartitionsRequest, 0, 0)
+def refuse(
+    ctx: RequestContext, request: DescribeTopicPartitionsRequest, error: KafkaError
+) -> DescribeTopicPartitionsResponse:
+    return DescribeTopicPartitionsResponse(
+        topics=[_refused(topic.name, error.code) for topic in request.topics]
+    )
+
+
+@api(
+    DescribeTopicPartitionsRequest,
+    versions=(0, 0),
+    rights=[Right(DESCRIBE, TOPIC, "topics.name", shown=("topics.name",))],
+    error_response=refuse,
+)
 def handle(
-    ctx: Context, request: DescribeTopicPartitionsRequest
+    ctx: RequestContext, request: DescribeTopicPartitionsRequest
 ) -> DescribeTopicPartitionsResponse:
     """Describe one page of partitions, in the order of their topics' names."""
     image, live = ctx.broker.image, reachable_brokers(ctx)

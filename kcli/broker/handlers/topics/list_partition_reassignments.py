@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import CLUSTER, DESCRIBE, Right
 from kcli.protocol.messages.list_partition_reassignments import (
     ListPartitionReassignmentsRequest,
     ListPartitionReassignmentsResponse,
@@ -7,9 +8,14 @@ from kcli.protocol.messages.list_partition_reassignments import (
 )
 
 
-@api(ListPartitionReassignmentsRequest, 0, 0)
+@api(
+    ListPartitionReassignmentsRequest,
+    versions=(0, 0),
+    rights=[Right(DESCRIBE, CLUSTER)],
+    error_response=top_level_error,
+)
 def handle(
-    ctx: Context, request: ListPartitionReassignmentsRequest
+    ctx: RequestContext, request: ListPartitionReassignmentsRequest
 ) -> ListPartitionReassignmentsResponse:
     """List moves from this broker's own metadata, so that it works with no controller."""
     wanted = {(t.name, index) for t in request.topics or () for index in t.partition_indexes}

@@ -2,21 +2,26 @@ from collections.abc import Container
 
 from kcli.broker.auto_create import Refusals
 from kcli.broker.handlers.records.leaders import reachable_brokers
-from kcli.broker.requests.api import (
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import (
+    CLUSTER,
     CLUSTER_OPERATIONS,
+    CREATE,
+    DESCRIBE,
     OPERATIONS_NOT_ASKED,
+    TOPIC,
     TOPIC_OPERATIONS,
-    Context,
-    api,
+    Right,
 )
 from kcli.common.pending import Pending
 from kcli.metadata.names import name_fault
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.metadata.topics import INTERNAL_TOPICS, TopicImage
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.metadata import (
     MetadataRequest,
+    MetadataRequestTopic,
     MetadataResponse,
     MetadataResponseBroker,
     MetadataResponsePartition,
@@ -24,8 +29,33 @@ from kcli.protocol.messages.metadata import (
 )
 
 
-@api(MetadataRequest, 0, 13)
-def handle(ctx: Context, request: MetadataRequest) -> MetadataResponse | Pending[MetadataResponse]:
+def _would_create(
+    ctx: RequestContext, request: MetadataRequest, topic: MetadataRequestTopic
+) -> bool:
+    is_on = request.allow_auto_topic_creation and ctx.broker.config.auto_create_topics_enable
+    return is_on and topic.name not in ctx.broker.image.topics
+
+
+def refuse(ctx: RequestContext, request: MetadataRequest, error: KafkaError) -> MetadataResponse:
+    results = [
+        MetadataResponseTopic(name=topic.name or "", topic_id=topic.topic_id, error_code=error.code)
+        for topic in request.topics or ()
+    ]
+    return MetadataResponse(error_code=error.code, topics=results)
+
+
+@api(
+    MetadataRequest,
+    versions=(0, 13),
+    rights=[
+        Right(DESCRIBE, TOPIC, "topics.name", "topics.topic_id", shown=("topics.name",)),
+        Right(CREATE, TOPIC, "topics.name", when=_would_create, unless=Right(CREATE, CLUSTER)),
+    ],
+    error_response=refuse,
+)
+def handle(
+    ctx: RequestContext, request: MetadataRequest
+) -> MetadataResponse | Pending[MetadataResponse]:
     """Describe brokers and topics. A topic that this creates is in the same reply.
 
     In v0 an empty list means every topic. v12 finds topics by id.
@@ -45,7 +75,7 @@ def handle(ctx: Context, request: MetadataRequest) -> MetadataResponse | Pending
 
 
 def _describe(
-    ctx: Context, request: MetadataRequest, wanted: list[str | bytes], refusals: Refusals
+    ctx: RequestContext, request: MetadataRequest, wanted: list[str | bytes], refusals: Refusals
 ) -> MetadataResponse:
     image, brokers = ctx.broker.image, reachable_brokers(ctx)
     response = MetadataResponse(

@@ -1,5 +1,6 @@
 from kcli.broker.handlers.transactions.fencing import for_version
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import GROUP, READ, TRANSACTIONAL_ID, WRITE, Right
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
@@ -9,8 +10,13 @@ from kcli.protocol.messages.add_offsets_to_txn import (
 )
 
 
-@api(AddOffsetsToTxnRequest, 0, 4)
-async def handle(ctx: Context, request: AddOffsetsToTxnRequest) -> AddOffsetsToTxnResponse:
+@api(
+    AddOffsetsToTxnRequest,
+    versions=(0, 4),
+    rights=[Right(WRITE, TRANSACTIONAL_ID, "transactional_id"), Right(READ, GROUP, "group_id")],
+    error_response=top_level_error,
+)
+async def handle(ctx: RequestContext, request: AddOffsetsToTxnRequest) -> AddOffsetsToTxnResponse:
     """Enlist the partition that holds a group's offsets."""
     broker = ctx.broker
     if OFFSETS_TOPIC not in broker.image.topics:

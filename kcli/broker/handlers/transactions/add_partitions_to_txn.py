@@ -1,7 +1,16 @@
 from kcli.broker.handlers.transactions.fencing import for_version
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import (
+    CLUSTER,
+    CLUSTER_ACTION,
+    TOPIC,
+    TRANSACTIONAL_ID,
+    WRITE,
+    Right,
+)
 from kcli.common.pending import Pending, start
 from kcli.common.topic_partition import TopicPartition
+from kcli.protocol.errors import KafkaError
 from kcli.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnPartitionResult,
     AddPartitionsToTxnRequest,
@@ -12,8 +21,37 @@ from kcli.protocol.messages.add_partitions_to_txn import (
 )
 
 
-@api(AddPartitionsToTxnRequest, 0, 5)
-def handle(ctx: Context, request: AddPartitionsToTxnRequest) -> Pending[AddPartitionsToTxnResponse]:
+def refuse(
+    ctx: RequestContext, request: AddPartitionsToTxnRequest, error: KafkaError
+) -> AddPartitionsToTxnResponse:
+    topics = [
+        AddPartitionsToTxnTopicResult(
+            name=topic.name,
+            results_by_partition=[
+                AddPartitionsToTxnPartitionResult(
+                    partition_index=index, partition_error_code=error.code
+                )
+                for index in topic.partitions
+            ],
+        )
+        for topic in request.v3_and_below_topics
+    ]
+    return AddPartitionsToTxnResponse(error_code=error.code, results_by_topic_v3_and_below=topics)
+
+
+@api(
+    AddPartitionsToTxnRequest,
+    versions=(0, 5),
+    rights=[
+        Right(CLUSTER_ACTION, CLUSTER, when=lambda ctx, *_: ctx.version >= 4),
+        Right(WRITE, TRANSACTIONAL_ID, "v3_and_below_transactional_id"),
+        Right(WRITE, TOPIC, "v3_and_below_topics.name"),
+    ],
+    error_response=refuse,
+)
+def handle(
+    ctx: RequestContext, request: AddPartitionsToTxnRequest
+) -> Pending[AddPartitionsToTxnResponse]:
     """Enlist partitions. From v4 it is for brokers, which may only be checking a write."""
     if ctx.version >= 4:
         results = Pending.gather([start(_add(ctx, each)) for each in request.transactions])
@@ -29,7 +67,7 @@ def handle(ctx: Context, request: AddPartitionsToTxnRequest) -> Pending[AddParti
     )
 
 
-async def _add(ctx: Context, txn: AddPartitionsToTxnTransaction) -> AddPartitionsToTxnResult:
+async def _add(ctx: RequestContext, txn: AddPartitionsToTxnTransaction) -> AddPartitionsToTxnResult:
     coordinator = ctx.broker.transactions.coordinator
     ask = coordinator.verify if txn.verify_only else coordinator.add
     partitions = [

@@ -1,6 +1,7 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import DESCRIBE, TOPIC, TRANSACTIONAL_ID, Right
 from kcli.common.topic_partition import by_topic
-from kcli.protocol.errors import ErrorCode
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,
     DescribeTransactionsResponse,
@@ -9,13 +10,33 @@ from kcli.protocol.messages.describe_transactions import (
 )
 
 
-@api(DescribeTransactionsRequest, 0, 0)
-def handle(ctx: Context, request: DescribeTransactionsRequest) -> DescribeTransactionsResponse:
+def refuse(
+    ctx: RequestContext, request: DescribeTransactionsRequest, error: KafkaError
+) -> DescribeTransactionsResponse:
+    results = [
+        DescribeTransactionsTransactionState(transactional_id=name, error_code=error.code)
+        for name in request.transactional_ids
+    ]
+    return DescribeTransactionsResponse(transaction_states=results)
+
+
+@api(
+    DescribeTransactionsRequest,
+    versions=(0, 0),
+    rights=[
+        Right(DESCRIBE, TRANSACTIONAL_ID, "transactional_ids"),
+        Right(DESCRIBE, TOPIC, shown=("transaction_states.topics.topic",)),
+    ],
+    error_response=refuse,
+)
+def handle(
+    ctx: RequestContext, request: DescribeTransactionsRequest
+) -> DescribeTransactionsResponse:
     states = [_describe(ctx, name) for name in request.transactional_ids]
     return DescribeTransactionsResponse(transaction_states=states)
 
 
-def _describe(ctx: Context, name: str) -> DescribeTransactionsTransactionState:
+def _describe(ctx: RequestContext, name: str) -> DescribeTransactionsTransactionState:
     txn = ctx.broker.transactions.coordinator.find(name)
     if isinstance(txn, ErrorCode):
         return DescribeTransactionsTransactionState(transactional_id=name, error_code=txn)

@@ -1,11 +1,38 @@
 from kcli.broker.handlers.transactions.fencing import for_version
-from kcli.broker.requests.api import Context, api
-from kcli.protocol.errors import ErrorCode
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import (
+    CLUSTER,
+    IDEMPOTENT_WRITE,
+    TOPIC,
+    TRANSACTIONAL_ID,
+    WRITE,
+    Right,
+)
+from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.init_producer_id import InitProducerIdRequest, InitProducerIdResponse
 
 
-@api(InitProducerIdRequest, 0, 5)
-async def handle(ctx: Context, request: InitProducerIdRequest) -> InitProducerIdResponse:
+def refuse(
+    ctx: RequestContext, request: InitProducerIdRequest, error: KafkaError
+) -> InitProducerIdResponse:
+    return InitProducerIdResponse(error_code=error.code, producer_epoch=-1)
+
+
+@api(
+    InitProducerIdRequest,
+    versions=(0, 5),
+    rights=[
+        Right(WRITE, TRANSACTIONAL_ID, "transactional_id"),
+        Right(
+            IDEMPOTENT_WRITE,
+            CLUSTER,
+            when=lambda _, asked, __: asked.transactional_id is None,
+            unless=Right(WRITE, TOPIC),
+        ),
+    ],
+    error_response=refuse,
+)
+async def handle(ctx: RequestContext, request: InitProducerIdRequest) -> InitProducerIdResponse:
     """Give a producer its id and epoch. From v3 it may say which it had; v6 is for 2PC."""
     claimed = request.producer_id, request.producer_epoch
     if (request.producer_id == -1) != (request.producer_epoch == -1):

@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api, top_level_error
+from kcli.broker.requests.rights import DESCRIBE, TRANSACTIONAL_ID, Right
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.list_transactions import (
     ListTransactionsRequest,
@@ -10,8 +11,13 @@ from kcli.protocol.messages.list_transactions import (
 _FLEETING_STATES = ("Dead", "PrepareEpochFence")
 
 
-@api(ListTransactionsRequest, 0, 2)
-def handle(ctx: Context, request: ListTransactionsRequest) -> ListTransactionsResponse:
+@api(
+    ListTransactionsRequest,
+    versions=(0, 2),
+    rights=[Right(DESCRIBE, TRANSACTIONAL_ID, shown=("transaction_states.transactional_id",))],
+    error_response=top_level_error,
+)
+def handle(ctx: RequestContext, request: ListTransactionsRequest) -> ListTransactionsResponse:
     """List the ids that this broker coordinates. v1 filters by age, and v2 by a pattern."""
     from kcli.broker.transactions.metadata import TxnState
     from kcli.common.regex import compile_re2

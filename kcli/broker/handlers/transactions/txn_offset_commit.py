@@ -1,4 +1,5 @@
-from kcli.broker.requests.api import Context, api
+from kcli.broker.requests.api import RequestContext, api
+from kcli.broker.requests.rights import GROUP, READ, TOPIC, TRANSACTIONAL_ID, WRITE, Right
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from kcli.protocol.messages.txn_offset_commit import (
@@ -9,8 +10,36 @@ from kcli.protocol.messages.txn_offset_commit import (
 )
 
 
-@api(TxnOffsetCommitRequest, 0, 6)
-async def handle(ctx: Context, request: TxnOffsetCommitRequest) -> TxnOffsetCommitResponse:
+def refuse(
+    ctx: RequestContext, request: TxnOffsetCommitRequest, error: KafkaError
+) -> TxnOffsetCommitResponse:
+    topics = [
+        TxnOffsetCommitResponseTopic(
+            name=topic.name,
+            topic_id=topic.topic_id,
+            partitions=[
+                TxnOffsetCommitResponsePartition(
+                    partition_index=each.partition_index, error_code=error.code
+                )
+                for each in topic.partitions
+            ],
+        )
+        for topic in request.topics
+    ]
+    return TxnOffsetCommitResponse(topics=topics)
+
+
+@api(
+    TxnOffsetCommitRequest,
+    versions=(0, 6),
+    rights=[
+        Right(WRITE, TRANSACTIONAL_ID, "transactional_id"),
+        Right(READ, GROUP, "group_id"),
+        Right(READ, TOPIC, "topics.name", "topics.topic_id"),
+    ],
+    error_response=refuse,
+)
+async def handle(ctx: RequestContext, request: TxnOffsetCommitRequest) -> TxnOffsetCommitResponse:
     """Save offsets that count once their transaction commits.
 
     v4 knows TRANSACTION_ABORTABLE, v5 needs no AddOffsetsToTxn, and v6 names topics by id.
@@ -20,21 +49,10 @@ async def handle(ctx: Context, request: TxnOffsetCommitRequest) -> TxnOffsetComm
         return await ctx.broker.groups.commit_in_transaction(request, ctx.version)
     if error is ErrorCode.TRANSACTION_ABORTABLE and ctx.version < 4:
         error = ErrorCode.INVALID_TXN_STATE
-    response = TxnOffsetCommitResponse()
-    for topic in request.topics:
-        answers = [
-            TxnOffsetCommitResponsePartition(partition_index=each.partition_index, error_code=error)
-            for each in topic.partitions
-        ]
-        response.topics.append(
-            TxnOffsetCommitResponseTopic(
-                name=topic.name, topic_id=topic.topic_id, partitions=answers
-            )
-        )
-    return response
+    raise KafkaError(error)
 
 
-async def _admit(ctx: Context, request: TxnOffsetCommitRequest) -> ErrorCode:
+async def _admit(ctx: RequestContext, request: TxnOffsetCommitRequest) -> ErrorCode:
     from kcli.broker.transactions.verifier import Writer
 
     broker = ctx.broker
