@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from kcli.client.consumer import Consumer
-from kcli.client.consumer.cursor import EARLIEST, LATEST
 from kcli.client.consumer.offset_fetcher import look_up_all
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeadlineError
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord
 from kcli.client.types import name_some
 from kcli.common.topic_partition import TopicPartition

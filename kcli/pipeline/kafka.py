@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Self
 
 from kcli.client.admin import AdminClient
-from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.consumer import Consumer
 from kcli.client.errors import ClientWarning
+from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import did_you_mean
 from kcli.common.topic_partition import TopicPartition

@@ -5,15 +5,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.fetch import fetch_now
 from kcli.client.records.reported import unreadable
 from kcli.client.records.unpacking import split_fetched
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
-from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 from kcli_storage.errors import StorageError
 from kcli_storage.records.batch import BatchHeader
 
-FETCH_BY_NAME = (4, 12)
 _RESPONSE_BYTES = 8 << 20
 _LEAST_BYTES, _MOST_BYTES = 4 << 10, 1 << 20
 # Of what is fetched from many cursors at once, only this much is kept.
@@ -132,22 +131,13 @@ def _has_batch(data: memoryview) -> bool:
 def _fetch(
     brokers: Brokers, leader: int, cursors: list[PartitionCursor], limit: int
 ) -> dict[PartitionCursor, memoryview]:
-    topic = cursors[0].partition.topic
-    by_index = {cursor.partition.partition: cursor for cursor in cursors}
-    partitions = [
-        FetchPartition(partition=index, fetch_offset=cursor.fetch_offset, partition_max_bytes=limit)
-        for index, cursor in by_index.items()
-    ]
-    topics = [FetchTopic(topic=topic, partitions=partitions)]
-    request = FetchRequest(max_wait_ms=0, min_bytes=0, max_bytes=_RESPONSE_BYTES, topics=topics)
-    response = brokers.call(leader, request, FETCH_BY_NAME)
-    if response.error_code:
-        raise KafkaError(response.error_code, f"Broker {leader} refused a fetch")
-    answers = dict.fromkeys(cursors, memoryview(b""))
-    for answer in (answer for each in response.responses for answer in each.partitions):
-        cursor = by_index[answer.partition_index]
+    offsets = {cursor.partition: cursor.fetch_offset for cursor in cursors}
+    answers = fetch_now(
+        brokers, leader, offsets, partition_max_bytes=limit, max_bytes=_RESPONSE_BYTES
+    )
+    for partition, answer in answers.items():
         if answer.error_code:
-            brokers.forget_topic(topic)
-            raise KafkaError(answer.error_code, f"Cannot fetch from {cursor.partition}")
-        answers[cursor] = memoryview(answer.records or b"")
-    return answers
+            brokers.forget_topic(partition.topic)
+            raise KafkaError(answer.error_code, f"Cannot fetch from {partition}")
+    records = {partition: answer.records for partition, answer in answers.items()}
+    return {cursor: memoryview(records.get(cursor.partition) or b"") for cursor in cursors}

@@ -5,32 +5,12 @@ from typing import Literal, NamedTuple
 
 from kcli.client.admin.leaders import by_leader
 from kcli.client.admin.session import AdminSession, is_transient, refusal
-from kcli.client.network.connection import ANY_VERSION
+from kcli.client.network.list_offsets import EARLIEST, LATEST, MAX_TIMESTAMP, list_offsets
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
-from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.list_offsets import (
-    ListOffsetsPartition,
-    ListOffsetsRequest,
-    ListOffsetsTopic,
-)
 
-LATEST = -1
-EARLIEST = -2
-MAX_TIMESTAMP = -3
-EARLIEST_LOCAL = -4
-LATEST_TIERED = -5
-EARLIEST_PENDING_UPLOAD = -6
-
-# An older broker would read these as ordinary times.
-_FIRST_VERSION = {
-    MAX_TIMESTAMP: 7,
-    EARLIEST_LOCAL: 8,
-    LATEST_TIERED: 9,
-    EARLIEST_PENDING_UPLOAD: 11,
-}
-_CONSUMER = -1
 _NAMED_TIMES = {"earliest": EARLIEST, "latest": LATEST, "max-timestamp": MAX_TIMESTAMP}
 
 Time = int | Literal["earliest", "latest", "max-timestamp"]
@@ -85,27 +65,13 @@ class Offsets:
             raise setback
 
     def _ask(self, leader: int, led: list[TopicPartition], time: int, lookup: Lookup) -> None:
-        topics = [
-            ListOffsetsTopic(
-                name=name,
-                partitions=[
-                    ListOffsetsPartition(partition_index=i, timestamp=time) for i in indexes
-                ],
-            )
-            for name, indexes in by_topic(led).items()
-        ]
-        timeout_ms = self._session.timeout_ms
-        request = ListOffsetsRequest(replica_id=_CONSUMER, topics=topics, timeout_ms=timeout_ms)
-        response = self._brokers.call(
-            leader, request, (_FIRST_VERSION.get(time, 1), ANY_VERSION[1])
-        )
-        for topic in response.topics:
-            for result in topic.partitions:
-                partition = TopicPartition(topic.name, result.partition_index)
-                if not (code := result.error_code):
-                    lookup.offsets[partition] = result.offset if result.offset >= 0 else None
-                elif not ErrorCode(code).retriable:
-                    lookup.failures[partition] = refusal(code, None, f"read partition {partition}")
+        times, timeout_ms = dict.fromkeys(led, time), self._session.timeout_ms
+        answers = list_offsets(self._brokers, leader, times, timeout_ms=timeout_ms)
+        for partition, code, offset in answers:
+            if not code:
+                lookup.offsets[partition] = offset if offset >= 0 else None
+            elif not ErrorCode(code).retriable:
+                lookup.failures[partition] = refusal(code, None, f"read partition {partition}")
         if late := [p for p in led if p not in lookup.offsets and p not in lookup.failures]:
             message = f"Broker {leader} is not ready to lead {name_some(late)}"
             raise KafkaError(ErrorCode.LEADER_NOT_AVAILABLE, message)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 
 from kcli.client.consumer import commit_requests
 from kcli.client.consumer.commits import Commits, OnCommit
-from kcli.client.consumer.cursor import EARLIEST, LATEST, FetchCursor
+from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.consumer.fetcher import Fetcher
 from kcli.client.consumer.group.classic import ClassicMembership
 from kcli.client.consumer.group.membership import GroupMembership
@@ -20,6 +20,7 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeserializationError
 from kcli.client.metrics import Metrics
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.client.network.routing import partition_count
 from kcli.client.network.wakeup import Wakeup
 from kcli.client.records.reported import ConsumerBatch, ConsumerRecord, GroupMetadata, K, V

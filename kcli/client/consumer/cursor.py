@@ -16,8 +16,6 @@ from kcli.protocol.messages.fetch import AbortedTransaction
 from kcli_storage.errors import StorageError
 from kcli_storage.records.batch import BatchHeader
 
-EARLIEST, LATEST = -2, -1
-
 
 class _Packed:
     """A batch as it was fetched. It is decompressed only when its records' turn comes."""

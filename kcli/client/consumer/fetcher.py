@@ -12,6 +12,7 @@ from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.metrics import Metrics
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.fetch import FetchPosition, fetch_request
 from kcli.client.network.network_client import NetworkClient
 from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.routing import route
@@ -22,14 +23,10 @@ from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.ids import NO_ID
 from kcli.protocol.messages.fetch import (
-    FetchPartition,
-    FetchRequest,
     FetchResponse,
-    FetchTopic,
     PartitionData,
 )
 
-_BY_NAME, _BY_NAME_OR_ID = (4, 12), (4, 17)
 # Records may be a thousand times larger than they were on the wire, so they are weighed anew.
 POLL_BYTES = 8 << 20
 
@@ -135,36 +132,24 @@ class Fetcher:
         # A full response leaves out the partitions that come last, so they take turns.
         self._turn += 1
         first = self._turn % len(cursors)
-        topics = self._topics(cursors[first:] + cursors[:first])
-        settings = self._settings
-        request = FetchRequest(
+        in_turn, settings = cursors[first:] + cursors[:first], self._settings
+        request, versions = fetch_request(
+            (
+                FetchPosition(c.partition, c.fetch_offset, c.topic_id, c.leader_epoch)
+                for c in in_turn
+            ),
+            partition_max_bytes=settings.partition_max_bytes,
+            max_bytes=settings.fetch_max_bytes,
+            read_committed=settings.read_committed,
             max_wait_ms=settings.fetch_max_wait_ms,
             min_bytes=settings.fetch_min_bytes,
-            max_bytes=settings.fetch_max_bytes,
-            isolation_level=int(settings.read_committed),
-            topics=topics,
         )
-        versions = _BY_NAME if any(t.topic_id == NO_ID for t in topics) else _BY_NAME_OR_ID
         for cursor in cursors:
             cursor.in_flight = True
         self._fetching[node_id] = cursors
         self._metrics.totals["fetch"] += 1
         parking_s = settings.fetch_max_wait_ms / 1000
         self._network.send(node_id, request, versions, cursors, parking_s=parking_s)
-
-    def _topics(self, cursors: list[FetchCursor]) -> list[FetchTopic]:
-        topics: dict[str, FetchTopic] = {}
-        for cursor in cursors:
-            name = cursor.partition.topic
-            wanted = FetchPartition(
-                partition=cursor.partition.partition,
-                current_leader_epoch=cursor.leader_epoch,
-                fetch_offset=cursor.fetch_offset,
-                partition_max_bytes=self._settings.partition_max_bytes,
-            )
-            entry = topics.setdefault(name, FetchTopic(topic=name, topic_id=cursor.topic_id))
-            entry.partitions.append(wanted)
-        return list(topics.values())
 
     def _follow_leader(self, node_id: int, cursors: list[FetchCursor]) -> None:
         """Make sure that the log of each cursor's leader continues what the cursor has read."""

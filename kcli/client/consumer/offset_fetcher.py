@@ -3,21 +3,15 @@
 import time
 from collections.abc import Mapping
 
-from kcli.client.consumer.cursor import EARLIEST, LATEST, FetchCursor
+from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import is_retriable
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.list_offsets import CONSUMER, EARLIEST, LATEST, list_offsets
 from kcli.client.network.routing import route
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.list_offsets import (
-    ListOffsetsPartition,
-    ListOffsetsRequest,
-    ListOffsetsTopic,
-)
-
-_CONSUMER = -1
 
 
 def reset_cursor(partition: TopicPartition, settings: ConsumerSettings) -> FetchCursor:
@@ -42,28 +36,20 @@ def look_up(
     routes = route(brokers, times, create=settings.create_topics)
     found: dict[TopicPartition, int | KcliError] = dict(routes.failures)
     for node_id, partitions in routes.by_leader.items():
-        request = ListOffsetsRequest(
-            replica_id=_CONSUMER,
-            isolation_level=int(settings.read_committed),
-            timeout_ms=settings.request_timeout_ms,
-        )
-        for topic, indexes in by_topic(partitions).items():
-            wanted = [
-                ListOffsetsPartition(partition_index=i, timestamp=times[TopicPartition(topic, i)])
-                for i in indexes
-            ]
-            request.topics.append(ListOffsetsTopic(name=topic, partitions=wanted))
         try:
-            answered = brokers.call(node_id, request).topics
+            answers = list_offsets(
+                brokers,
+                node_id,
+                {partition: times[partition] for partition in partitions},
+                timeout_ms=settings.request_timeout_ms,
+                read_committed=settings.read_committed,
+            )
         except KcliError as error:
             found |= dict.fromkeys(partitions, error)
             continue
-        for entry in answered:
-            for answer in entry.partitions:
-                partition = TopicPartition(entry.name, answer.partition_index)
-                message = f"Cannot look up an offset of {partition}"
-                code = answer.error_code
-                found[partition] = KafkaError(code, message) if code else answer.offset
+        for partition, code, offset in answers:
+            message = f"Cannot look up an offset of {partition}"
+            found[partition] = KafkaError(code, message) if code else offset
     for partition, result in found.items():
         if isinstance(result, KcliError):
             brokers.forget_topic(partition.topic)
@@ -88,7 +74,7 @@ def epoch_ends(
     from kcli.protocol.messages import offset_for_leader_epoch as messages
 
     cursors = {cursor.partition: cursor for cursor in leader_epochs}
-    request = messages.OffsetForLeaderEpochRequest(replica_id=_CONSUMER)
+    request = messages.OffsetForLeaderEpochRequest(replica_id=CONSUMER)
     for topic, indexes in by_topic(cursors).items():
         wanted = [
             messages.OffsetForLeaderPartition(

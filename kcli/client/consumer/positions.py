@@ -5,11 +5,12 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 
 from kcli.client.consumer.commit_requests import fetch_commits
-from kcli.client.consumer.cursor import LATEST, FetchCursor
+from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.consumer.offset_fetcher import look_up, look_up_all, reset_cursor
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.list_offsets import LATEST
 from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.network.routing import no_such_partition, partition_count
 from kcli.client.records.epochs import UNKNOWN, OffsetsWithEpochs, epoch_in

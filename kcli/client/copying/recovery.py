@@ -10,24 +10,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from kcli.client.consumer.cursor import LATEST
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.list_offsets import DEBUGGER, LATEST, list_offsets
 from kcli.client.network.routing import route
 from kcli.client.offset_ranges import OffsetLookup, Offsets
 from kcli.client.records.reported import ConsumerRecord
 from kcli.client.settings import ClientSettings
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages.list_offsets import (
-    ListOffsetsPartition,
-    ListOffsetsRequest,
-    ListOffsetsTopic,
-)
 from kcli_storage.records.codec import Headers, encode_record
 
 _QUIET_S = 1.0
-# Asks a leader for its log's own end, which counts what its followers do not have yet.
-_DEBUGGER = -2
 
 
 def settled_ends(
@@ -66,14 +59,12 @@ def _log_ends(brokers: Brokers, partitions: Collection[TopicPartition]) -> Offse
     for error in routes.failures.values():
         raise error
     for node_id, led in routes.by_leader.items():
-        wanted = [ListOffsetsPartition(partition_index=p.partition, timestamp=LATEST) for p in led]
-        topics = [ListOffsetsTopic(name=topic, partitions=wanted)]
-        response = brokers.call(node_id, ListOffsetsRequest(replica_id=_DEBUGGER, topics=topics))
-        for answer in response.topics[0].partitions:
-            partition = TopicPartition(topic, answer.partition_index)
-            if answer.error_code:
-                raise KafkaError(answer.error_code, f"Cannot find the end of {partition}")
-            ends[partition] = answer.offset
+        times, timeout_ms = dict.fromkeys(led, LATEST), brokers.settings.request_timeout_ms
+        answers = list_offsets(brokers, node_id, times, timeout_ms=timeout_ms, replica_id=DEBUGGER)
+        for partition, code, offset in answers:
+            if code:
+                raise KafkaError(code, f"Cannot find the end of {partition}")
+            ends[partition] = offset
     return ends
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from kcli.client.errors import NetworkError, is_retriable
 from kcli.client.network.brokers import Brokers
+from kcli.client.network.produce import SCARCITY, init_producer_id, produce_answers, produce_request
 from kcli.client.network.retry import RetryWarning
 from kcli.client.network.routing import route
 from kcli.client.producer.batches import next_sequence
@@ -21,8 +22,7 @@ from kcli.client.records.reported import ConsumerRecord
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.messages import produce
-from kcli.protocol.messages.init_producer_id import InitProducerIdRequest
+from kcli.protocol.messages.produce import PartitionProduceResponse
 from kcli_storage.records.batch import build_batch
 from kcli_storage.records.codec import encode_record
 
@@ -31,9 +31,6 @@ _DEFAULTS = {
     "batch.size": "1000000",
     "max.request.size": str(64 * 1024 * 1024),
 }
-_BY_NAME = (3, 12)
-_ALL_REPLICAS = -1
-_SCARCITY = (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.NOT_ENOUGH_REPLICAS)
 _CONFLICTS = (ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, ErrorCode.INVALID_PRODUCER_EPOCH)
 # A smaller batch may pass, and one of a single record shows which is at fault.
 _HINTS: dict[int, str] = {
@@ -104,7 +101,8 @@ class OrderedWriter:
     def first_numbering(self) -> Numbering:
         """Where this process starts in a partition."""
         if self._first is None:
-            self._first = self._brokers.retry(self._identify)
+            producer_id, epoch = self._brokers.retry(lambda: init_producer_id(self._brokers))
+            self._first = Numbering(producer_id, epoch, 0)
         return self._first
 
     def resume(self, partition: TopicPartition, numbering: Numbering) -> None:
@@ -124,13 +122,6 @@ class OrderedWriter:
             self._advance(queues)
         return {unsent.partition.partition: unsent.offsets for unsent in queues}
 
-    def _identify(self) -> Numbering:
-        request = InitProducerIdRequest(transactional_id=None, transaction_timeout_ms=2**31 - 1)
-        response = self._brokers.call_any(request)
-        if response.error_code:
-            raise KafkaError(response.error_code, "The cluster gave no producer id")
-        return Numbering(response.producer_id, response.producer_epoch, 0)
-
     def _advance(self, queues: list[_Unsent]) -> None:
         """Try until no partition fails. A lack of disk or replicas has a timeout of its own."""
         settings, retry_warning, failures, scarce_since = (
@@ -143,7 +134,7 @@ class OrderedWriter:
         def may_pass(error: KcliError) -> bool:
             nonlocal failures, scarce_since
             failures, now = failures + 1, time.monotonic()
-            is_scarce = isinstance(error, KafkaError) and error.code in _SCARCITY
+            is_scarce = isinstance(error, KafkaError) and error.code in SCARCITY
             scarce_since = min(scarce_since, now) if is_scarce else math.inf
             is_patient = now - scarce_since < settings.refusal_timeout_ms / 1000
             if not (is_retriable(error) and is_patient and failures <= settings.retries):
@@ -216,28 +207,12 @@ class OrderedWriter:
 
     def _call(
         self, node_id: int, sent: list[_Unsent]
-    ) -> dict[TopicPartition, produce.PartitionProduceResponse]:
-        data = [
-            produce.PartitionProduceData(index=unsent.partition.partition, records=unsent.batch)
-            for unsent in sent
-        ]
-        request = produce.ProduceRequest(
-            transactional_id=None,
-            acks=_ALL_REPLICAS,
-            timeout_ms=self._settings.request_timeout_ms,
-            topic_data=[
-                produce.TopicProduceData(name=sent[0].partition.topic, partition_data=data)
-            ],
-        )
-        return {
-            TopicPartition(topic.name, answer.index): answer
-            for topic in self._brokers.call(node_id, request, _BY_NAME).responses
-            for answer in topic.partition_responses
-        }
+    ) -> dict[TopicPartition, PartitionProduceResponse]:
+        batches = [(unsent.partition, unsent.batch) for unsent in sent]
+        request, versions = produce_request(batches, timeout_ms=self._settings.request_timeout_ms)
+        return produce_answers(self._brokers.call(node_id, request, versions))
 
-    def _settle(
-        self, unsent: _Unsent, answer: produce.PartitionProduceResponse | None
-    ) -> KcliError | None:
+    def _settle(self, unsent: _Unsent, answer: PartitionProduceResponse | None) -> KcliError | None:
         partition = unsent.partition
         if answer is None:
             return NetworkError(f"The broker said nothing of {partition}.")

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from kcli.client.errors import NetworkError, UnreachableError, WrongClusterError, is_retriable
 from kcli.client.network.connection import ANY_VERSION, BrokerConnection, Versions, connect
 from kcli.client.network.retry import retry
 from kcli.client.settings import ClientSettings
-from kcli.client.throttling import over_quota
 from kcli.client.types import Address, Node
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -158,13 +157,10 @@ class Brokers:
         """Ask one broker. A silent one is given up as soon as the cluster drops it."""
         connection = self.connection(node_id)
         try:
-            response = self._call_watching(connection, request, versions, timeout_s)
+            return self._call_watching(connection, request, versions, timeout_s)
         except NetworkError:
             self.forget_node(node_id)
             raise
-        if request.API is ApiKey.FETCH and _is_withheld(response):
-            raise over_quota(f"The broker at {connection.address}", connection.throttled_until)
-        return response
 
     def call_any(self, request: Request[S], versions: Versions = ANY_VERSION) -> S:
         return self._call_watching(self.any_connection(), request, versions, None)
@@ -351,11 +347,6 @@ class Brokers:
 def leaderless(partition: TopicPartition, topic: TopicMetadata) -> KafkaError:
     message = f"Partition {partition} {topic.no_leader(partition.partition)}"
     return KafkaError(ErrorCode.LEADER_NOT_AVAILABLE, message)
-
-
-def _is_withheld(fetched: Any) -> bool:
-    """A fetch that is over its quota gets no partitions, which is not to say no records."""
-    return bool(fetched.throttle_time_ms and not fetched.responses)
 
 
 def topic_error(code: int, name: str) -> KafkaError:

@@ -68,7 +68,7 @@ class Producer(Generic[K, V]):
         if partitioner is not None or settings.partitioner not in ("murmur2", "sticky"):
             from kcli.client.producer.named_partitioners import choose_partitioner
 
-            self._partitioner = choose_partitioner(partitioner, settings.partitioner)
+            self._partitioner = choose_partitioner(settings, partitioner)
         self._listeners = tuple(self._plugins.on_acknowledgement) if self._plugins else ()
         self._wakeup, self._metrics = Wakeup(), producer_metrics()
         self._accumulator = RecordAccumulator(settings, self._wakeup.wake)

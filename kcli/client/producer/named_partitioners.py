@@ -1,4 +1,7 @@
-"""The partitioners other than the default, by the names that the producer's settings give them."""
+"""Each partitioner as a function, by the name that the producer's settings give it.
+
+The producer itself needs none for "murmur2" and "sticky": its accumulator does those in bulk.
+"""
 
 import zlib
 from collections import defaultdict
@@ -7,15 +10,22 @@ from functools import partial
 from itertools import count
 
 from kcli.client.producer.partitioner import Partitioner, partition_for
+from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import ConfigError
 
 _POSITIVE = 1 << 31
 _FNV_START, _FNV_PRIME = 0x811C9DC5, 0x01000193
 
 
-def choose_partitioner(own: Partitioner | None, name: str) -> Partitioner:
+def named_partitioner(name: str) -> Partitioner:
+    return _PARTITIONERS[name]()
+
+
+def choose_partitioner(settings: ProducerSettings, own: Partitioner | None = None) -> Partitioner:
+    """Where a producer with these settings puts a record. None is left to the sticky turns."""
+    name = settings.partitioner
     if own is None:
-        return _PARTITIONERS[name]()
+        return named_partitioner("sticky" if name == "murmur2" and settings.ignore_keys else name)
     if not callable(own):
         raise ConfigError("A partitioner is a function. Name a built-in one in partitioner.class.")
     if name != "murmur2":
@@ -44,6 +54,14 @@ def _fnv1a(key: bytes) -> int:
     return min(hashed, (1 << 32) - hashed)
 
 
+def _murmur2() -> Partitioner:
+    return lambda topic, key, value, n: None if key is None else partition_for(key, n)
+
+
+def _sticky() -> Partitioner:
+    return lambda topic, key, value, n: None
+
+
 def _murmur3() -> Partitioner:
     import mmh3
 
@@ -70,8 +88,10 @@ _PARTITIONERS: dict[str, Callable[[], Partitioner]] = {
     "consistent_random": _consistent_random,
     "fnv1a": partial(_hashing_nulls_too, _fnv1a),
     "fnv1a_random": partial(_hashing_keys, _fnv1a),
+    "murmur2": _murmur2,
     "murmur2_with_nulls": partial(_hashing_nulls_too, partial(partition_for, count=_POSITIVE)),
     "murmur3": _murmur3,
     "none": lambda: _refuse_keys,
     "round-robin": _round_robin,
+    "sticky": _sticky,
 }

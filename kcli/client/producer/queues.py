@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from kcli.client.errors import DeadlineError, NetworkError, is_retriable
+from kcli.client.network.produce import SCARCITY
 from kcli.client.network.retry import Backoff, RetryWarning
 from kcli.client.producer.batches import NO_SEQUENCE, ProducerBatch, next_sequence
 from kcli.client.producer.deliveries import Unheard
@@ -24,7 +25,6 @@ _REMEMBERED_BATCHES = 5
 _LAST_EPOCH = 32_767
 _TOO_LARGE = (ErrorCode.MESSAGE_TOO_LARGE, ErrorCode.RECORD_LIST_TOO_LARGE)
 _OUT_OF_SEQUENCE = (ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, ErrorCode.UNKNOWN_PRODUCER_ID)
-_SCARCITY = (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.NOT_ENOUGH_REPLICAS)
 # These can come after the leader has appended the batch.
 _MAYBE_STORED = (
     ErrorCode.REQUEST_TIMED_OUT,
@@ -183,7 +183,7 @@ class PartitionQueue:
         else:
             batch.uncertain |= isinstance(error, NetworkError) or code in _MAYBE_STORED
             batch.failures += 1
-            self._scarce_since = min(self._scarce_since, now) if code in _SCARCITY else math.inf
+            self._scarce_since = min(self._scarce_since, now) if code in SCARCITY else math.inf
             if is_retriable(error) and self._may_retry(batch, now):
                 self._wait_for(error, now)
             else:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from kcli.client.errors import ClientWarning, NetworkError
 from kcli.client.metrics import Metrics
 from kcli.client.network.brokers import SUSPICION_S, Brokers
+from kcli.client.network.connection import Versions
 from kcli.client.network.network_client import NetworkClient
+from kcli.client.network.produce import init_producer_id, produce_answers, produce_request
 from kcli.client.network.routing import route
 from kcli.client.network.wakeup import Wakeup
 from kcli.client.producer.accumulator import RecordAccumulator
@@ -21,20 +23,15 @@ from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.api_versions import ApiVersionsRequest
-from kcli.protocol.messages.init_producer_id import InitProducerIdRequest
 from kcli.protocol.messages.produce import (
-    PartitionProduceData,
     PartitionProduceResponse,
     ProduceRequest,
     ProduceResponse,
-    TopicProduceData,
 )
 
 if TYPE_CHECKING:
     from kcli.client.producer.transactions import TransactionManager
 
-# From version 12 on, a write would add its own partition to the transaction (KIP-890).
-_PRODUCE_VERSIONS, _TRANSACTIONAL_VERSIONS = (3, 12), (3, 11)
 _LAST_WORD_S = 2.0
 
 
@@ -151,8 +148,7 @@ class Sender(threading.Thread):
         if not (sent := self._take(node_id, queues)):
             return False
         reply = bool(self._settings.required_acks)
-        request = self._request(sent)
-        versions = _TRANSACTIONAL_VERSIONS if self._transactions else _PRODUCE_VERSIONS
+        request, versions = self._request(sent)
         written = self._network.send(node_id, request, versions, sent, reply=reply)
         if written and not reply:
             self._settle(sent, None)
@@ -177,12 +173,8 @@ class Sender(threading.Thread):
             queue.adopt(self._identity)
 
     def _new_identity(self) -> ProducerIdAndEpoch:
-        request = InitProducerIdRequest(transactional_id=None, transaction_timeout_ms=2**31 - 1)
-        response = self._brokers.call_any(request)
-        if response.error_code:
-            hint = "enable.idempotence=false sends without one."
-            raise KafkaError(response.error_code, "The cluster gave no producer id", hint=hint)
-        return ProducerIdAndEpoch(response.producer_id, response.producer_epoch)
+        hint = "enable.idempotence=false sends without one."
+        return ProducerIdAndEpoch(*init_producer_id(self._brokers, hint=hint))
 
     def _take(self, node_id: int, queues: list[PartitionQueue]) -> list[_Sent]:
         sent: list[_Sent] = []
@@ -206,22 +198,20 @@ class Sender(threading.Thread):
         self._wakeup.wake()  # Look again at once.
         return False
 
-    def _request(self, sent: list[_Sent]) -> ProduceRequest:
-        settings = self._settings
-        topics: dict[str, list[PartitionProduceData]] = {}
+    def _request(self, sent: list[_Sent]) -> tuple[ProduceRequest, Versions]:
+        settings, batches = self._settings, []
         transactional = self._transactions is not None
         self._metrics.totals["request"] += 1
         self._metrics.sample("records-per-request", sum(entry.batch.count for entry in sent))
         for queue, batch, sent_at in sent:
             records = batch.encode(settings.codec, settings.level, *queue.identity, transactional)
             self._measure(batch, len(records), sent_at)
-            data = PartitionProduceData(index=queue.partition.partition, records=records)
-            topics.setdefault(queue.partition.topic, []).append(data)
-        return ProduceRequest(
-            transactional_id=settings.transactional_id,
-            acks=settings.required_acks,
+            batches.append((queue.partition, records))
+        return produce_request(
+            batches,
             timeout_ms=settings.request_timeout_ms,
-            topic_data=[TopicProduceData(name=n, partition_data=d) for n, d in topics.items()],
+            acks=settings.required_acks,
+            transactional_id=settings.transactional_id,
         )
 
     def _measure(self, batch: ProducerBatch, size: int, sent_at: float) -> None:
@@ -241,11 +231,7 @@ class Sender(threading.Thread):
 
     def _settle(self, sent: list[_Sent], response: ProduceResponse | KcliError | None) -> None:
         """Give each batch its outcome. With acks=0 there is no response."""
-        answers = {
-            (topic.name, answer.index): answer
-            for topic in (response.responses if isinstance(response, ProduceResponse) else ())
-            for answer in topic.partition_responses
-        }
+        answers = produce_answers(response) if isinstance(response, ProduceResponse) else {}
         if answers:
             self._metrics.sample("request-latency", (time.monotonic() - sent[0].at) * 1000)
         with self._accumulator.changed:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from kcli.client.consumer import Consumer
-from kcli.client.consumer.cursor import LATEST
 from kcli.client.errors import DeadlineError
+from kcli.client.network.list_offsets import LATEST
 from kcli.client.types import name_some
 from kcli.commands.output.render import warn
 from kcli.common.errors import KcliError

@@ -3,8 +3,8 @@
 from typing import Any
 
 from kcli.client.admin import AdminClient
-from kcli.client.admin.offsets import LATEST
 from kcli.client.admin.records import Deletion
+from kcli.client.network.list_offsets import LATEST
 from kcli.commands.connecting.admin_connection import connect_admin
 from kcli.commands.framework.checks import exactly_one, only_with
 from kcli.commands.framework.exits import exit_if_any

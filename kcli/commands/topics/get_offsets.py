@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Container
 from typing import NamedTuple
 
-from kcli.client.admin import offsets
+from kcli.client.network import list_offsets
 from kcli.commands.connecting.admin_connection import connect_admin
 from kcli.commands.framework.checks import not_with
 from kcli.commands.framework.exits import exit_if_any
@@ -19,12 +19,12 @@ from kcli.config.settings import INT_MAX, LONG_MAX
 from kcli.formats.topic_patterns import topic_matcher
 
 NAMED_TIMES = {
-    "latest": offsets.LATEST,
-    "earliest": offsets.EARLIEST,
-    "max-timestamp": offsets.MAX_TIMESTAMP,
-    "earliest-local": offsets.EARLIEST_LOCAL,
-    "latest-tiered": offsets.LATEST_TIERED,
-    "earliest-pending-upload": offsets.EARLIEST_PENDING_UPLOAD,
+    "latest": list_offsets.LATEST,
+    "earliest": list_offsets.EARLIEST,
+    "max-timestamp": list_offsets.MAX_TIMESTAMP,
+    "earliest-local": list_offsets.EARLIEST_LOCAL,
+    "latest-tiered": list_offsets.LATEST_TIERED,
+    "earliest-pending-upload": list_offsets.EARLIEST_PENDING_UPLOAD,
 }
 _EVERY_PARTITION = range(INT_MAX)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from kcli.client.admin import AdminClient
-from kcli.client.admin.offsets import EARLIEST, LATEST
+from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.groups.lag import measure_lag
 from kcli.operations.groups.record_times import first_times

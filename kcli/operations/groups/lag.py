@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kcli.client.admin import AdminClient
 from kcli.client.admin.group_offsets import Committed
 from kcli.client.admin.groups import GroupDescription, Member
-from kcli.client.admin.offsets import LATEST
+from kcli.client.network.list_offsets import LATEST
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
 

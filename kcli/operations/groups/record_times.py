@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from kcli.client.admin import AdminClient
 from kcli.client.admin.leaders import ask_leaders
+from kcli.client.network.fetch import fetch_now
 from kcli.client.records.unpacking import AbortFilter, read_records, split_fetched
-from kcli.common.topic_partition import TopicPartition, by_topic
-from kcli.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic, PartitionData
+from kcli.common.topic_partition import TopicPartition
+from kcli.protocol.messages.fetch import PartitionData
 
 # A broker sends a larger batch only for the first partition that has any, so it may take turns.
 _BYTES_EACH = 16 * 1024
-_BY_NAME = (4, 12)
 
 
 def first_times(
@@ -33,11 +33,15 @@ def first_times(
     def ask(
         leader: int, led: list[TopicPartition]
     ) -> Iterator[tuple[TopicPartition, int, PartitionData]]:
-        request = _request({partition: positions[partition] for partition in led}, committed)
-        for topic in session.brokers.call(leader, request, _BY_NAME).responses:
-            for part in topic.partitions:
-                partition = TopicPartition(topic.topic, part.partition_index)
-                yield partition, part.error_code, part
+        offsets = {partition: positions[partition] for partition in led}
+        answers = fetch_now(
+            session.brokers,
+            leader,
+            offsets,
+            partition_max_bytes=_BYTES_EACH,
+            read_committed=committed,
+        )
+        return ((partition, part.error_code, part) for partition, part in answers.items())
 
     while positions:
         fetched, _ = ask_leaders(session, positions, ask, "read")
@@ -53,24 +57,6 @@ def first_times(
         if positions == before or time.monotonic() > deadline:
             break
     return found
-
-
-def _request(positions: Mapping[TopicPartition, int], committed: bool) -> FetchRequest:
-    topics = [
-        FetchTopic(
-            topic=name,
-            partitions=[
-                FetchPartition(
-                    partition=index,
-                    fetch_offset=positions[TopicPartition(name, index)],
-                    partition_max_bytes=_BYTES_EACH,
-                )
-                for index in indexes
-            ],
-        )
-        for name, indexes in by_topic(positions).items()
-    ]
-    return FetchRequest(max_wait_ms=0, min_bytes=0, isolation_level=int(committed), topics=topics)
 
 
 def _scan(partition: TopicPartition, part: PartitionData, offset: int) -> tuple[int, int | None]:

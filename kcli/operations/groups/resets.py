@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kcli.client.admin import AdminClient
 from kcli.client.admin.group_offsets import Committed
 from kcli.client.admin.groups import GroupDescription, nearest_group_hint
-from kcli.client.admin.offsets import EARLIEST, LATEST
+from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic

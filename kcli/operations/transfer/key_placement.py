@@ -2,8 +2,7 @@
 
 from math import gcd
 
-from kcli.client.producer.named_partitioners import choose_partitioner
-from kcli.client.producer.partitioner import Partitioner, partition_for
+from kcli.client.producer.named_partitioners import named_partitioner
 
 _DEFAULT = "murmur2"
 _OTHERS = ("consistent_random", "fnv1a_random", "murmur3")  # The first two: librdkafka, Sarama.
@@ -20,10 +19,7 @@ class KeyPlacement:
 
     def __init__(self) -> None:
         self.used = 1
-        self._partitioners: dict[str, Partitioner] = {
-            _DEFAULT: lambda topic, key, value, count: partition_for(key or b"", count),
-            **{name: choose_partitioner(None, name) for name in _OTHERS},
-        }
+        self._partitioners = {name: named_partitioner(name) for name in (_DEFAULT, *_OTHERS)}
         self._multiples = dict.fromkeys(self._partitioners, 0)
         self._some_keys: set[int] = set()
 

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from kcli.client.admin.offsets import EARLIEST, LATEST
+from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.selection import resolve

@@ -4,26 +4,23 @@ import random
 import time
 from typing import Literal
 
-from kcli.client.admin.offsets import LATEST
 from kcli.client.admin.session import check
 from kcli.client.admin.topics import TopicDescription
 from kcli.client.errors import NetworkError
+from kcli.client.network.list_offsets import LATEST
+from kcli.client.network.produce import produce_answers, produce_request
 from kcli.client.producer.named_partitioners import choose_partitioner
-from kcli.client.producer.partitioner import partition_for
 from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.selection import resolve
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
 from kcli.ui.api.calls import Arguments, Call, Index, Json, Name
 from kcli.ui.api.topics import find_own_topic
 from kcli.ui.changes import UnknownOutcomeError
 from kcli.ui.target import Client
 from kcli_storage.records.codec import Record, encode_batch
 
-_BY_NAME = (3, 12)
-_ALL_REPLICAS = -1
 _UNCONFIRMED = (ErrorCode.REQUEST_TIMED_OUT, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
 _BEFORE_APPEND = (ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.CORRUPT_MESSAGE)
 
@@ -57,19 +54,17 @@ def send_record(client: Client, asked: NewRecord) -> Json:
         properties["partitioner"] = asked.partitioner
     settings = ProducerSettings(properties)
     topic = find_own_topic(client.admin, asked.topic)
-    index = _place(topic, key, settings) if asked.partition is None else asked.partition
+    index = _choose_partition(topic, key, settings) if asked.partition is None else asked.partition
     [partition] = resolve(client.admin, {topic.name: [index]})
     record = Record(0, time.time_ns() // 1_000_000, key, value, headers)
     batch = encode_batch([record], codec=settings.codec, level=settings.level)
     return {"partition": index, "offset": _produce(client, partition, batch)}
 
 
-def _place(topic: TopicDescription, key: bytes | None, settings: ProducerSettings) -> int:
-    count, index = len(topic.partitions), None
-    if settings.partitioner not in ("murmur2", "sticky"):
-        index = choose_partitioner(None, settings.partitioner)(topic.name, key, None, count)
-    elif key is not None and not settings.ignore_keys:
-        index = partition_for(key, count)
+def _choose_partition(
+    topic: TopicDescription, key: bytes | None, settings: ProducerSettings
+) -> int:
+    index = choose_partitioner(settings)(topic.name, key, None, len(topic.partitions))
     online = [each.partition for each in topic.partitions if each.leader is not None]
     return random.choice(online or [0]) if index is None else index
 
@@ -77,19 +72,14 @@ def _place(topic: TopicDescription, key: bytes | None, settings: ProducerSetting
 def _produce(client: Client, partition: TopicPartition, batch: bytes) -> int:
     client.admin.offsets.all_at([partition], LATEST)  # Waits until its leader is ready.
     leader = client.brokers.leader(partition)
-    data = PartitionProduceData(index=partition.partition, records=batch)
-    request = ProduceRequest(
-        transactional_id=None,
-        acks=_ALL_REPLICAS,
-        timeout_ms=client.brokers.settings.request_timeout_ms // 2,  # So that the answer is heard.
-        topic_data=[TopicProduceData(name=partition.topic, partition_data=[data])],
-    )
+    timeout_ms = client.brokers.settings.request_timeout_ms // 2  # So that the answer is heard.
+    request, versions = produce_request([(partition, batch)], timeout_ms=timeout_ms)
     client.change.hand_over()
     try:
-        response = client.brokers.call(leader, request, _BY_NAME)
+        response = client.brokers.call(leader, request, versions)
     except NetworkError as error:
         raise _unknown(partition, str(error)) from None
-    answer = response.responses[0].partition_responses[0]
+    answer = produce_answers(response)[partition]
     code = ErrorCode(answer.error_code)
     if code in _UNCONFIRMED:
         cause = "Its leader has it, but too few replicas have confirmed it, so it is not shown yet."

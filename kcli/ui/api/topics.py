@@ -8,8 +8,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from kcli.client.admin import AdminClient
-from kcli.client.admin.offsets import EARLIEST, LATEST
 from kcli.client.admin.topics import TopicDescription
+from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.operations.selection import no_such_topic

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kcli.client.admin.offsets import LATEST
+from kcli.client.network.list_offsets import LATEST
 from kcli.common.topic_partition import TopicPartition
 from tests.commands.admin.support import Tools, write_plan
 from tests.support.tools import wait_for

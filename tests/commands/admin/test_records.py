@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from confluent_kafka import Producer
 
-from kcli.client.admin.offsets import EARLIEST
+from kcli.client.network.list_offsets import EARLIEST
 from kcli.common.topic_partition import TopicPartition
 from tests.support.tools import run
 
