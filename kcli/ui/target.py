@@ -10,9 +10,8 @@ from kcli.client.settings import ClientSettings
 from kcli.cluster.discovery import connection_to
 from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.common.errors import KcliError
-from kcli.ui.answering import LiveAdminClient, LiveBrokers
 from kcli.ui.changes import PendingChange
-from kcli.ui.liveness import LivenessCheck
+from kcli.ui.liveness import LiveAdminClient, LiveBrokers, LivenessCheck
 from kcli.ui.recreations import Recreations
 
 # A page asks again every second, so it is better told of a failure than kept waiting.

@@ -5,8 +5,8 @@ from kcli.client.consumer.group.assignors import (
     MemberSubscription,
     assign_ranges,
     assign_round_robin,
+    assign_sticky,
 )
-from kcli.client.consumer.group.sticky import assign_sticky
 
 
 def shares(assignor, members, **counts):

@@ -7,7 +7,7 @@ from collections import deque
 import pytest
 
 from kcli import BulkDelivery, ErrorCode, KafkaError, NetworkError, TopicPartition
-from kcli.client.producer.queues import Budget, PartitionQueue, ProducerIdAndEpoch
+from kcli.client.producer.queues import Budget, PartitionQueue, ProducerIdentity
 from kcli.client.producer.settings import ProducerSettings
 from kcli_storage.records.batch import read_header
 from kcli_storage.records.codec import decode_records
@@ -66,7 +66,7 @@ class Simulation:
         if self.queue.ready_at(self.now) <= self.now:
             if self.queue.needs_identity:
                 self.producers += 1
-                self.queue.adopt(ProducerIdAndEpoch(self.producers, self.first_epoch))
+                self.queue.adopt(ProducerIdentity(self.producers, self.first_epoch))
             batch = self.queue.take(1, 10**6)
             self.requests.append((batch, batch.encode(0, None, *self.queue.identity)))
 

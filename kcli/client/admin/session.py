@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from kcli.client.errors import NetworkError, UnreachableError, is_retriable
-from kcli.client.network.brokers import Brokers
+from kcli.client.network.brokers import COORDINATOR_MOVED, Brokers
 from kcli.client.network.connection import (
     ANY_VERSION,
     CONTROLLER_ENDPOINTS,
@@ -27,7 +27,6 @@ T = TypeVar("T")
 SETTLE_S = 2.0
 # Apache Kafka takes about ten seconds to replace a dead broker.
 _FENCING_S = 13.0
-_COORDINATOR_MOVED = (ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
 
 class AdminSettings(ClientSettings):
@@ -141,9 +140,9 @@ class AdminSession:
 
     def check_coordinator(self, group: str, code: int) -> None:
         """Raise a retriable error if `code` says that the coordinator is elsewhere, or loading."""
-        if code in _COORDINATOR_MOVED:
+        if code in COORDINATOR_MOVED:
             self.brokers.forget_coordinator(group)
-        if code in (*_COORDINATOR_MOVED, ErrorCode.COORDINATOR_LOAD_IN_PROGRESS):
+        if code in (*COORDINATOR_MOVED, ErrorCode.COORDINATOR_LOAD_IN_PROGRESS):
             raise KafkaError(code, f"The coordinator of group {group!r} is not ready")
 
     def settle(self, is_visible: Callable[[], bool]) -> None:

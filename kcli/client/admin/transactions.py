@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kcli.client.admin.leaders import ask_leaders
 from kcli.client.admin.session import AdminSession, check
-from kcli.client.network.brokers import TRANSACTION
+from kcli.client.network.brokers import COORDINATOR_MOVED, TRANSACTION
 from kcli.client.network.connection import ANY_VERSION
 from kcli.client.types import checked_partition
 from kcli.common.topic_partition import TopicPartition, by_topic
@@ -18,8 +18,7 @@ from kcli.protocol.messages.list_transactions import ListTransactionsRequest
 from kcli.protocol.schema import Request, S
 
 _NOT_READY = (
-    ErrorCode.NOT_COORDINATOR,
-    ErrorCode.COORDINATOR_NOT_AVAILABLE,
+    *COORDINATOR_MOVED,
     ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
     ErrorCode.CONCURRENT_TRANSACTIONS,
 )

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 from kcli.client.consumer import commit_requests
-from kcli.client.consumer.commits import Commits, OnCommit
+from kcli.client.consumer.commit_requests import OnCommit
+from kcli.client.consumer.commits import Commits
 from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.consumer.fetcher import Fetcher
 from kcli.client.consumer.group.classic import ClassicMembership

@@ -5,7 +5,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 
-from kcli.client.consumer.commits import Offsets, OnCommit
+from kcli.client.consumer.commit_requests import Offsets, OnCommit
 from kcli.client.errors import ClientWarning, DeadlineError
 from kcli.client.hooks import call_safely
 from kcli.client.network.brokers import Brokers

@@ -1,12 +1,13 @@
 """OffsetCommit and OffsetFetch, for a consumer's own group. Each function makes one attempt."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from kcli.client.network.brokers import Brokers
+from kcli.client.network.brokers import COORDINATOR_MOVED, Brokers
 from kcli.client.network.connection import Versions
 from kcli.client.records.epochs import OffsetsWithEpochs, epoch_in
 from kcli.client.types import name_some
+from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.offset_commit import (
@@ -17,9 +18,11 @@ from kcli.protocol.messages.offset_commit import (
 from kcli.protocol.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRequestTopic
 from kcli.protocol.schema import Request, S
 
+Offsets = dict[TopicPartition, int]
+OnCommit = Callable[[Offsets, KcliError | None], object]
+
 # Later versions ask for several groups at once, or name topics by id.
 _FETCH_VERSIONS, _COMMIT_VERSIONS = (2, 7), (2, 9)
-_COORDINATOR_MOVED = (ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
 
 class Generation(NamedTuple):
@@ -90,7 +93,7 @@ def commit(
 
 def group_error(brokers: Brokers, group: str, code: int, message: str) -> KafkaError:
     """Return a coordinator's refusal, and forget that coordinator if it no longer is one."""
-    if code in _COORDINATOR_MOVED or code == ErrorCode.REQUEST_TIMED_OUT:
+    if code in COORDINATOR_MOVED or code == ErrorCode.REQUEST_TIMED_OUT:
         brokers.forget_coordinator(group)
     return KafkaError(code, message)
 

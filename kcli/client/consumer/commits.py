@@ -7,21 +7,18 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kcli.client.consumer import commit_requests
-from kcli.client.consumer.commit_requests import Generation
+from kcli.client.consumer.commit_requests import Generation, Offsets, OnCommit
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import ClientWarning, is_retriable
 from kcli.client.metrics import Metrics
 from kcli.client.network.brokers import Brokers
 from kcli.common.errors import KcliError
-from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 if TYPE_CHECKING:
     from kcli.client.consumer.async_commits import AsyncCommits
     from kcli.client.consumer.group.membership import GroupMembership
 
-Offsets = dict[TopicPartition, int]
-OnCommit = Callable[[Offsets, KcliError | None], object]
 
 # A member that keeps its partitions through a rebalance meets these until its own part is over.
 _BEHIND = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from kcli.client.consumer.commits import Offsets
+from kcli.client.consumer.commit_requests import Offsets
 from kcli.client.errors import DeserializationError
 from kcli.client.hooks import call_safely, complain, converter, interceptor_hooks
 from kcli.client.records.reported import ConsumerRecord

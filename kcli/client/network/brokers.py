@@ -1,8 +1,8 @@
 """A cluster as a client sees it: its brokers, who leads what, and a connection to each."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple, Self, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from kcli.client.errors import NetworkError, UnreachableError, WrongClusterError, is_retriable
 from kcli.client.network.connection import ANY_VERSION, BrokerConnection, Versions, connect
@@ -21,12 +21,22 @@ from kcli.protocol.messages.metadata import (
 )
 from kcli.protocol.schema import Request, S
 
+if TYPE_CHECKING:
+    from kcli.protocol.messages.find_coordinator import (
+        FindCoordinatorCoordinator,
+        FindCoordinatorResponse,
+    )
+
 T = TypeVar("T")
 
 NO_LEADER = -1
 GROUP, TRANSACTION = 0, 1
 # After this much silence from a broker, the others are asked whether it is still one of them.
 SUSPICION_S = 1.0
+COORDINATOR_MOVED = (ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE)
+
+# The first version of FindCoordinator that takes several keys (KIP-699).
+_MANY_KEYS = 4
 
 
 class TopicMetadata(NamedTuple):
@@ -246,9 +256,7 @@ class Brokers:
 
     def coordinators(self, keys: Collection[str], kind: int = GROUP) -> dict[str, Node]:
         if missing := [key for key in keys if (kind, key) not in self._coordinators]:
-            from kcli.client.network.coordinators import find_coordinators  # Many runs need none.
-
-            for key, node in find_coordinators(self, missing, kind):
+            for key, node in self._find_coordinators(missing, kind):
                 if node.id not in self.nodes or self.nodes[node.id].address != node.address:
                     self.forget_node(node.id)
                     self.nodes[node.id] = node
@@ -257,6 +265,19 @@ class Brokers:
 
     def forget_coordinator(self, key: str, kind: int = GROUP) -> None:
         self._coordinators.pop((kind, key), None)
+
+    def _find_coordinators(self, keys: list[str], kind: int) -> Iterator[tuple[str, Node]]:
+        # Many runs need no coordinator.
+        from kcli.protocol.messages.find_coordinator import FindCoordinatorRequest
+
+        if self.any_connection().serves(FindCoordinatorRequest, since=_MANY_KEYS):
+            request = FindCoordinatorRequest(key_type=kind, coordinator_keys=keys)
+            for found in self.call_any(request, (_MANY_KEYS, ANY_VERSION[1])).coordinators:
+                yield found.key, _coordinator_node(found.key, found)
+        else:
+            for key in keys:
+                request = FindCoordinatorRequest(key_type=kind, key=key)
+                yield key, _coordinator_node(key, self.call_any(request, (0, _MANY_KEYS - 1)))
 
     def _open(self, node: Node) -> BrokerConnection:
         spare = self._spare
@@ -342,6 +363,15 @@ class Brokers:
         self.topics[name] = TopicMetadata(
             name, topic.topic_id, topic.is_internal, leaders, epochs, now, damaged
         )
+
+
+def _coordinator_node(
+    key: str, found: "FindCoordinatorCoordinator | FindCoordinatorResponse"
+) -> Node:
+    if found.error_code:
+        detail = f": {found.error_message.rstrip('.')}" if found.error_message else ""
+        raise KafkaError(found.error_code, f"No coordinator was found for {key!r}{detail}")
+    return Node(found.node_id, found.host, found.port)
 
 
 def leaderless(partition: TopicPartition, topic: TopicMetadata) -> KafkaError:

@@ -8,7 +8,7 @@ from kcli.client.errors import DeadlineError
 from kcli.client.producer.batches import RecordRun
 from kcli.client.producer.deliveries import DeliveryOutcome, Unheard
 from kcli.client.producer.partitioner import StickyPartitioner, partition_for, partitions_for
-from kcli.client.producer.queues import Budget, PartitionQueue, ProducerIdAndEpoch
+from kcli.client.producer.queues import Budget, PartitionQueue, ProducerIdentity
 from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -132,7 +132,7 @@ class RecordAccumulator:
     def has_gap(self) -> bool:
         return any(queue.has_gap for queue in self._queues.values())
 
-    def adopt(self, identity: ProducerIdAndEpoch) -> None:
+    def adopt(self, identity: ProducerIdentity) -> None:
         for queue in self._queues.values():
             queue.adopt(identity)
 

@@ -37,7 +37,7 @@ _MAYBE_STORED = (
 )
 
 
-class ProducerIdAndEpoch(NamedTuple):
+class ProducerIdentity(NamedTuple):
     producer_id: int = -1
     epoch: int = -1
 
@@ -62,7 +62,7 @@ class PartitionQueue:
         self.partition = partition
         self.batches: deque[ProducerBatch] = deque()
         self.batch_bytes = min(settings.batch_bytes, settings.max_request_bytes)
-        self.identity = ProducerIdAndEpoch()
+        self.identity = ProducerIdentity()
         self.in_flight = 0
         self.node_id = -1
         self._settings, self._budget = settings, budget
@@ -124,7 +124,7 @@ class PartitionQueue:
     def has_gap(self) -> bool:
         return self._gap
 
-    def adopt(self, identity: ProducerIdAndEpoch) -> None:
+    def adopt(self, identity: ProducerIdentity) -> None:
         self.identity, self._next_sequence, self._gap = identity, 0, False
 
     def take(self, node_id: int, room: float) -> ProducerBatch | None:

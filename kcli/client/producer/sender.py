@@ -17,7 +17,7 @@ from kcli.client.network.routing import route
 from kcli.client.network.wakeup import Wakeup
 from kcli.client.producer.accumulator import RecordAccumulator
 from kcli.client.producer.batches import ProducerBatch
-from kcli.client.producer.queues import PartitionQueue, ProducerIdAndEpoch
+from kcli.client.producer.queues import PartitionQueue, ProducerIdentity
 from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -70,7 +70,7 @@ class Sender(threading.Thread):
         self._settings, self._accumulator = settings, accumulator
         self._brokers, self._wakeup = brokers, wakeup
         self._network: NetworkClient[list[_Sent]] = NetworkClient(brokers, wakeup)
-        self._identity: ProducerIdAndEpoch | None = None
+        self._identity: ProducerIdentity | None = None
         self._metrics, self._transactions = metrics, transactions
         # When to look again at a leader that is throttling us.
         self._resume_at = math.inf
@@ -172,9 +172,9 @@ class Sender(threading.Thread):
                 self._identity = self._new_identity()
             queue.adopt(self._identity)
 
-    def _new_identity(self) -> ProducerIdAndEpoch:
+    def _new_identity(self) -> ProducerIdentity:
         hint = "enable.idempotence=false sends without one."
-        return ProducerIdAndEpoch(*init_producer_id(self._brokers, hint=hint))
+        return ProducerIdentity(*init_producer_id(self._brokers, hint=hint))
 
     def _take(self, node_id: int, queues: list[PartitionQueue]) -> list[_Sent]:
         sent: list[_Sent] = []

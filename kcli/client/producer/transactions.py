@@ -9,9 +9,9 @@ from enum import Enum
 from kcli.client.errors import DeadlineError, TransactionError
 from kcli.client.network.brokers import Brokers
 from kcli.client.producer.accumulator import RecordAccumulator
-from kcli.client.producer.coordinator import TransactionRequests
-from kcli.client.producer.queues import ProducerIdAndEpoch
+from kcli.client.producer.queues import ProducerIdentity
 from kcli.client.producer.settings import ProducerSettings
+from kcli.client.producer.transaction_requests import TransactionRequests
 from kcli.client.records.reported import GroupMetadata
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
@@ -57,7 +57,7 @@ class TransactionManager:
         self._fatal: KcliError | None = None
 
     @property
-    def identity(self) -> ProducerIdAndEpoch:
+    def identity(self) -> ProducerIdentity:
         return self._coordinator.identity
 
     def initialize(self, timeout_s: float | None) -> None:

@@ -1,16 +1,15 @@
 """Logging in with SASL (KIP-43, KIP-152). No message repeats a secret of `sasl.jaas.config`."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from kcli.client.errors import SecurityError
+from kcli.client.types import Address
 from kcli.common.errors import ConfigError
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.sasl_authenticate import SaslAuthenticateRequest
 from kcli.protocol.messages.sasl_handshake import SaslHandshakeRequest
-
-if TYPE_CHECKING:
-    from kcli.client.network.connection import BrokerConnection
+from kcli.protocol.schema import Request, S
 
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _FRAMED = (1, 1)  # After version 0, the exchange would go on outside Kafka's protocol.
@@ -18,6 +17,16 @@ _OPTION = r"""\s*([\w.$-]+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;"']+
 _ENTRY = rf"\s*[\w.$]+\s+(?i:required|requisite|sufficient|optional)((?:{_OPTION})*+)\s*;?\s*"
 _ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _FORM = 'Its form is: ...LoginModule required username="NAME" password="SECRET";'
+
+
+class SaslChannel(Protocol):
+    """As much of a `BrokerConnection` as a login uses."""
+
+    address: Address
+
+    def serves(self, cls: type[Request[Any]], since: int = ...) -> bool: ...
+
+    def call(self, request: Request[S], versions: tuple[int, int] = ...) -> S: ...
 
 
 class Login:
@@ -36,7 +45,7 @@ class Login:
         self._user, self._password = options["username"], options["password"]
         self._is_token = options.get("tokenauth", "").lower() == "true"
 
-    def authenticate(self, connection: "BrokerConnection") -> int:
+    def authenticate(self, connection: SaslChannel) -> int:
         """Return the milliseconds that the session lasts, or 0 for no end. Raises SecurityError."""
         self._shake_hands(connection)
         lifetime_ms = 0
@@ -64,7 +73,7 @@ class Login:
             ) from None
         return lifetime_ms
 
-    def _shake_hands(self, connection: "BrokerConnection") -> None:
+    def _shake_hands(self, connection: SaslChannel) -> None:
         offered = []
         if connection.serves(SaslHandshakeRequest, since=_FRAMED[0]):
             response = connection.call(SaslHandshakeRequest(mechanism=self._mechanism), _FRAMED)
@@ -80,7 +89,7 @@ class Login:
         )
 
 
-def mechanisms_required(connection: "BrokerConnection") -> list[str]:
+def mechanisms_required(connection: SaslChannel) -> list[str]:
     """Ask a new connection which mechanisms it takes. It names none if it needs no login."""
     response = connection.call(SaslHandshakeRequest(mechanism=""), _FRAMED)
     return (

@@ -4,15 +4,13 @@ import contextlib
 import socket
 import ssl
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kcli.client.errors import SecurityError
+from kcli.client.security.settings import SecuritySettings
 from kcli.client.types import Address
 from kcli.common.errors import ConfigError
 from kcli.security import key_stores
-
-if TYPE_CHECKING:
-    from kcli.client.settings import ClientSettings
 
 _RECORD_BYTES = 16 * 1024
 _VERSIONS = {"TLSv1.2": ssl.TLSVersion.TLSv1_2, "TLSv1.3": ssl.TLSVersion.TLSv1_3}
@@ -22,7 +20,7 @@ _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes, for a host name and for an IP ad
 class Tls:
     """What a client trusts, and who it is. Raises ConfigError."""
 
-    def __init__(self, settings: "ClientSettings") -> None:
+    def __init__(self, settings: SecuritySettings) -> None:
         self._context = context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = bool(settings.ssl_endpoint_identification)
         # As in Java, any certificate in the trust store is trusted, not only a root.
@@ -119,7 +117,7 @@ class TlsSocket:
         return SecurityError(f"TLS with the broker at {self._address} failed: {cause}.", hint=hint)
 
 
-def _versions(settings: "ClientSettings") -> tuple[ssl.TLSVersion, ssl.TLSVersion]:
+def _versions(settings: SecuritySettings) -> tuple[ssl.TLSVersion, ssl.TLSVersion]:
     newest = _VERSIONS.get(settings.ssl_protocol, ssl.TLSVersion.TLSv1_3)
     enabled = settings.ssl_enabled_protocols or _VERSIONS
     usable = [
@@ -130,7 +128,7 @@ def _versions(settings: "ClientSettings") -> tuple[ssl.TLSVersion, ssl.TLSVersio
     return min(usable), max(usable)
 
 
-def _trusted(settings: "ClientSettings") -> str | None:
+def _trusted(settings: SecuritySettings) -> str | None:
     path, inline = settings.ssl_truststore_location, settings.ssl_truststore_certificates
     if path and inline:
         raise ConfigError(
@@ -141,7 +139,7 @@ def _trusted(settings: "ClientSettings") -> str | None:
     return key_stores.read_certificates(path, settings.ssl_truststore_password) if path else None
 
 
-def _identity(settings: "ClientSettings") -> key_stores.Identity | None:
+def _identity(settings: SecuritySettings) -> key_stores.Identity | None:
     path, key, chain = settings.ssl_keystore_location, settings.ssl_key, settings.ssl_key_chain
     if path and (key or chain):
         raise ConfigError("Give only one of ssl.keystore.location and ssl.keystore.key.")

@@ -49,7 +49,7 @@ class GroupBacklog(NamedTuple):
     partitions: list[Backlog]
 
 
-class _Sample(NamedTuple):
+class _LagSample(NamedTuple):
     time_s: float
     position: int
     end: int
@@ -71,7 +71,7 @@ class BacklogMeter:
     ) -> None:
         self._admin, self._group, self._selection = admin, group, selection
         self._is_excluded = is_excluded
-        self._samples: dict[TopicPartition, list[_Sample]] = {}
+        self._samples: dict[TopicPartition, list[_LagSample]] = {}
         # The time of the first unread record, with the position that it was found from.
         self._times: dict[TopicPartition, tuple[int, int]] = {}
         # Where that record may yet be aborted, so that its time is not kept.
@@ -89,7 +89,7 @@ class BacklogMeter:
         offsets = {p: committed.offset for p, committed in known.items() if committed}
         now_s = time.monotonic()
         samples = {
-            p: _Sample(now_s, min(end, max(offsets.get(p, 0), starts.get(p) or 0)), end)
+            p: _LagSample(now_s, min(end, max(offsets.get(p, 0), starts.get(p) or 0)), end)
             for p, end in ends.items()
             if end is not None
         }
@@ -98,7 +98,7 @@ class BacklogMeter:
         return GroupBacklog(group.group, group.state, len(group.members), *_totals(rows), rows)
 
     def _read_first_times(
-        self, samples: Mapping[TopicPartition, _Sample]
+        self, samples: Mapping[TopicPartition, _LagSample]
     ) -> Iterator[TopicPartition]:
         """Learn when the first unread records were written. Yield partitions that have none."""
         self._times = {
@@ -124,7 +124,7 @@ class BacklogMeter:
         self,
         partition: TopicPartition,
         offset: int | None,
-        sample: _Sample | None,
+        sample: _LagSample | None,
         is_drained: bool,
     ) -> Backlog:
         if sample is None:
@@ -140,7 +140,7 @@ class BacklogMeter:
         return Backlog(*partition, offset, sample.end, lag, lag_ms, consumed, produced, catch_up_s)
 
     def _rates(
-        self, partition: TopicPartition, sample: _Sample
+        self, partition: TopicPartition, sample: _LagSample
     ) -> tuple[float | None, float | None]:
         samples = self._samples.setdefault(partition, [])
         if samples and (sample.position < samples[-1].position or sample.end < samples[-1].end):

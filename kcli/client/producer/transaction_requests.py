@@ -5,9 +5,9 @@ They are the versions before KIP-890, in which the client adds its partitions to
 
 from collections.abc import Collection, Iterable, Mapping
 
-from kcli.client.network.brokers import GROUP, TRANSACTION, Brokers
+from kcli.client.network.brokers import COORDINATOR_MOVED, GROUP, TRANSACTION, Brokers
 from kcli.client.network.connection import ANY_VERSION, Versions
-from kcli.client.producer.queues import ProducerIdAndEpoch
+from kcli.client.producer.queues import ProducerIdentity
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.records.epochs import epoch_in
 from kcli.client.records.reported import GroupMetadata
@@ -30,8 +30,7 @@ from kcli.protocol.schema import Request, S
 
 _ADD_PARTITIONS_VERSIONS, _END_VERSIONS, _COMMIT_VERSIONS = (0, 3), (0, 4), (0, 4)
 _MOVED = (
-    ErrorCode.NOT_COORDINATOR,
-    ErrorCode.COORDINATOR_NOT_AVAILABLE,
+    *COORDINATOR_MOVED,
     ErrorCode.REQUEST_TIMED_OUT,
 )
 _HINTS: dict[int, str] = {
@@ -45,7 +44,7 @@ class TransactionRequests:
     """For one thread at a time. A refusal is a KafkaError."""
 
     def __init__(self, settings: ProducerSettings, brokers: Brokers) -> None:
-        self.identity = ProducerIdAndEpoch()
+        self.identity = ProducerIdentity()
         self._settings, self._brokers = settings, brokers
         self._id = settings.transactional_id or ""
 
@@ -59,7 +58,7 @@ class TransactionRequests:
         )
         response = self._call(request, ANY_VERSION)
         self._check([response.error_code], "give the producer an id")
-        self.identity = ProducerIdAndEpoch(response.producer_id, response.producer_epoch)
+        self.identity = ProducerIdentity(response.producer_id, response.producer_epoch)
 
     def add_partitions(self, partitions: Collection[TopicPartition]) -> None:
         request = AddPartitionsToTxnRequest(
