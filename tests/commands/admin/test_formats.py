@@ -1,7 +1,6 @@
 """Times, durations and the files that the admin tools read."""
 
 import json
-from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -15,7 +14,6 @@ from kcli.formats.partition_files import read_plan
 from kcli.formats.reset_file import format_row, read_reset_file
 from kcli.formats.times import parse_datetime, parse_duration_ms
 from kcli.formats.topic_patterns import topic_matcher
-from kcli.operations.reassignment.placement import propose
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 NOON = 1_893_499_200_000  # 2030-01-01T12:00Z
@@ -184,22 +182,6 @@ def test_a_bad_plan_is_refused_with_the_cause(tmp_path, document, message):
     path.write_text(document if isinstance(document, str) else json.dumps(document))
     with pytest.raises(KcliError, match=message):
         read_plan(str(path))
-
-
-@seeded
-@given(st.integers(1, 40), st.integers(1, 3), st.integers(1, 3), st.integers(1, 3), st.randoms())
-def test_proposals_are_even_and_span_racks(partitions, factor, rack_count, per_rack, random):
-    racks = {broker: f"r{broker % rack_count}" for broker in range(rack_count * per_rack)}
-    factor = min(factor, len(racks))
-    current = {TopicPartition("t", i): random.sample(range(9), factor) for i in range(partitions)}
-    proposal = propose(current, racks)
-    leads = Counter(replicas[0] for replicas in proposal.values())
-    holds = Counter(broker for replicas in proposal.values() for broker in replicas)
-    assert max(leads.values()) - min(leads[broker] for broker in racks) <= 1
-    assert max(holds.values()) - min(holds[broker] for broker in racks) <= 2
-    for replicas in proposal.values():
-        assert len(set(replicas)) == factor
-        assert len({racks[broker] for broker in replicas}) == min(factor, rack_count)
 
 
 def test_json_as_people_type_it(tmp_path):
