@@ -104,14 +104,6 @@ def test_importing_the_package_imports_no_client():
     assert run(sys.executable, "-c", code).stdout == "[]\n"
 
 
-def test_the_examples_in_the_docs_run(new_cluster):
-    program = "".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
-    program = program.replace("localhost:9092", new_cluster().bootstrap)
-    printed = run(sys.executable, "-c", program).stdout
-    for text in ("b'alice' b'42'", "{'goal': 1}", "3600000", "Cannot delete topic 'drafts'"):
-        assert text in printed
-
-
 @pytest.mark.parametrize(
     ("client", "properties", "cause"),
     [

@@ -1,15 +1,15 @@
 """A reset that does nothing fails, and one that skips records says so or is stopped."""
 
 import json
-import re
 import time
-from pathlib import Path
 
 import pytest
 from confluent_kafka import Producer
 
 from kcli import KcliError
 from kcli.commands.groups.slips import is_slip
+from tests.docs.pages import DOCS, Page
+from tests.docs.reader import steps
 from tests.support.tools import run
 
 
@@ -94,8 +94,8 @@ def test_the_recipe_replays_an_hour_and_skips_nothing(tools, topic, group):
     for partition in range(3):
         produce_ages(tools, topic, partition, [150, 120, 90, 40, 10])
     tools.commit(group, topic, [1, 5])  # Two hours behind, up to date, and never read.
-    page = (Path(__file__).parents[3] / "docs/guides/recipes.md").read_text()
-    script = re.search(r"## Replay the last hour.*?```sh\n(.*?)```", page, re.DOTALL)[1]
+    guide = steps(Page(DOCS / "guides/reset-offsets.md"))
+    (script,) = (step.text for step in guide if "--only-backward" in step.text)
     script = script.replace("orders", topic).replace("billing", group)
     done = run("bash", "-ec", script, env={"KCLI_BOOTSTRAP_SERVER": tools.address})
     assert (tools.committed(group), "skipped" in done.stderr) == ([1, 3], False)

@@ -1,4 +1,4 @@
-"""Keeps the tables of the configuration page current: `python -m tests.config.test_docs`."""
+"""Keeps the tables of settings current: `python -m tests.docs.test_settings_tables`."""
 
 import re
 from pathlib import Path
@@ -43,7 +43,7 @@ def current_page():
 
 
 def test_the_tables_are_current():
-    assert PAGE.read_text() == current_page(), "run: python -m tests.config.test_docs"
+    assert PAGE.read_text() == current_page(), "run: python -m tests.docs.test_settings_tables"
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from kcli.protocol.apis import ApiKey
 
 
 def test_the_manual_lists_exactly_what_is_advertised():
-    manual = (Path(__file__).parents[3] / "docs/reference/broker/features.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/broker/features.md").read_text()
     listed = re.findall(r"([A-Z]\w+) (\d+)-(\d+)", manual)
     advertised = [
         (
