@@ -1,4 +1,4 @@
-"""Text files as people save them."""
+"""Bytes to text, for every file and stream that a person may have saved."""
 
 import codecs
 import os
@@ -12,10 +12,42 @@ MAX_FILE_BYTES = 64 * 1024 * 1024
 # What `decoded` leaves for a byte that is no character.
 UNDECODED = "[\udc80-\udcff]"
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_PLAIN_LINES = rb"(?:[^\0\x80-\xff\r\n]*+[\r\n](?!\0))*+"
-_LINE_END = rb"(?<!\0)[\r\n](?!\0)"
-_MOST_SAMPLE_BYTES = 4 * 1024 * 1024
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_SAMPLE_BYTES = 4096
+
+
+def decoded(blocks: Iterable[bytes], on_encoding: Callable[[str], None]) -> Iterator[str]:
+    """Yield text as it arrives. Raises UnicodeError.
+
+    chardet judges by the first line that is not ASCII. ASCII tells it nothing, and loading it
+    takes longer than most tools run.
+    """
+    rest = iter(blocks)
+    for block in rest:
+        if not block.isascii():
+            break
+        yield block.decode()
+    else:
+        return
+    head = block.lstrip(bytes(range(128)))
+    plain = block[: -len(head)].decode()
+    while len(head) < _SAMPLE_BYTES and not re.search(rb"[\r\n]", head):
+        yield plain
+        plain = ""
+        if (more := next(rest, None)) is None:
+            break
+        head += more
+
+    import chardet
+
+    line = head[:_SAMPLE_BYTES].splitlines()[0]
+    encoding = chardet.detect(line, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if encoding is None:
+        raise UnicodeError("it is in no known encoding")
+    on_encoding(encoding)
+    texts = codecs.iterdecode(chain([head], rest), encoding, "surrogateescape")
+    yield plain + next(texts, "")  # What arrived together stays together.
+    yield from texts
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -26,39 +58,6 @@ def read_text(path: str | os.PathLike[str]) -> str:
 def read_standard_input() -> str:
     """Like `read_text`."""
     return _read(0, "standard input")
-
-
-def decoded(blocks: Iterable[bytes], on_encoding: Callable[[str], None]) -> Iterator[str]:
-    """Yield text as it arrives. Raises UnicodeError.
-
-    ASCII tells nothing, so chardet is asked once, about the first line that is not.
-    """
-    rest, plain, head = iter(blocks), "", b""
-    for block in rest:
-        if not head and block.isascii() and b"\0" not in block:
-            yield block.decode()
-            continue
-        if not head and (lines := re.match(_PLAIN_LINES, block)):
-            plain, block = lines[0].decode(), block[lines.end() :]
-        head += block
-        if b"\n" in block or b"\r" in block or len(head) > _MOST_SAMPLE_BYTES:
-            break
-        yield plain
-        plain = ""
-    if head:
-        on_encoding(encoding := _encoding_of(re.split(_LINE_END, head, maxsplit=1)[0]))
-        texts = codecs.iterdecode(chain([head], rest), encoding, "surrogateescape")
-        yield plain + next(texts, "")  # What arrived together stays together.
-        yield from texts
-
-
-def _encoding_of(line: bytes) -> str:
-    import chardet
-
-    found = chardet.detect(
-        line, max_bytes=len(line), include_encodings=_ENCODINGS, compat_names=False
-    )
-    return found["encoding"] or "utf-8"
 
 
 def _read(source: str | os.PathLike[str] | int, name: object) -> str:
@@ -73,7 +72,8 @@ def _read(source: str | os.PathLike[str] | int, name: object) -> str:
     try:
         text = "".join(decoded([data], encodings.append))
     except UnicodeError as error:
-        raise ConfigError(f"Cannot read {name}: it is not valid {encodings[0].upper()}.") from error
+        what = f"valid {encodings[0].upper()}" if encodings else "a text file"
+        raise ConfigError(f"Cannot read {name}: it is not {what}.") from error
     if "\0" in text:
         raise ConfigError(f"Cannot read {name}: it is not a text file.")
     text = text.replace("\r\n", "\n").replace("\r", "\n")

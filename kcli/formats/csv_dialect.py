@@ -1,57 +1,14 @@
 """Lines to rows of cells, by the `csv` module."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 DELIMITERS = (",", ";", "\t", "|")
-QUOTED = r'"(?:[^"]++|"")*+"'
 
+_GOES_ON = "a cell goes on after its closing quote"
 _MOST_CELL_CHARACTERS = 64 * 1024 * 1024
-_STAND_IN = "\ud800"  # No text has it. `csv` takes one character, and skips spaces.
-
-
-class Dialect:
-    """Spaces outside quotes are padding."""
-
-    def __init__(self, delimiter: str) -> None:
-        csv.field_size_limit(_MOST_CELL_CHARACTERS)
-        self.delimiter = delimiter
-        self._mark = delimiter if delimiter in DELIMITERS else _STAND_IN
-        mark = re.escape(self._mark)
-        padding = rf"[^\S{mark}]*+"
-        self._padded = re.compile(rf"(?<![^{mark}]){padding}({QUOTED}){padding}")
-
-    def rows(self, lines: Iterable[str], *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row, after the index of its first line. Raises ValueError if `strict`."""
-        taken: list[str] = []
-
-        def remembered() -> Iterator[str]:
-            for line in lines:
-                taken.append(line.strip("\x1a").replace(self.delimiter, self._mark))
-                yield taken[-1] + "\n"
-
-        first = 0
-        try:
-            for cells in csv.reader(remembered(), delimiter=self._mark, skipinitialspace=True):
-                text = "\n".join(taken)
-                if '"' in text:
-                    yield first, self._of_quoted(text, cells, strict)
-                else:
-                    yield first, [cell.strip() for cell in cells]
-                first += len(taken)
-                taken.clear()
-        except csv.Error as error:
-            if "expected after" in str(error):
-                raise ValueError("a cell goes on after its closing quote") from None
-            raise UnclosedQuoteError(first) from None
-
-    def _of_quoted(self, text: str, loosely: list[str], strict: bool) -> list[str]:
-        """In its strict mode, `csv` takes no padding. Otherwise it hides stray quotes."""
-        parts = self._padded.split(text)
-        text = "".join(parts)
-        cells = next(csv.reader([text], delimiter=self._mark, strict=True)) if strict else loosely
-        return [cell.replace(self._mark, self.delimiter) for cell in unpadded(cells, parts[1::2])]
+_STAND_IN = "\ud800"  # For a delimiter that is blank, or longer than `csv` takes. No text has it.
 
 
 class UnclosedQuoteError(ValueError):
@@ -60,7 +17,46 @@ class UnclosedQuoteError(ValueError):
         self.index = index
 
 
-def unpadded(cells: list[str], quoted: Iterable[str]) -> list[str]:
-    """`csv` does not say which cells were in quotes, so `quoted` has those, as written."""
-    kept = {cell[1:-1].replace('""', '"') for cell in quoted}
-    return [cell if cell in kept else cell.strip() for cell in cells]
+class Dialect:
+    """Spaces outside quotes are padding."""
+
+    def __init__(self, delimiter: str) -> None:
+        csv.field_size_limit(_MOST_CELL_CHARACTERS)
+        self.delimiter = delimiter
+        self._mark = delimiter if delimiter in (",", ";", "|") else _STAND_IN
+
+    def rows(self, lines: Iterable[str], *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row, after the index of its first line. Raises ValueError if `strict`."""
+        taken: list[str] = []
+
+        def for_csv() -> Iterator[str]:
+            """`csv` takes no padding around quotes, so it gets their lines with no blanks."""
+            for line in lines:
+                taken.append(line := line.strip("\x1a").replace(self.delimiter, self._mark))
+                yield "".join(line.split()) if '"' in line else line
+
+        first = 0
+        try:
+            for cells in csv.reader(for_csv(), delimiter=self._mark, strict=strict):
+                if '"' in taken[0]:
+                    yield first, [*self._with_blanks(cells, "\n".join(taken), strict)]
+                else:
+                    yield first, [cell.strip() for cell in cells]
+                first += len(taken)
+                taken.clear()
+        except csv.Error as error:
+            if "expected after" in str(error):
+                raise ValueError(_GOES_ON) from None
+            raise UnclosedQuoteError(first) from None
+
+    def _with_blanks(self, cells: list[str], text: str, strict: bool) -> Iterator[str]:
+        """Take from a row's text the cells that `csv` found in it."""
+        pieces = iter(text.split(self._mark))
+        for found in cells:
+            cell = self.delimiter.join(islice(pieces, found.count(self._mark) + 1)).strip()
+            if not (cell.startswith('"') and cell.endswith('"')):
+                yield cell
+            elif strict and '"' in cell[1:-1].replace('""', ""):  # As in "a" "b".
+                raise ValueError(_GOES_ON)
+            else:
+                yield cell[1:-1].replace('""', '"')

@@ -1,6 +1,5 @@
 """The CSV of an offset reset: `topic,partition,offset`, after a group if there are several."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from kcli.common.errors import KcliError
 from kcli.common.text import read_text
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX, quote
-from kcli.formats.csv_dialect import QUOTED, unpadded
+from kcli.formats.csv_dialect import Dialect
 
 # By group. A file of three columns names none, and has the one key None.
 ResetFile = dict[str | None, dict[TopicPartition, int]]
@@ -76,27 +75,16 @@ def _rows(lines: list[str]) -> list[_Row]:
 
 def _fit(lines: list[str], delimiter: str) -> int:
     """How many lines a delimiter splits into enough cells, two of them numbers."""
-    try:
-        rows = [row.cells for row in _split(lines, delimiter)]
-    except ValueError:
-        return 0
+    rows = [row.cells for row in _split(lines, delimiter)]
     return sum(len(row) > 2 and sum(_whole(c) is not None for c in row) > 1 for row in rows)
 
 
 def _split(lines: list[str], delimiter: str) -> Iterator[_Row]:
-    trimmed = (line.strip(" ") + "\n" for line in lines)
-    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
-    first = 0
-    try:
-        for cells in reader:
-            while cells and not cells[-1].strip():
-                cells.pop()
-            if cells:
-                quoted = re.findall(QUOTED, "\n".join(lines[first : reader.line_num]))
-                yield _Row(reader.line_num, unpadded(cells, quoted))
-            first = reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}") from None
+    for index, cells in Dialect(delimiter).rows(lines, strict=False):
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            yield _Row(index + 1, [*filter(None, cells)] if delimiter == " " else cells)
 
 
 def _read_plan(rows: list[_Row]) -> ResetFile:

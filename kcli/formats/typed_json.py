@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from typing import Any
 
-STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_NOISES = (r"(?://|#|```).*|/\*(?s:.*?)(?:\*/|\Z)", r",(?=\s*+[\]}])")
+_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_NOISES = (r"(?://|#|```).*|/\*(?s:.*?)(?:\*/|\Z)|[\x1a\x1e]", r",(?=\s*+[\]}])")
 
 
 def tidied(text: str) -> str:
     """Blank out what JSON forbids, so that an error's line and column stay true."""
     for noise in _NOISES:
-        text = re.sub(f"{STRING}|{noise}", _string_or_blanks, text)
+        text = re.sub(f"{_STRING}|{noise}", _string_or_blanks, text)
     return text
 
 

@@ -38,9 +38,8 @@ def test_what_is_formatted_parses_back(properties):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("mark", "encoding"),
-    [("", "latin-1")]
-    + [(mark, name) for mark in ("", "\ufeff") for name in ("utf-8", "utf-16-le", "utf-16-be")]
-    + [("\ufeff", "utf-32-le"), ("\ufeff", "utf-32-be")],
+    [("", "latin-1"), ("", "utf-8")]
+    + [("\ufeff", name) for name in ("utf-8", "utf-16-le", "utf-16-be")],
 )
 def test_how_a_file_was_saved_changes_nothing(tmp_path, mark, encoding, newline):
     path = tmp_path / "a.properties"
@@ -55,6 +54,8 @@ def test_how_a_file_was_saved_changes_nothing(tmp_path, mark, encoding, newline)
         (b"a=1\nlog.dirs=C:\\users", r"line 2: \\u must"),
         (b"\xff\xfea\x00b", "not valid UTF-16"),
         (b"PK\x03\x04\x00\x00", "not a text file"),
+        ("a=é".encode("utf-16-le"), "not a text file"),
+        ("a=é".encode("utf-32"), "not a text file"),
         (b"a" * 101, "larger than"),
     ],
 )

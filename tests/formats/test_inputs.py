@@ -22,7 +22,7 @@ SAVED = {
     "clean": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "blank rows": lambda text: f"\n  \n{text}\n\n".encode(),
@@ -89,6 +89,14 @@ def test_a_windows_encoding_is_read_with_a_warning():
         assert read_csv(CSV.encode("cp1252")) == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("text", ["1,a\n2,b\n", "1,Zoë\n2,b\n"])
+def test_an_encoding_that_is_not_known_is_refused(text, encoding):
+    for reader in (CsvReader(Options({}), None, "id,name"), JsonReader(Options({}))):
+        with pytest.raises(BadLineError, match=r"not (valid )?(text|JSON)"):
+            next(reader.read([text.encode(encoding)], 1000))
+
+
 def test_json_that_is_laid_out_or_listed():
     records = [{"key": "a", "value": "1"}, {"key": "b", "value": None}]
     laid_out = "".join(json.dumps(record, indent=2) + "\n" for record in records)
@@ -102,6 +110,7 @@ def test_json_that_is_laid_out_or_listed():
         (read_csv, "id,name\n1,a\n2,b,c\n", "Line 3: it has 3 cells, but the header has 2"),
         (read_csv, 'id,name\n1,"a\n2,b\n', "opened on line 2 is not closed"),
         (read_csv, 'id,name\n1,"a"b\n', "Line 2: a cell goes on"),
+        (read_csv, 'id,name\n1,"a" "b"\n', "Line 2: a cell goes on"),
         (read_csv, "id,id\n", "names 'id' twice"),
         (read_csv, "id;a,b\n", "may be separated by"),
         (read_csv, "idd,name\n", "did you mean 'idd'"),

@@ -135,10 +135,7 @@ def test_utf_16_is_announced_and_may_be_declined():
     assert values(data, **{"ignore.bom": "true"}) == data.split(b"\n")
 
 
-@pytest.mark.parametrize(
-    "line",
-    [b"\xff\xfe", b"\xff\xfe\0", b"\xfe\xffbinary", b"\xff\xfea\0\0\0", b"\xef\xbb", b"\xff"],
-)
+@pytest.mark.parametrize("line", [b"\xef\xbb", b"\xff", b"\xfe\xfe", b"a\xff\xfe"])
 def test_bytes_that_only_begin_like_a_mark_are_kept(line):
     assert values(line + b"\n", b"\xef\xbb\xbfsecond\n") == [line, b"\xef\xbb\xbfsecond"]
 

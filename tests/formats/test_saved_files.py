@@ -55,8 +55,9 @@ def test_a_stray_byte_does_not_garble_the_text_before_it(tmp_path):
         '/* Not\n{"value": 1}\n*/\n{"key": "a", "value": "}"},\n{"key": "b", "value": null}',
     ],
 )
-def test_json_in_any_layout(text):
-    assert read_json(text.encode()) == [(b"a", b"}"), (b"b", None)]
+@pytest.mark.parametrize("size", [1, 1000])
+def test_json_in_any_layout(text, size):
+    assert read_json(text.encode(), size) == [(b"a", b"}"), (b"b", None)]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,11 @@ def test_json_in_any_layout(text):
     [
         ('{"value": {"a": 1, "a": 2}}', 'has "a" more than once'),
         ('[{"value": 1},\n{"value": 2}', "not JSON"),
+        ('{"value": 1} {"value": 2} and more', "Line 1: it is not JSON"),
+        (
+            '\n{\n "value": 1\n "key": 2\n}',
+            "Line 4: .* 2 of line 4, in what began on line 2",
+        ),
         ('[{"value": 1},\n{"key": 2}]', 'record 2 .* "value" is missing'),
     ],
 )
@@ -79,6 +85,17 @@ def test_a_cut_line_is_reported_before_the_stream_ends():
 
     with pytest.raises(BadLineError, match="began on line 1"):
         next(JsonReader(Options({})).read(blocks(), 1000))
+
+
+@pytest.mark.parametrize("count", [1, 3000])
+def test_a_document_is_sent_when_it_ends_and_not_when_the_stream_does(count):
+    data = json.dumps([{"value": "v"}] * count, indent=2).encode() + b"\n// More to come.\n"
+
+    def blocks():
+        yield from (data[at : at + 4096] for at in range(0, len(data), 4096))
+        pytest.fail("It read on.")
+
+    assert len(next(JsonReader(Options({})).read(blocks(), 1000)).values) == count
 
 
 @pytest.mark.parametrize(

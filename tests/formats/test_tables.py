@@ -52,10 +52,39 @@ def test_a_first_row_like_the_others_is_not_taken_for_a_header(text):
     assert "--columns" in caught.value.hint
 
 
-@pytest.mark.parametrize("text", ["ada,leeds\nbob,york\n", "Ada,Leeds\nBob,York\n", "ada\nbob\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ada,leeds\nbob,york\n",
+        "Ada,Leeds\nBob,York\n",
+        "ada\nbob\n",
+        "ada,leeds\n",
+        "Ada,UK\nBob,France\n",
+        "Ada,NULL\nBob,York\n",
+        "Ada,Main St 4\nBob,High Rd 7\n",
+        "ada,admin_user\nbob,read_only\n",
+        "Suriname,Paramaribo\nPeru,Lima\n",
+    ],
+)
 def test_a_header_that_may_be_data_is_not_taken_in_silence(text):
     with pytest.warns(UserWarning, match="Line 1 is taken for the header: .*--columns"):
-        assert len(read(text)) == 1
+        assert len(read(text)) == text.count("\n") - 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Name,City\nAda,Leeds\n",
+        "who,city\nAda,Leeds\n",
+        "WHO,CITY\nAda,Leeds\n",
+        "Who,Age\nAda,36\n",
+        "Who,Street\nAda,Main St 4\n",
+        "user_group,role\nstaff,admin\n",
+    ],
+)
+def test_a_header_that_shows_what_it_is_needs_no_warning(text):
+    assert len(read(text)) == 1
 
 
 def test_columns_name_the_fields():

@@ -14,6 +14,7 @@ from kcli.commands.output.render import note
 from kcli.commands.pipeline import query_views
 from kcli.commands.pipeline.spark_flags import Conf, Spark, spark_options
 from kcli.common.errors import KcliError
+from kcli.common.text import read_standard_input
 from kcli.pipeline.definition.sql_text import split
 from kcli.pipeline.errors import explained, secrets_in
 from kcli.pipeline.needs import require_extra, require_java
@@ -100,7 +101,7 @@ def command(
             note("End a query with ';'. SHOW TABLES; lists topics. Ctrl-D leaves.")
             _prompt(answer, spark.cancel)
         else:
-            text = sys.stdin.read() if query is None else query
+            text = read_standard_input() if query is None else query
             statements, rest = split(text.removeprefix("\ufeff"))
             if not (statements := statements + [rest] * bool(rest)):
                 raise click.UsageError("the query is empty.")

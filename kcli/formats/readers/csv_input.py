@@ -54,6 +54,8 @@ class CsvReader(RowReader):
         )
         if layout is None:
             return
+        if any("\0" in cell for cell in layout.rows[0]):
+            raise BadLineError("The input is not text.", hint="Save it as CSV, in UTF-8.")
         if self._cells:
             self._cells.may_have_decimal_commas = layout.dialect.delimiter == ";"
         first = lines.number + 1
@@ -100,8 +102,6 @@ class CsvReader(RowReader):
 
     def _header(self, cells: list[str], layout: Layout, line: int) -> list[str]:
         names, below = trimmed([cell.strip() for cell in cells]), layout.rows[1:]
-        if any("\0" in name for name in names):
-            raise BadLineError("The input is not text.", hint="Save it as CSV, in UTF-8.")
         is_known, shown = any(map(self._is_name, names)), ",".join(names)[:60]
         if not is_known and csv_layout.looks_like_data(names, below):
             raise BadLineError(

@@ -28,7 +28,9 @@ _SHAPES = {
 }
 _SHAPE = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _SHAPES.items()), re.IGNORECASE)
 _YEAR = re.compile(r"(19|20)\d\d")
-_FIELD_NAME = re.compile(r"name|\b(id|key|value|type)\b|_|[a-z](?-i:Id)\b", re.IGNORECASE)
+_FIELD_NAME = re.compile(
+    r"\b((first|last|sur|user)?name|id|key|value|type)\b|_|[a-z](?-i:Id|Name)\b", re.IGNORECASE
+)
 _NO_VALUE = ("", "-", "null", "none", "nan", "na", "n/a", "#n/a", "\\n")
 _SAY_WHICH = "say which with --reader-property delimiter=..."
 
@@ -159,14 +161,28 @@ def looks_like_data(first: list[str], rows: Rows) -> bool:
 
 
 def may_be_data(first: list[str], rows: Rows) -> bool:
-    """Words above words of the same case: `ada,leeds` cannot be told from `animal,sound`."""
+    """Nothing shows that it has names: `ada,leeds` cannot be told from `animal,sound`."""
+    columns = [(cell, _column(rows, at)) for at, cell in enumerate(first) if cell]
+    if any(_is_name_above(cell, below) for cell, below in columns):
+        return False
+    return any(not below or _case(cell) in map(_case, below) for cell, below in columns)
 
-    def kind(cell: str) -> tuple[str | None, bool, bool]:
-        return _shape(cell), cell.islower(), cell.isupper()
 
-    return not any(map(_FIELD_NAME.search, first)) and all(
-        kind(cell) in map(kind, _column(rows, at)) for at, cell in enumerate(first)
-    )
+def _is_name_above(cell: str, below: list[str]) -> bool:
+    if cell.lower() in _NO_VALUE:
+        return False
+    if _FIELD_NAME.search(cell) and not any(map(_FIELD_NAME.search, below)):
+        return True
+    if not below:
+        return False
+    shape, shapes = _shape(cell), {*map(_shape, below)}
+    is_above_codes = shape is None and None not in shapes
+    is_above_typed = shape not in shapes and shapes <= _SHAPES.keys()
+    return is_above_codes or is_above_typed or (cell.islower() and not any(map(str.islower, below)))
+
+
+def _case(cell: str) -> tuple[bool, bool]:
+    return cell.islower(), cell.isupper()
 
 
 def _columns_named_for_years(first: list[str], rows: Rows) -> list[int]:

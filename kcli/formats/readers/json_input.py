@@ -4,8 +4,7 @@ import base64
 import contextlib
 import json
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Generator, Iterable, Iterator
 from json.encoder import encode_basestring as quoted
 
 from kcli.common.errors import nearest
@@ -16,17 +15,15 @@ from kcli.formats.options import Options
 from kcli.formats.readers.rows import Row, RowReader
 from kcli.formats.readers.text_stream import TextLines
 from kcli.formats.times import unambiguous_ms
-from kcli.formats.typed_json import STRING, tidied, unrepeated
+from kcli.formats.typed_json import tidied, unrepeated
 from kcli_storage.records.codec import Headers
 
 _FIELDS = frozenset(
     ("topic", "partition", "offset", "timestamp", "timestamp_type", "key", "value", "headers")
 )
-_TOKENS = re.compile(rf"{STRING}|([][{{}}]|/\*|\*/)|(?://|#).*")
-_DEPTHS = {"{": 1, "[": 1, "/*": 1, "}": -1, "]": -1, "*/": -1}
-_FEW_LINES = 100
 _START = re.compile(r"[^\s,]")
 _MOST_LINES = 1_000_000
+_SHORT_CHARACTERS = 64 * 1024
 
 
 class _Number:
@@ -100,52 +97,68 @@ def documents(lines: TextLines) -> Iterator[object]:
 
 def _by_document(lines: TextLines) -> Iterator[list[object]]:
     for line in lines:
+        groups: Iterable[list[object]]
         try:
-            found = [_DECODER.decode(line)]
+            groups = [[_DECODER.decode(line)]]
         except json.JSONDecodeError:
-            found = _laid_out(line, lines)
-        records = [r for each in found for r in (each if isinstance(each, list) else [each])]
-        if None in records:
-            raise ValueError("a record must be a JSON object")
-        yield records
+            groups = _laid_out(line, lines)
+        for found in groups:
+            records = [r for each in found for r in (each if isinstance(each, list) else [each])]
+            if None in records:
+                raise ValueError("a record must be a JSON object")
+            yield records
 
 
-def _laid_out(line: str, lines: TextLines) -> list[object]:
-    """Read on until the brackets that `line` opens are closed."""
-    first, parts, depth, checked = lines.number, [], 0, 0
-    for part in chain([line], lines):
-        parts.append(part.strip("\x1a\x1e"))
-        for token in _TOKENS.findall(part):
-            depth += _DEPTHS.get(token[1], 0)
-        if depth <= 0:
-            break
-        if len(parts) > _MOST_LINES:
+def _laid_out(text: str, lines: TextLines) -> Iterator[list[object]]:
+    """Read on from the line `text`, until what has arrived leaves no document open."""
+    first, tried, has_ended = lines.number, 0, False
+    while True:
+        arrived = lines.ahead()
+        text, last = "\n".join([text, *arrived]), lines.number + len(arrived)
+        # `json` cannot resume, so a long document is not tried anew for each of its blocks.
+        may_close = has_ended or any(line.startswith(("]", "}")) for line in arrived)
+        if may_close or tried < _SHORT_CHARACTERS or len(text) > 2 * tried:
+            text, first = yield from _finished(text, first, lines, has_ended)
+            tried = len(text)
+        lines.skip_to(last)
+        yield []
+        if has_ended or not text:
+            return
+        if last - first > _MOST_LINES:
             raise ValueError(f"a document may have at most {_MOST_LINES} lines")
-        # A line that was cut must not swallow the rest of a stream.
-        may_be_cut = line != "{" or lines.would_wait or len(parts) > _FEW_LINES
-        if may_be_cut and len(parts) >= 2 * checked:
-            checked = len(parts)
-            _parse(parts, first, may_go_on=True)
-    try:
-        return [_DECODER.decode("\n".join(parts))]
-    except json.JSONDecodeError:
-        return _parse(parts, first, may_go_on=False)
+        has_ended = not lines.wait_for(1)
 
 
-def _parse(parts: list[str], first: int, *, may_go_on: bool) -> list[object]:
-    text, at, found = tidied("\n".join(parts)).rstrip(), 0, []
-    try:
-        while start := _START.search(text, at):
-            document, at = _DECODER.raw_decode(text, start.start())
-            found.append(document)
-    except json.JSONDecodeError as error:
-        if not (may_go_on and error.pos >= len(text)):
+def _finished(
+    text: str, first: int, lines: TextLines, has_ended: bool
+) -> Generator[list[object], None, tuple[str, int]]:
+    """Yield the documents in `text`, which begins on line `first`, with `lines` at their end.
+
+    Those that share a line go together. Returns the text that is still open, and its line.
+    """
+    tidy, done, found = tidied(text).rstrip(), 0, []
+    start = _START.search(tidy)
+    while start:
+        lines.skip_to(began := first + tidy.count("\n", done, start.start()))
+        try:
+            document, end = _DECODER.raw_decode(tidy, start.start())
+        except json.JSONDecodeError as error:
+            if error.pos >= len(tidy) and not has_ended:
+                return text[done:], first
+            lines.skip_to(line := first + tidy.count("\n", done, error.pos))
             place = f"column {error.colno}"
-            if len(parts) > 1:
-                place += f" of line {first + error.lineno - 1}, in what began on line {first}"
+            if line > began:
+                place += f" of line {line}, in what began on line {began}"
             cause = error.msg.removesuffix(" at")
             raise ValueError(f"it is not JSON: {cause} at {place}") from None
-    return found
+        found.append(document)
+        start = _START.search(tidy, end)
+        if not start or "\n" in tidy[end : start.start()]:
+            first, done = first + tidy.count("\n", done, end), end
+            lines.skip_to(first)
+            yield found
+            found = []
+    return text[done:] if "/*" in text[done:] else "", first  # The comment may go on.
 
 
 def _data(field: object, encode: Encoder | None = None) -> bytes | None:

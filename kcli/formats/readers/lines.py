@@ -1,18 +1,21 @@
 """Lines of text to records, as Kafka's LineMessageReader reads them."""
 
+import codecs
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from kcli.client.records.bulk import Lines
 from kcli.common.errors import ConfigError, KcliError
+from kcli.common.text import decoded
 from kcli.config.settings import quote
 from kcli.formats.avro.schemas import Encoder, encoder_for
 from kcli.formats.options import Options, find_class
-from kcli.formats.readers.byte_order import as_utf_8, without_mark
 from kcli_storage.records.codec import Headers
 
 _PACKAGES = ("org.apache.kafka.tools.", "kafka.tools.ConsoleProducer$")
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class BadLineError(KcliError):
@@ -92,9 +95,7 @@ class LineReader:
         if self._ignore_bom:
             return blocks
         has_raw_part = self._parse_headers or (self._parse_key and not self._key_encoder)
-        return (
-            as_utf_8(blocks) if self._value_encoder and not has_raw_part else without_mark(blocks)
-        )
+        return _text(blocks) if self._value_encoder and not has_raw_part else _unmarked(blocks)
 
     def _skip(self, size: int) -> LongLine:
         self._line_number += 1
@@ -202,6 +203,45 @@ class LineReader:
         for name, separator in (of_headers | {"key.separator": self._key_separator}).items():
             if separator == self._null_marker:
                 raise ConfigError(f"null.marker and {name} may not be equal.")
+
+
+def warn_of_guess(encoding: str) -> None:
+    if encoding == "cp1252":
+        warnings.warn("The input is not UTF-8, and is read as Windows-1252.", stacklevel=1)
+
+
+def _text(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    try:
+        for text in decoded(blocks, warn_of_guess):
+            yield text.encode(errors="surrogateescape")
+    except UnicodeError as error:
+        raise KcliError(f"The input is not text: {error}.") from None
+
+
+def _unmarked(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Bytes as they are, unless a byte-order mark says that an editor saved them."""
+    rest, head = iter(blocks), b""
+    while len(head) < len(codecs.BOM_UTF8) and b"\n" not in head:
+        if (block := next(rest, None)) is None:
+            break
+        head += block
+    if not head.startswith(_UTF_16_MARKS):
+        yield head.removeprefix(codecs.BOM_UTF8)
+        yield from rest
+        return
+    try:
+        yield from map(str.encode, decoded(chain([head], rest), _expect_utf_16))
+    except UnicodeError:
+        raise KcliError(
+            "The input begins as UTF-16, but does not go on as it.",
+            hint="To send its bytes as they are, add --reader-property ignore.bom=true.",
+        ) from None
+
+
+def _expect_utf_16(encoding: str) -> None:
+    if encoding != "utf-16":
+        raise UnicodeError
+    warnings.warn("The input is UTF-16, and is sent as UTF-8.", stacklevel=1)
 
 
 def _split(text: bytes) -> list[bytes]:

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from kcli.common.text import UNDECODED, decoded
-from kcli.formats.readers.byte_order import warn_of_guess
-from kcli.formats.readers.lines import BadLineError
+from kcli.formats.readers.lines import BadLineError, warn_of_guess
 
 _UNDECODED = re.compile(UNDECODED)
 
@@ -17,7 +16,7 @@ class TextLines:
 
     def __init__(self, blocks: Iterable[bytes], longest: int) -> None:
         self.number = 0
-        self._encoding = "utf-8"
+        self._encoding = "text"
         self._texts, self._longest = decoded(blocks, self._note_encoding), longest
         self._ready: deque[str] = deque()
         self._rest = ""
@@ -36,13 +35,18 @@ class TextLines:
         self.number += 1
         line = self._ready.popleft()
         if not line.isascii() and _UNDECODED.search(line):
-            message = f"Line {self.number} is not valid {self._encoding.upper()}."
+            message = f"Line {self.number} is not valid {self._encoding}."
             raise BadLineError(message, hint="Save the whole file as UTF-8.")
         return line
 
-    def ahead(self, most: int) -> list[str]:
+    def ahead(self, most: int | None = None) -> list[str]:
         """The next lines, as far as they have arrived. They stay to be read."""
         return list(islice(self._ready, most))
+
+    def skip_to(self, number: int) -> None:
+        """Pass over the lines that are ahead, up to and with the one that has this number."""
+        while self.number < number:
+            next(self)
 
     def wait_for(self, count: int) -> bool:
         """Wait until so many lines are ahead. Return False if the input ends first."""
@@ -54,7 +58,7 @@ class TextLines:
             try:
                 text = next(self._texts, None)
             except UnicodeError:
-                message = f"The input is not valid {self._encoding.upper()}"
+                message = f"The input is not valid {self._encoding}"
                 raise BadLineError(f"{message} after line {self.number}.") from None
             if text is None:
                 if not self._rest:
@@ -76,5 +80,5 @@ class TextLines:
         self._ready.extend(lines)
 
     def _note_encoding(self, encoding: str) -> None:
-        self._encoding = encoding.removesuffix("-sig")
+        self._encoding = encoding.removesuffix("-sig").upper()
         warn_of_guess(encoding)
