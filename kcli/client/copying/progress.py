@@ -1,9 +1,7 @@
 """What has been copied from one topic to another, kept in a file on this machine."""
 
-import fcntl
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +9,7 @@ from typing import NamedTuple
 from kcli.client.copying.writer import Numbering
 from kcli.client.offset_ranges import Window
 from kcli.common.errors import KcliError
+from kcli.common.files import lock_file, state_folder
 from kcli_storage.disk import write_durably
 
 # Version 1 lacks `new`, `restamped` and `numbering`. The file calls `in_flight` "doubts".
@@ -62,20 +61,17 @@ class CopyProgress:
         self.is_new = False
         # The records in flight may have been sent with new timestamps.
         self.restamped = False
-        state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
         digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
-        self.path = Path(state, "kcli", "copies", f"{target_name[:80]}-{digest}.json")
+        self.path = Path(state_folder("copies"), f"{target_name[:80]}-{digest}.json")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock = self.path.with_suffix(".lock").open("w")
+            self._lock = lock_file(self.path.with_suffix(".lock"), timeout_s=0)
+        except BlockingIOError:
+            raise KcliError(f"Another copy to topic {target_name!r} is running.") from None
         except OSError as error:
             raise self._unwritable(error) from error
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._load()
-        except BlockingIOError:
-            self.close()
-            raise KcliError(f"Another copy to topic {target_name!r} is running.") from None
         except KcliError:
             self.close()
             raise

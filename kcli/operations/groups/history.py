@@ -5,7 +5,7 @@ The parts of one reset have the same stamp, which is their file's name.
 """
 
 # Paths are plain text: importing pathlib would add a twentieth to the time of a reset.
-# ruff: noqa: PTH103, PTH105, PTH108, PTH111, PTH118, PTH123, PTH208
+# ruff: noqa: PTH103, PTH108, PTH118, PTH123, PTH208
 
 import contextlib
 import json
@@ -22,7 +22,9 @@ import mmh3  # hashlib takes far longer to import.
 from kcli.client.admin import AdminClient
 from kcli.client.admin.session import AdminSession
 from kcli.common.errors import KcliError
+from kcli.common.files import lock_file, state_folder
 from kcli.common.topic_partition import TopicPartition
+from kcli_storage.disk import write_durably
 
 _FORMAT = 1
 
@@ -118,11 +120,7 @@ class ResetHistory:
         path = _path(folder, saved.stamp)
         with self._writing():
             os.makedirs(folder, exist_ok=True)
-            with open(f"{path}.tmp", "wb") as draft:
-                draft.write(f"{json.dumps(document)}\n".encode())
-            _sync(draft.name)
-            os.replace(draft.name, path)
-            _sync(folder)
+            write_durably(path, f"{json.dumps(document)}\n".encode())
 
     def discard(self, saved: SavedReset) -> None:
         with self._writing():
@@ -131,13 +129,10 @@ class ResetHistory:
     @contextlib.contextmanager
     def lock(self, reset_id: str) -> Iterator[None]:
         """Make a retry wait for an attempt that is still running."""
-        import fcntl
-
-        path = os.path.join(self._folder, f"{_file_name(reset_id)}.lock")
-        with contextlib.ExitStack() as held:
-            with self._writing():
-                os.makedirs(self._folder, exist_ok=True)
-                fcntl.flock(held.enter_context(open(path, "ab")), fcntl.LOCK_EX)
+        with self._writing():
+            os.makedirs(self._folder, exist_ok=True)
+            held = lock_file(os.path.join(self._folder, f"{_file_name(reset_id)}.lock"))
+        with held:
             yield
 
     @cached_property
@@ -188,8 +183,7 @@ def digest(text: str) -> str:
 
 
 def _root() -> str:
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return os.path.join(state, "kcli", "resets")
+    return state_folder("resets")
 
 
 def _cluster_folder(session: AdminSession) -> str:
@@ -218,15 +212,6 @@ def _stamps(folder: str) -> list[int]:
     """The numbers that name a group's files, the earliest first."""
     parts = map(os.path.splitext, _names_in(folder))
     return sorted(int(stem) for stem, suffix in parts if stem.isdecimal() and suffix == ".json")
-
-
-def _sync(path: str) -> None:
-    """Like the one in `kcli_storage.disk`, which imports pathlib."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _file_name(name: str) -> str:
