@@ -26,12 +26,12 @@ def default_cluster() -> ClusterFolder | None:
 
 def connection_to(folder: ClusterFolder) -> dict[str, str]:
     """The properties with which a client talks to a folder's cluster, and to no other."""
-    from kcli.cluster.processes.running import lock_holders
+    from kcli.cluster.processes.running import directories_in_use
     from kcli_storage.directory.identity import read_identity
 
     if not (address := folder.manifest().bootstrap):
         raise folder.no_cluster()
-    for _, directory, _ in lock_holders(folder):
+    for directory in directories_in_use(folder):
         if identity := read_identity(directory):
             return {
                 "bootstrap.servers": address,

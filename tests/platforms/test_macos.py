@@ -2,17 +2,13 @@
 
 import errno
 import os
-import signal
 import socket
 import sys
-from pathlib import Path
 
 import pytest
 
 from kcli import Admin
-from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.cluster.planning import ports
-from kcli.cluster.processes import running
 from kcli.common.errors import KcliError
 from kcli.config.node import Listener
 from kcli.server import listener
@@ -21,7 +17,6 @@ from kcli.server.loop import Loop
 from kcli.server.transport import SENDFILE_BYTES, Transport
 from kcli_storage.segment import files
 from tests.storage.support import NOW, Store, batch, contents, values
-from tests.support.tools import wait_for
 
 
 @pytest.fixture
@@ -96,16 +91,3 @@ def test_a_buffer_size_that_the_system_refuses_is_left_as_it_was(bootstrap, monk
     with Admin({"bootstrap.servers": bootstrap, **sizes}) as admin:
         assert admin.topics.find(["absent"]) == {}
     assert set(refused) == {socket.SO_SNDBUF, socket.SO_RCVBUF}
-
-
-@pytest.mark.skipif(not Path("/bin/ps").exists(), reason="needs ps")
-def test_nodes_are_found_with_ps(new_cluster, monkeypatch):
-    folder = ClusterFolder(new_cluster().folder)
-    with monkeypatch.context() as patch:
-        patch.setattr(sys, "platform", "darwin")
-        (pid,) = running.launched_in(folder)
-        assert not running.inspect(pid).paused
-        os.kill(pid, signal.SIGSTOP)
-        wait_for(lambda: running.inspect(pid).paused)
-        running.kill([pid])
-        assert running.inspect(pid) is None

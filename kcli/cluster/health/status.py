@@ -1,5 +1,6 @@
 """What a local cluster is doing. The fields' names are those of `--output json`."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from kcli.cluster.folder.cluster_folder import ClusterFolder
@@ -50,12 +51,12 @@ class ClusterStatus(NamedTuple):
     damaged: list[DamagedPartition] | None
 
 
-def status(folder: ClusterFolder) -> ClusterStatus:
+def status(folder: ClusterFolder, launched: Collection[int] = ()) -> ClusterStatus:
     """Describe a cluster. Only nodes that are awake are asked, and each only briefly."""
     configs = parse_plan(folder, read_nodes(folder))
     if not configs:
         raise folder.no_cluster()
-    running = running_nodes(folder)
+    running = running_nodes(folder, launched)
     awake = {n: config for n, config in configs.items() if n in running and not running[n].paused}
     brokers = [reach(config.broker_listeners[0]) for config in awake.values() if config.is_broker]
     view = probes.metadata(brokers, _PROBE_S, topics=True) if brokers else None

@@ -1,10 +1,13 @@
-"""Finding and ending the processes of nodes."""
+"""Finding and ending the processes of nodes.
+
+psutil is imported where it is used: it is slow to load, and neither the start of a stopped
+cluster nor a tool that looks for its cluster needs it.
+"""
 
 import contextlib
 import os
 import re
 import signal
-import sys
 import time
 import warnings
 from collections.abc import Collection, Iterator
@@ -18,7 +21,7 @@ from kcli_storage.directory.identity import LOCK_FILE, lock_holder
 _STOP_TIMEOUT_S = 30
 _KILL_TIMEOUT_S = 10
 _POLL_S = 0.005
-_NODE_COMMAND = re.compile(r"(?s) -m kcli\.server (/.*)/node-([0-9]+)\.properties\s*$")
+_NODE_COMMAND = re.compile(r"(?s) -m kcli\.server (/.*)/node-([0-9]+)\.properties$")
 
 
 class Process(NamedTuple):
@@ -29,82 +32,71 @@ class Process(NamedTuple):
 
 def inspect(pid: int) -> Process | None:
     """Describe a process, unless it has ended."""
-    if sys.platform == "linux":
-        try:
-            state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
-            command = Path(f"/proc/{pid}/cmdline").read_bytes()
-        except (OSError, IndexError):
-            return None
-    else:
-        state, _, command = _ps("state=", "-p", str(pid)).strip().partition(b" ")
-        if b"E" in state:  # It is on its way out, where Linux shows no command.
-            command = b""
-    if state[:1] in (b"", b"Z", b"X"):
+    import psutil
+
+    try:
+        found = psutil.Process(pid).as_dict(["status", "cmdline"])
+    except psutil.NoSuchProcess:
         return None
-    return Process(pid, state.startswith(b"T"), os.fsdecode(command).replace("\0", " "))
+    if found["status"] in (None, psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD):
+        return None
+    return Process(pid, found["status"] == psutil.STATUS_STOPPED, " ".join(found["cmdline"] or ()))
 
 
-def running_nodes(folder: ClusterFolder) -> dict[int, Process]:
-    return {node_id: process for node_id, _, process in lock_holders(folder)}
+def running_nodes(folder: ClusterFolder, launched: Collection[int] = ()) -> dict[int, Process]:
+    """Find the nodes that hold their locks. `launched` has the pids of those just started."""
+    nodes: dict[int, Process] = {}
+    for node_id, directory, pid in _lock_holders(folder):
+        if pid in launched:
+            nodes[node_id] = Process(pid, False, "")
+        elif node_id not in nodes and (process := _node(folder, node_id, directory, pid)):
+            nodes[node_id] = process
+    return nodes
 
 
-def lock_holders(folder: ClusterFolder) -> Iterator[tuple[int, Path, Process]]:
-    """Find the nodes that hold their locks, each with the directory that it has locked."""
+def directories_in_use(folder: ClusterFolder) -> Iterator[Path]:
+    """Yield the data directories that the folder's cluster is running on."""
+    for node_id, directory, pid in _lock_holders(folder):
+        if _is_unshared(folder, directory) or _node(folder, node_id, directory, pid):
+            yield directory
+
+
+def _lock_holders(folder: ClusterFolder) -> Iterator[tuple[int, Path, int]]:
     for node_id, recorded in sorted(folder.manifest().locks.items()):
         # What kcli 0.1.0 recorded is where the folder was then.
         for directory in dict.fromkeys([recorded, folder.data(node_id)]):
-            if (process := _holder(directory)) and _is_ours(folder, node_id, directory, process):
-                yield node_id, directory, process
-                break
+            if pid := lock_holder(directory):
+                yield node_id, directory, pid
 
 
-def _is_ours(folder: ClusterFolder, node_id: int, directory: Path, process: Process) -> bool:
+def _node(folder: ClusterFolder, node_id: int, directory: Path, pid: int) -> Process | None:
     """A lock's holder that runs another file is a stranger, or a node of the folder's original."""
+    if not ((process := inspect(pid)) and process.command):
+        _wait([pid], _KILL_TIMEOUT_S)  # It is on its way out.
+        return None
     file = folder.file(node_id)
     if _node_of(folder, process.command) == node_id or f" {file}" in process.command:
-        return True
+        return process
     # By its bare name, the file is known only if no other folder has this data.
-    return (
-        file.name in process.command
-        and is_stored_in(folder.path, directory)
-        and (directory / LOCK_FILE).stat().st_nlink == 1
-    )
+    return process if file.name in process.command and _is_unshared(folder, directory) else None
+
+
+def _is_unshared(folder: ClusterFolder, directory: Path) -> bool:
+    return is_stored_in(folder.path, directory) and (directory / LOCK_FILE).stat().st_nlink == 1
 
 
 def launched_in(folder: ClusterFolder) -> dict[int, int]:
     """Find the processes that run a folder's node files, lock or no lock. Maps pids to nodes."""
-    commands = {}
-    if sys.platform == "linux":
-        for entry in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                commands[int(entry.name)] = (entry / "cmdline").read_bytes().replace(b"\0", b" ")
-    else:
-        commands = {int(line.split()[0]): line for line in _ps("pid=", "-A").splitlines()}
-    nodes = {pid: _node_of(folder, os.fsdecode(command)) for pid, command in commands.items()}
+    import psutil
+
+    commands = {each.pid: each.info["cmdline"] or () for each in psutil.process_iter(["cmdline"])}
+    nodes = {pid: _node_of(folder, " ".join(words)) for pid, words in commands.items()}
     return {pid: node_id for pid, node_id in nodes.items() if node_id is not None}
 
 
 def _node_of(folder: ClusterFolder, command: str) -> int | None:
     match = _NODE_COMMAND.search(command)
     return int(match[2]) if match and is_same(Path(match[1]), folder.path) else None
-
-
-def _ps(column: str, *selection: str) -> bytes:
-    """List a column and the command. Outside a UTF-8 locale, ps escapes a path's letters."""
-    import subprocess  # Every tool loads this module, and on Linux none needs that.
-
-    words = ["/bin/ps", "-ww", "-o", column, "-o", "command=", *selection]
-    return subprocess.run(words, capture_output=True, env={"LC_ALL": "en_US.UTF-8"}).stdout
-
-
-def _holder(directory: Path) -> Process | None:
-    """The process that has a directory's lock. One that is on its way out is waited for."""
-    if not (pid := lock_holder(directory)):
-        return None
-    if (process := inspect(pid)) and process.command:
-        return process
-    _wait([pid], _KILL_TIMEOUT_S)
-    return None
 
 
 def pause(pids: Collection[int]) -> None:
@@ -158,10 +150,12 @@ def _wait(pids: Collection[int], timeout_s: float, *, unless_paused: bool = Fals
 
 
 def _lingers(pid: int, unless_paused: bool) -> bool:
+    import psutil
+
     if process := inspect(pid):
         return not (unless_paused and process.paused)
     # On Linux a dead process has its locks and ports until its last thread is gone.
     try:
-        return len(list(Path(f"/proc/{pid}/task").iterdir())) > 1
-    except OSError:
+        return psutil.Process(pid).num_threads() > 1
+    except psutil.Error:
         return False

@@ -132,7 +132,8 @@ def start(
         note(f"This is a copy of the cluster that ran in {started.original}, so it has a new id.")
     for warning in started.warnings:
         warn(warning)
-    show_started(out, status(folder), started.nodes)
+    launched = [launch.process.pid for launch in started.launches]
+    show_started(out, status(folder, launched), started.nodes)
 
 
 @command.command(examples=["kcli cluster stop", "kcli cluster stop --node 2"])
