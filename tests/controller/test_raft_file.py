@@ -4,13 +4,15 @@ import pytest
 
 from kcli.common.pending import Pending
 from kcli.controller.raft.log import RaftLog, Write
-from kcli.protocol.internal.control import Entry, Snapshot
+from kcli.protocol.internal.control import RaftEntry, Snapshot
 from kcli.server.raft_file import COPY_FILE, RaftFile
 from kcli_storage.errors import DirectoryError
 from tests.storage.damages import WAYS, removed
 
 WRITES = [
-    Write(term=term, voted_for=1, first_index=term, entries=[Entry(term=term, data=b"\xff" * 20)])
+    Write(
+        term=term, voted_for=1, first_index=term, entries=[RaftEntry(term=term, data=b"\xff" * 20)]
+    )
     for term in (1, 2, 3)
 ]
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from kcli.controller.raft.log import Write
-from kcli.protocol.internal.control import Entry
+from kcli.protocol.internal.control import RaftEntry
 from kcli.server.raft_file import RaftFile
 from kcli_storage.errors import CorruptBatchError, DamagedLogError, DirectoryError
 from kcli_storage.records.batch import CRC_END
@@ -111,7 +111,7 @@ def _check_raft_file(data):
     """The writes that load are the first ones, and the next write follows them."""
     choices = Choices(data)
     writes = [
-        Write(term=n, first_index=n, entries=[Entry(term=n, data=b"x" * n)]) for n in range(5)
+        Write(term=n, first_index=n, entries=[RaftEntry(term=n, data=b"x" * n)]) for n in range(5)
     ]
     with scratch_folder() as name:
 

@@ -13,7 +13,7 @@ from random import Random
 from typing import Any
 
 from kcli.controller.raft.log import NOBODY, RaftLog
-from kcli.protocol.internal.control import Entry, RaftMessage
+from kcli.protocol.internal.control import RaftEntry, RaftMessage
 
 MAX_ENTRIES_PER_MESSAGE = 64
 HEARTBEATS_PER_TIMEOUT = 4
@@ -77,7 +77,7 @@ class Raft:
     def propose(self, data: bytes, now: int) -> int:
         """Append an entry as leader, and return its index."""
         assert self.role is Role.LEADER
-        self.log.put(self.log.last_index + 1, Entry(term=self.log.term, data=data))
+        self.log.put(self.log.last_index + 1, RaftEntry(term=self.log.term, data=data))
         self._broadcast(now)
         return self.log.last_index
 

@@ -3,7 +3,7 @@
 A snapshot takes the place of the log's start, as in KRaft (KIP-630).
 """
 
-from kcli.protocol.internal.control import Entry, Snapshot
+from kcli.protocol.internal.control import RaftEntry, Snapshot
 from kcli.protocol.schema import Int32, Int64, Struct, wire
 
 NOBODY = -1
@@ -16,7 +16,7 @@ class Write(Struct):
     voted_for: Int32
     snapshot: Snapshot | None = None
     first_index: Int64  # The entries replace the log from here on.
-    entries: list[Entry] = wire()
+    entries: list[RaftEntry] = wire()
 
 
 class RaftLog:
@@ -25,7 +25,7 @@ class RaftLog:
     def __init__(self, writes: list[Write]) -> None:
         self.term, self.voted_for = 0, NOBODY
         self.snapshot = Snapshot()
-        self._entries: list[Entry] = []
+        self._entries: list[RaftEntry] = []
         for write in writes:
             self.term, self.voted_for = write.term, write.voted_for
             self.snapshot = write.snapshot or self.snapshot
@@ -48,11 +48,11 @@ class RaftLog:
         in_log = self.snapshot.index < index <= self.last_index
         return self._entries[index - self.snapshot.index - 1].term if in_log else None
 
-    def between(self, after: int, last: int) -> list[Entry]:
+    def between(self, after: int, last: int) -> list[RaftEntry]:
         assert after >= self.snapshot.index
         return self._entries[after - self.snapshot.index : last - self.snapshot.index]
 
-    def put(self, index: int, entry: Entry) -> None:
+    def put(self, index: int, entry: RaftEntry) -> None:
         """Make `entry` the last one, at `index`."""
         self._entries[index - self.snapshot.index - 1 :] = [entry]
         self._written_index = min(self._written_index, index - 1)

@@ -6,7 +6,7 @@ from kcli.protocol.internal import InternalApiKey
 from kcli.protocol.schema import Int8, Int16, Int32, Int64, Request, Struct, Uuid, wire
 
 
-class Entry(Struct):
+class RaftEntry(Struct):
     """One decision in the metadata log."""
 
     term: Int32
@@ -31,7 +31,7 @@ class RaftMessage(Request[Struct], api=InternalApiKey.RAFT, flexible=0):
     index_term: Int32 = 0
     commit: Int64 = 0
     granted: bool = False
-    entries: list[Entry] = wire()
+    entries: list[RaftEntry] = wire()
     snapshot: Snapshot | None = None
     cluster_id: str = ""
 
@@ -46,7 +46,7 @@ class ControlResponse(Struct):
     broker_id: Int32 = -1
     offset: Int64 = -1
     snapshot: bytes | None = None
-    entries: list[Entry] = wire()
+    entries: list[RaftEntry] = wire()
     body: bytes = b""
 
 

@@ -11,8 +11,8 @@ from kcli.metadata.records import ClusterRecord, encode_records
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.internal.control import (
     AlterIsrRequest,
-    Entry,
     FetchMetadataRequest,
+    RaftEntry,
     RaftMessage,
     RegisterRequest,
 )
@@ -20,7 +20,9 @@ from tests.simulation.world import Process, World
 
 PEER = SimpleNamespace(is_open=False)
 CLUSTER_ID = "ours"
-NAMING = Entry(term=1, data=encode_records([ClusterRecord(cluster_id=CLUSTER_ID, file_min_isr=1)]))
+NAMING = RaftEntry(
+    term=1, data=encode_records([ClusterRecord(cluster_id=CLUSTER_ID, file_min_isr=1)])
+)
 
 
 class Controller:

@@ -12,7 +12,7 @@ import pytest
 from kcli.controller.raft import core
 from kcli.controller.raft.core import MessageType
 from kcli.controller.raft.log import NOBODY, RaftLog, Write
-from kcli.protocol.internal.control import Entry
+from kcli.protocol.internal.control import RaftEntry
 from tests.controller.raft.voters import TIMEOUT_MS, Voters
 
 SCRIPTS = sorted((Path(__file__).parent / "scripts").glob("*.txt"))
@@ -49,7 +49,7 @@ class Script:
     def disk(self, id, term, log):
         """Restart a voter on a disk that has this, as in `disk 1 term=3 log=1,1,2`."""
         terms = [int(each) for each in re.findall(r"\d+", log)]
-        entries = [Entry(term=each, data=b"") for each in terms]
+        entries = [RaftEntry(term=each, data=b"") for each in terms]
         term = int(term.removeprefix("term="))
         voter = self._voter(id)
         voter.synced = [Write(term=term, voted_for=NOBODY, first_index=1, entries=entries)]
