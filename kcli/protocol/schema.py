@@ -1,7 +1,7 @@
 """How a message is declared: a class of annotated fields, each with the versions that carry it."""
 
 from enum import IntEnum
-from types import NoneType
+from types import GenericAlias, NoneType
 from typing import (
     Annotated,
     Any,
@@ -29,14 +29,6 @@ NEVER = 1 << 15
 _ZERO = object()
 
 
-class _Wire(NamedTuple):
-    default: Any
-    since: int = 0
-    until: int = NEVER
-    null_since: int = 0
-    tag: int | None = None
-
-
 def wire(
     default: Any = _ZERO,
     *,
@@ -49,7 +41,7 @@ def wire(
 
     With no `default` it is the type's zero, or a new empty list or struct.
     """
-    return _Wire(default, since, until, null_since, tag)
+    return default, since, until, null_since, tag
 
 
 class Field(NamedTuple):
@@ -75,14 +67,11 @@ class Struct:
     # As a tagged field it starts with 1, or is only a 0: Kafka's form for one that may be null.
     MARKED_IN_TAG: ClassVar[bool] = False
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-
-        def first_init(self: Struct, **values: Any) -> None:
+    def __init__(self, **values: Any) -> None:
+        """Runs once for a class, and gives it a constructor of its own."""
+        if (cls := type(self)) is not Struct:
             cls.__init__ = _build_init(cls)  # type: ignore[method-assign]
             cls.__init__(self, **values)
-
-        cls.__init__ = first_init  # type: ignore[method-assign, assignment]
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and vars(self) == vars(other)
@@ -104,10 +93,12 @@ class Request(Struct, Generic[R]):
     FLEXIBLE: ClassVar[int]
     RESPONSE: ClassVar[type[Any]]
 
+    def __class_getitem__(cls, response: Any) -> GenericAlias:
+        return GenericAlias(cls, response)  # Generic's own is slow, and each API's import pays.
+
     def __init_subclass__(
         cls, *, api: IntEnum, versions: tuple[int, int] = (0, 0), flexible: int = NEVER
     ) -> None:
-        super().__init_subclass__()
         cls.API, cls.VERSIONS, cls.FLEXIBLE = api, versions, flexible
         (cls.RESPONSE,) = get_args(vars(cls)["__orig_bases__"][0])
 
@@ -121,7 +112,7 @@ def fields_of(cls: type[Struct]) -> list[Field]:
     for name, annotation in cls.__annotations__.items():
         declared = vars(cls).get(name, _ZERO)
         default, since, until, null_since, tag = (
-            declared if isinstance(declared, _Wire) else _Wire(declared)
+            declared if isinstance(declared, tuple) else wire(declared)
         )
         if NoneType in get_args(annotation):
             (annotation,) = (option for option in get_args(annotation) if option is not NoneType)
