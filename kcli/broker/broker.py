@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kcli.broker.auto_create import AutoCreator
 from kcli.broker.cleaning.cleaner import Cleaner
-from kcli.broker.coordinator.partition_writer import PartitionJournal
+from kcli.broker.coordinator.partition_writer import PartitionWriter
 from kcli.broker.groups.coordinator import GroupCoordinator
 from kcli.broker.handlers.served import served_apis
 from kcli.broker.lifecycle import BrokerLifecycle
@@ -46,7 +46,7 @@ class Broker:
             config, clock, connect, logs, self.membership, self._on_epoch
         )
         self.groups = GroupCoordinator(config, clock, self.image)
-        self.groups.on_missing = partial(self.replicas.open_now, OFFSETS_TOPIC)
+        self.groups.runtime.on_missing = partial(self.replicas.open_now, OFFSETS_TOPIC)
         self.auto_creator = AutoCreator(config, clock, self.image, self.controllers)
         self._cleaner = Cleaner(config, clock, self.replicas)
         self._producer_ids = count()
@@ -60,7 +60,15 @@ class Broker:
     def transactions(self) -> "TransactionService":
         from kcli.broker.transactions.service import TransactionService
 
-        return TransactionService(self, self._connect)
+        return TransactionService(
+            self.config,
+            self.clock,
+            self.image,
+            self._connect,
+            self.replicas,
+            self.new_producer_id,
+            self.groups.runtime.replay_marker,
+        )
 
     @cached_property
     def _quotas(self) -> Interceptor:
@@ -97,6 +105,6 @@ class Broker:
         # A follower loads the code too: it has just made the replica's files, so it can open some.
         coordinator = self.groups if is_groups else self.transactions.coordinator
         if partition.leadership:
-            coordinator.elect(partition.state.index, PartitionJournal(partition))
+            coordinator.runtime.elect(partition.state.index, PartitionWriter(partition))
         else:
-            coordinator.resign(partition.state.index)
+            coordinator.runtime.resign(partition.state.index)

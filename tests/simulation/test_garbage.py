@@ -34,7 +34,7 @@ def active_controller(cluster):
 
 
 def shard_of_groups(cluster):
-    process = next(each for each in cluster.brokers() if each.broker.groups._owners)
+    process = next(each for each in cluster.brokers() if each.broker.groups.runtime.active_shards())
     request = ConsumerGroupHeartbeatRequest(
         group_id="readers",
         member_id="reader",
@@ -43,20 +43,27 @@ def shard_of_groups(cluster):
         topic_partitions=[],
     )
     process.serve(request, None)
-    shard = process.broker.groups.owner_of("readers").shard
-    assert "readers" in shard.groups
+    shard = process.broker.groups.shard_for("readers")
+    assert shard.group("readers")
     return process, shard
 
 
-def owner_of_transactions(cluster):
+def manager_of_consumer_groups(cluster):
+    process, shard = shard_of_groups(cluster)
+    return process, shard.consumer
+
+
+def shard_of_transactions(cluster):
     return next(
-        (each, owner)
+        (each, shard)
         for each in cluster.brokers()
-        for owner in each.broker.transactions.coordinator._owners.values()
+        for shard in each.broker.transactions.coordinator.runtime.active_shards()
     )
 
 
-@pytest.mark.parametrize("find", [active_controller, shard_of_groups, owner_of_transactions])
+@pytest.mark.parametrize(
+    "find", [active_controller, shard_of_groups, manager_of_consumer_groups, shard_of_transactions]
+)
 def test_a_deposed_node_frees_what_its_role_held(cluster, find):
     process, held = find(cluster)
     held = weakref.ref(held)

@@ -1,1 +1,1 @@
-"""What the coordinators of groups and of transactions share."""
+"""The runtime on which every coordinator keeps its state in a compacted internal topic."""

@@ -1,1 +1,1 @@
-"""The coordinator of consumer groups of both protocols, and of their committed offsets."""
+"""The group coordinator: groups of every type, and their committed offsets."""

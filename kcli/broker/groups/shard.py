@@ -1,224 +1,175 @@
-"""Carries out the decisions for one partition of `__consumer_offsets`: writes, timers, replies."""
+"""The groups and offsets in one partition of `__consumer_offsets`."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from kcli.broker.coordinator import loader
-from kcli.broker.coordinator.context import Ledger
-from kcli.broker.groups.classic import joining, membership, rebalance
-from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState, Committer, Offsets
-from kcli.broker.groups.classic.joining import Join
-from kcli.broker.groups.classic.step import Step
-from kcli.broker.groups.journal import Journal
-from kcli.broker.groups.offsets.manager import Entry, Shard, offset_entry
-from kcli.common.clock import Clock, Timer
+from kcli.broker.coordinator.context import CoordinatorContext
+from kcli.broker.coordinator.shard import CoordinatorShard
+from kcli.broker.groups.classic.manager import ClassicGroupManager
+from kcli.broker.groups.group import Committer, Group, Offsets
+from kcli.broker.groups.manager import GroupManager
+from kcli.broker.groups.offsets.manager import OffsetMetadataManager
 from kcli.common.pending import Pending
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.node import NodeConfig
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.group_records import GroupMetadataKey
-from kcli.protocol.messages.heartbeat import HeartbeatRequest
-from kcli.protocol.messages.join_group import JoinGroupResponse
-from kcli.protocol.messages.leave_group import MemberIdentity
-from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+from kcli.protocol.group_records import (
+    GroupMetadataKey,
+    OffsetCommitKey,
+    OffsetCommitValue,
+    decode_key,
+    decode_value,
+)
 
 if TYPE_CHECKING:
-    from kcli.broker.groups.consumer.manager import ConsumerGroups
-
-T = TypeVar("T")
-
-# A timer this late means that the node was suspended, and the members' silence is our own.
-SUSPENDED_MS = 1000
+    from kcli.broker.groups.consumer.manager import ConsumerGroupManager
 
 
-class GroupCoordinatorShard:
-    """Serves the groups of one loaded shard until it is closed."""
+class GroupCoordinatorShard(CoordinatorShard):
+    """A manager for each type of group, and one for the offsets, which outlive a change of type."""
 
-    def __init__(self, shard: Shard, journal: Journal, config: NodeConfig, clock: Clock) -> None:
-        self.shard, self.config, self.clock = shard, config, clock
-        self.ledger = Ledger(shard, journal, config, clock)
-        self._timers: dict[str, tuple[int, Timer]] = {}
+    def __init__(
+        self, context: CoordinatorContext, config: NodeConfig, image: MetadataImage
+    ) -> None:
+        self._context, self._config, self._image = context, config, image
+        self.offsets = OffsetMetadataManager(context, image)
+        self.classic = ClassicGroupManager(context, config)
+        self._managers: list[GroupManager[Any]] = [self.classic]
 
     @cached_property
-    def consumers(self) -> "ConsumerGroups":
-        from kcli.broker.groups.consumer.manager import ConsumerGroups
+    def consumer(self) -> "ConsumerGroupManager":
+        # A broker whose groups are all classic never pays for this code.
+        from kcli.broker.groups.consumer.manager import ConsumerGroupManager
 
-        return ConsumerGroups(self)
+        manager = ConsumerGroupManager(self._context, self._config, self._image, self.classic)
+        self._managers.append(manager)
+        return manager
 
-    def load(self) -> Iterator[None]:
-        """Replay the journal, as `loader.load` does, and import all that its groups need."""
-        yield from loader.load(self.ledger.journal, self.shard)
-        if not all(isinstance(group, ClassicGroup) for group in self.shard.groups.values()):
-            _ = self.consumers
+    def manager_of(self, group_id: str) -> GroupManager[Any]:
+        """The classic manager stands in for a group that does not exist."""
+        for manager in self._managers:
+            if group_id in manager.groups:
+                return manager
+        return self.classic
 
-    def open(self) -> None:
-        for group in list(self.shard.groups.values()):
-            if group.members:
-                self._wake(group.id, resume=True)
+    def consumer_manager_of(self, group_id: str, *, joins: bool) -> "ConsumerGroupManager | None":
+        """A member that joins may also create a consumer group, or convert a classic one."""
+        manager = self.manager_of(group_id)
+        is_served = manager is self.consumer or (joins and manager is self.classic)
+        return self.consumer if is_served else None
+
+    def group(self, group_id: str) -> Group | None:
+        return self.manager_of(group_id).groups.get(group_id)
+
+    def groups(self) -> list[Group]:
+        return [group for manager in self._managers for group in manager.groups.values()]
+
+    def why_not_found(self, group_id: str, group_type: str) -> str | None:
+        """For an API that knows one type: what GROUP_ID_NOT_FOUND is to say, if it applies."""
+        if (group := self.group(group_id)) and group.type == group_type:
+            return None
+        cause = f"is not a {group_type} group" if group else "not found"
+        return f"Group {group_id[:1000]} {cause}."
+
+    def replay(self, key: bytes, value: bytes) -> None:
+        match decode_key(key):
+            case OffsetCommitKey(group=group_id, topic=topic, partition=index):
+                offset = decode_value(OffsetCommitValue, value)
+                self.offsets.replay(group_id, TopicPartition(topic, index), offset)
+            case GroupMetadataKey(group=group_id):
+                self.classic.replay(group_id, value)
+            case _:
+                self.consumer.replay(key, value)
+
+    def replay_in_transaction(self, key: bytes, producer_id: int, value: bytes | None) -> None:
+        match decode_key(key):
+            case OffsetCommitKey(group=group_id, topic=topic, partition=index):
+                offset = None if value is None else decode_value(OffsetCommitValue, value)
+                partition = TopicPartition(topic, index)
+                self.offsets.replay_in_transaction(group_id, partition, producer_id, offset)
+
+    def replay_marker(self, producer_id: int, committed: bool) -> None:
+        self.offsets.replay_marker(producer_id, committed)
+
+    def on_loaded(self) -> None:
+        for group_id in self.offsets.group_ids():
+            if self.group(group_id) is None:
+                self.classic.add_simple_group(group_id)
+        for manager in self._managers:
+            manager.on_loaded()
         self.delete_orphans()
 
-    def close(self) -> None:
-        for _, timer in self._timers.values():
-            timer.cancel()
-        self._timers.clear()
-        self.ledger.close()
-        classic = [group for group in self.shard.groups.values() if isinstance(group, ClassicGroup)]
-        self.turn_away(classic, ErrorCode.NOT_COORDINATOR)
-        # It refers back, and would keep the whole shard until a full collection.
-        vars(self).pop("consumers", None)
+    def on_unloaded(self) -> None:
+        for manager in self._managers:
+            manager.on_unloaded()
 
-    def turn_away(self, groups: list[ClassicGroup], error: ErrorCode) -> None:
-        """Answer all that the members of these groups have parked."""
-        step = self._new_step()
-        for group in groups:
-            for member in group.members.values():
-                rebalance.turn_away(member, error, step)
-        for caller, response in step.replies:
-            caller(response)
+    def commit_offsets(
+        self, group_id: str, committer: Committer, offsets: Offsets
+    ) -> Pending[ErrorCode]:
+        group = self.group(group_id)
+        error = self._validate_commit(group, committer, offsets)
+        error = error or self.offsets.commit(group_id, offsets, committer.producer)
+        if group is None and offsets and not error:
+            self.classic.add_simple_group(group_id)
+        return self._context.committed(error)
 
-    def join(self, group_id: str, call: Join) -> Pending[JoinGroupResponse]:
-        if not isinstance(group := self.shard.groups.get(group_id), ClassicGroup):
-            if group and group.members:
-                return self.consumers.classic_join(group_id, call)
-            error = ErrorCode.UNKNOWN_MEMBER_ID if call.member_id else self._create(group_id)
-            if error:
-                return Pending.of(JoinGroupResponse(error_code=error, member_id=call.member_id))
-            return self.join(group_id, call)
-        reply: Pending[JoinGroupResponse] = Pending()
-        self.decide(group, partial(joining.join, group, call, reply.resolve, self.config))
-        return reply
-
-    def sync(self, request: SyncGroupRequest) -> Pending[SyncGroupResponse]:
-        if (group := self.shard.groups.get(request.group_id)) is None:
-            return Pending.of(SyncGroupResponse(error_code=ErrorCode.UNKNOWN_MEMBER_ID))
-        if not isinstance(group, ClassicGroup):
-            return self.consumers.classic_sync(request)
-        reply: Pending[SyncGroupResponse] = Pending()
-        self.decide(group, partial(membership.sync, group, request, reply.resolve))
-        return reply
-
-    def heartbeat(self, request: HeartbeatRequest) -> ErrorCode:
-        if (group := self.shard.groups.get(request.group_id)) is None:
-            return ErrorCode.UNKNOWN_MEMBER_ID
-        if not isinstance(group, ClassicGroup):
-            return self.consumers.classic_heartbeat(request)
-        return membership.heartbeat(group, request, self.clock.now_ms())
-
-    def leave(
-        self, group_id: str, leavers: list[MemberIdentity]
-    ) -> Pending[tuple[ErrorCode, list[ErrorCode]]]:
-        """Returns the request's error, and each leaver's."""
-        if (group := self.shard.groups.get(group_id)) is None:
-            return Pending.of((ErrorCode.NONE, [ErrorCode.UNKNOWN_MEMBER_ID] * len(leavers)))
-        if not isinstance(group, ClassicGroup):
-            return self.consumers.classic_leave(group_id, leavers)
-        errors = self.decide(group, partial(membership.leave, group, leavers))
-        return self.ledger.committed().map(lambda error: (error, errors))
-
-    def commit(self, group_id: str, committer: Committer, offsets: Offsets) -> Pending[ErrorCode]:
-        entries = [offset_entry(group_id, key, value) for key, value in offsets.items()]
-        error = self.shard.check_commit(group_id, committer, offsets, self.clock.now_ms())
-        return self.ledger.finish(error or self.ledger.write(entries, committer.producer))
-
-    def fetch(
+    def fetch_offsets(
         self, group_id: str, wanted: list[TopicPartition] | None
     ) -> Pending[tuple[ErrorCode, Offsets]]:
-        offsets = self.shard.offsets(group_id, wanted)
-        return self.ledger.committed().map(lambda error: (error, self.shard.current(offsets)))
+        offsets = self.offsets.get(group_id, wanted)
+        return self._context.committed().map(lambda error: (error, self.offsets.current(offsets)))
 
     def delete_offsets(
         self, group_id: str, partitions: list[TopicPartition]
     ) -> Pending[tuple[ErrorCode, set[str]]]:
-        """Returns the request's error, and the topics that the group is still reading."""
-        error, tombstones, in_use = self.shard.delete_offsets(group_id, partitions)
-        error = error or self.ledger.erase(tombstones)
-        return self.ledger.finish(error).map(lambda error: (error, in_use))
+        """Returns the request's error, and the topics that the group is still reading (KIP-496)."""
+        if (group := self.group(group_id)) is None:
+            return Pending.of((ErrorCode.GROUP_ID_NOT_FOUND, set()))
+        if error := group.validate_offset_delete():
+            return Pending.of((error, set()))
+        subscribed, stored = group.subscribed_topics(), self.offsets.partitions(group_id)
+        in_use = {each.topic for each in partitions} if subscribed is None else subscribed
+        doomed = [each for each in partitions if each in stored and each.topic not in in_use]
+        error = self.offsets.delete([(group_id, each) for each in dict.fromkeys(doomed)])
+        return self._context.committed(error).map(lambda error: (error, in_use))
 
     def delete_group(self, group_id: str) -> Pending[ErrorCode]:
-        error, tombstones = self.shard.delete_group(group_id)
-        return self.ledger.finish(error or self._forget(group_id, tombstones))
+        if (group := self.group(group_id)) is None:
+            return Pending.of(ErrorCode.GROUP_ID_NOT_FOUND)
+        if not group.is_empty:
+            return Pending.of(ErrorCode.NON_EMPTY_GROUP)
+        return self._context.committed(self._delete(group_id))
 
     def delete_orphans(self) -> None:
         # If this fails they stay hidden, and go at the next try.
-        self.ledger.erase(self.shard.delete_orphans())
+        self.offsets.delete(self.offsets.orphans())
 
     def delete_expired(self) -> None:
         """Drop old offsets, and empty groups that have none. What fails goes at the next try."""
-        retention_ms, wall_ms = self.config.offsets_retention_minutes * 60_000, self.clock.wall_ms()
-        for group_id, group in list(self.shard.groups.items()):
-            self.ledger.erase(self.shard.delete_expired(group_id, retention_ms, wall_ms))
-            is_idle = group.state is ClassicGroupState.EMPTY and group.next_deadline_ms() is None
-            if is_idle and not self.shard.partitions(group_id):
-                self._forget(group_id, [])
+        retention_ms = self._config.offsets_retention_minutes * 60_000
+        wall_ms = self._context.clock.wall_ms()
+        for group in self.groups():
+            self.offsets.delete(self.offsets.expired(group, retention_ms, wall_ms))
+            is_idle = group.is_empty and group.next_deadline_ms() is None
+            if is_idle and not self.offsets.partitions(group.id):
+                self._delete(group.id)
 
-    def _forget(self, group_id: str, tombstones: list[Entry]) -> ErrorCode:
-        """Write `tombstones`, and then the group's own."""
-        group = self.shard.groups[group_id]
-        if isinstance(group, ClassicGroup):
-            error = self.ledger.erase([*tombstones, Entry(GroupMetadataKey(group=group_id), None)])
-        else:
-            error = self.ledger.erase(tombstones) or self.consumers.delete(group)
-        if not error:
-            self.set_timer(group_id, None)
+    def _validate_commit(
+        self, group: Group | None, committer: Committer, offsets: Offsets
+    ) -> ErrorCode:
+        if committer.generation < 0 and (group is None or group.is_empty):
+            return ErrorCode.NONE
+        if group is None:
+            return ErrorCode.GROUP_ID_NOT_FOUND
+        is_nameless = not committer.member_id and committer.instance_id is None
+        if committer.producer and committer.generation < 0 and is_nameless:
+            return ErrorCode.NONE  # The producer was not told which member it commits for.
+        return group.validate_offset_commit(committer, offsets, self._context.clock.now_ms())
+
+    def _delete(self, group_id: str) -> ErrorCode:
+        manager = self.manager_of(group_id)
+        keys = [(group_id, each) for each in self.offsets.partitions(group_id)]
+        if not (error := self.offsets.delete(keys, last=manager.tombstones(group_id))):
+            manager.remove(group_id)
         return error
-
-    def _create(self, group_id: str) -> ErrorCode:
-        """Make a classic group. It takes the place of an empty consumer group, and its offsets."""
-        group = ClassicGroup(group_id)
-        group.state_since_wall_ms = self.clock.wall_ms()
-        if group_id in self.shard.groups:
-            return self.consumers.give_way_to(group)
-        entry = Entry(GroupMetadataKey(group=group_id), group.to_record())
-        return loader.client_error(self.ledger.write([entry]))
-
-    def _new_step(self) -> Step:
-        return Step(self.clock.now_ms(), self.clock.wall_ms())
-
-    def decide(self, group: ClassicGroup, event: Callable[[Step], T]) -> T:
-        step = self._new_step()
-        result = event(step)
-        self.set_timer(group.id, group.next_deadline_ms())
-        # A reply can bring in the caller's next request at once, so the log is written first.
-        key = GroupMetadataKey(group=group.id)
-        errors = [
-            self.ledger.append([loader.encode(Entry(key, save.value))]) for save in step.saves
-        ]
-        for save, error in zip(step.saves, errors, strict=True):
-            if save.then:
-                self.ledger.finish(error).then(partial(self._after_save, group, save.then))
-        for caller, response in step.replies:
-            caller(response)
-        return result
-
-    def _after_save(
-        self, group: ClassicGroup, event: Callable[[ErrorCode, Step], None], error: ErrorCode
-    ) -> None:
-        if not self.ledger.closed and self.shard.groups.get(group.id) is group:
-            self.decide(group, partial(event, error))
-
-    def set_timer(self, group_id: str, due_ms: int | None) -> None:
-        if group_id in self._timers:
-            if self._timers[group_id][0] == due_ms:
-                return
-            self._timers.pop(group_id)[1].cancel()
-        if due_ms is not None:
-            now_ms = self.clock.now_ms()
-            due_ms = max(due_ms, now_ms)
-            timer = self.clock.call_later(due_ms - now_ms, partial(self._on_timer, group_id))
-            self._timers[group_id] = due_ms, timer
-
-    def _on_timer(self, group_id: str) -> None:
-        due_ms, _ = self._timers.pop(group_id)
-        self._wake(group_id, resume=self.clock.now_ms() - due_ms > SUSPENDED_MS)
-
-    def _wake(self, group_id: str, *, resume: bool) -> None:
-        """Act on a group's deadlines, or else start them afresh."""
-        group = self.shard.groups[group_id]
-        if isinstance(group, ClassicGroup):
-            event = rebalance.resume if resume else rebalance.expire
-            self.decide(group, partial(event, group, self.config))
-        elif resume:
-            self.consumers.resume(group)
-        else:
-            self.consumers.expire(group)

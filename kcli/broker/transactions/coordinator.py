@@ -1,43 +1,33 @@
-"""Serves the ids in the partitions of `__transaction_state` that this broker leads."""
+"""Serves the ids in the partitions of `__transaction_state` that this broker leads (KIP-98)."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-from kcli.broker.coordinator.partition_writer import PartitionJournal
-from kcli.broker.refusals import refusal_for
-from kcli.broker.transactions import records, rules
-from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn
+from kcli.broker.coordinator.runtime import CoordinatorRuntime
+from kcli.broker.transactions import rules
+from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.broker.transactions.rules import Decision, NewId
 from kcli.broker.transactions.shard import Rule, SendMarkers, TransactionCoordinatorShard
-from kcli.common.clock import Clock, sleep
-from kcli.common.pending import start
+from kcli.common.clock import Clock
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import MetadataImage
-from kcli.metadata.records import PartitionRecord
-from kcli.protocol.errors import ErrorCode, ProtocolError
-from kcli.protocol.group_records import offsets_partition
+from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
-from kcli_storage.errors import DiskError, StorageError
 
-logger = logging.getLogger(__name__)
-
-LOAD_SLICE_MS = 2
-LOAD_RETRY_MS = 1000
+COMMIT_TIMEOUT_MS = 5000
 MAX_NAME_BYTES = 2**15 - 1  # What a record's key can hold.
+
+# Kafka passes through these in memory, so a filter may name them.
+_FLEETING_STATES = ("Dead", "PrepareEpochFence")
 
 Errors = dict[TopicPartition, ErrorCode]
 
 
-def home_of(image: MetadataImage, name: str) -> PartitionRecord | None:
-    """The partition whose leader coordinates a transactional id."""
-    topic = image.topics.get(TRANSACTIONS_TOPIC)
-    return topic.partitions[offsets_partition(name, len(topic.partitions))] if topic else None
-
-
 class TransactionCoordinator:
     """Producers come and go as (id, epoch)."""
+
+    state_names = frozenset({*(state.label for state in TxnState), *_FLEETING_STATES})
 
     def __init__(
         self,
@@ -47,30 +37,22 @@ class TransactionCoordinator:
         new_id: NewId,
         send_markers: SendMarkers,
     ) -> None:
-        self._config, self._clock, self._image = config, clock, image
-        self._new_id, self._send_markers = new_id, send_markers
-        # Called with a partition that is asked for and not served, which it may `elect`.
-        self.on_missing: Callable[[int], object] = lambda index: None
-        self._owners: dict[int, TransactionCoordinatorShard] = {}
-        self._unready: dict[int, ErrorCode] = {}
-
-    def elect(self, index: int, journal: PartitionJournal) -> None:
-        """With no `resign` in between, the log is taken to be unchanged."""
-        if index in self._owners:
-            self._owners[index].journal = journal
-            return
-        expiration_ms = self._config.transactional_id_expiration_ms
-        owner = TransactionCoordinatorShard(
-            journal, self._clock, expiration_ms, self._new_id, self._send_markers
+        self._config, self._image, self._new_id = config, image, new_id
+        new_shard = partial(
+            TransactionCoordinatorShard,
+            expiration_ms=config.transactional_id_expiration_ms,
+            new_id=new_id,
+            send_markers=send_markers,
         )
-        self._owners[index] = owner
-        self._unready[index] = ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
-        start(self._load(index, owner))
+        self.runtime = CoordinatorRuntime(
+            TRANSACTIONS_TOPIC, clock, image, new_shard, COMMIT_TIMEOUT_MS
+        )
 
-    def resign(self, index: int) -> None:
-        self._unready.pop(index, None)
-        if owner := self._owners.pop(index, None):
-            owner.close()
+    def leader_for(self, name: str) -> int | None:
+        """The broker that coordinates a transactional id, or None until the topic exists."""
+        if (index := self.runtime.partition_for(name)) is None:
+            return None
+        return self._image.topics[TRANSACTIONS_TOPIC].partitions[index].leader
 
     async def init(
         self, name: str, claimed: tuple[int, int], timeout_ms: int
@@ -118,73 +100,43 @@ class TransactionCoordinator:
         self, name: str, producer: tuple[int, int], *, commit: bool, bump: bool
     ) -> tuple[ErrorCode, ProducerIdAndEpoch]:
         """Returns who may begin the next transaction."""
-        owner = self._owner_of(name)
-        if isinstance(owner, ErrorCode):
-            return owner, NO_PRODUCER
+        shard = self._shard_for(name)
+        if isinstance(shard, ErrorCode):
+            return shard, NO_PRODUCER
         ending = partial(rules.end_and_bump, new_id=self._new_id) if bump else partial(rules.end)
-        decision = await owner.decide(
+        decision = await shard.decide(
             name, partial(ending, producer=ProducerIdAndEpoch(*producer), commit=commit)
         )
         if not decision.error:
-            await owner.ended(name)  # So that whoever commits and then reads sees the records.
+            await shard.ended(name)  # So that whoever commits and then reads sees the records.
         return _granted(decision)
 
     def find(self, name: str) -> Txn | ErrorCode:
-        owner = self._owner_of(name)
-        if isinstance(owner, ErrorCode):
-            return owner
-        return owner.txns.get(name, ErrorCode.TRANSACTIONAL_ID_NOT_FOUND)
+        shard = self._shard_for(name)
+        if isinstance(shard, ErrorCode):
+            return shard
+        return shard.txns.get(name, ErrorCode.TRANSACTIONAL_ID_NOT_FOUND)
 
     def all_txns(self) -> dict[str, Txn] | ErrorCode:
-        for error in self._unready.values():
-            return error
-        return {name: txn for owner in self._owners.values() for name, txn in owner.txns.items()}
+        if isinstance(shards := self.runtime.all_shards(), ErrorCode):
+            return shards
+        return {name: txn for shard in shards for name, txn in shard.txns.items()}
 
-    def _owner_of(self, name: str) -> TransactionCoordinatorShard | ErrorCode:
+    def _shard_for(self, name: str) -> TransactionCoordinatorShard | ErrorCode:
         if not 0 < len(name.encode(errors="replace")) <= MAX_NAME_BYTES:
             return ErrorCode.INVALID_REQUEST
-        home = home_of(self._image, name)
-        if home and home.index not in self._owners:
-            self.on_missing(home.index)
-        if home is None or home.index not in self._owners:
-            return ErrorCode.NOT_COORDINATOR
-        return self._unready.get(home.index) or self._owners[home.index]
+        return self.runtime.shard_for(name)
 
     async def _decide(self, name: str, rule: Rule) -> Decision:
-        owner = self._owner_of(name)
-        if isinstance(owner, ErrorCode):
-            return Decision(owner, None)
-        return await owner.decide(name, rule)
+        shard = self._shard_for(name)
+        if isinstance(shard, ErrorCode):
+            return Decision(shard, None)
+        return await shard.decide(name, rule)
 
     def _refuse_unknown(self, partitions: Sequence[TopicPartition]) -> Errors:
         unknown = [each for each in partitions if self._image.topics.partition(*each) is None]
         untried = dict.fromkeys(partitions if unknown else (), ErrorCode.OPERATION_NOT_ATTEMPTED)
         return untried | dict.fromkeys(unknown, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-
-    async def _load(self, index: int, owner: TransactionCoordinatorShard) -> None:
-        progress = records.load(owner.journal, owner.txns)
-        is_loading = True
-        while is_loading:
-            await sleep(self._clock, 0)
-            if owner.is_closed:
-                return
-            ends_ms = self._clock.now_ms() + LOAD_SLICE_MS
-            try:
-                is_loading = any(self._clock.now_ms() >= ends_ms for _ in progress)
-            except DiskError as error:
-                refusal_for(error)  # It is logged, but not at each try.
-                await sleep(self._clock, LOAD_RETRY_MS)
-                owner.txns.clear()
-                progress = records.load(owner.journal, owner.txns)
-            except (StorageError, ProtocolError) as error:
-                # Serving what was read so far could bring a fenced producer back.
-                logger.error(
-                    "The ids in %s-%d are not served: %s", TRANSACTIONS_TOPIC, index, error
-                )
-                self._unready[index] = ErrorCode.COORDINATOR_NOT_AVAILABLE
-                return
-        del self._unready[index]
-        owner.open()
 
 
 def _granted(decision: Decision) -> tuple[ErrorCode, ProducerIdAndEpoch]:

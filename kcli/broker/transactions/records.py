@@ -1,40 +1,19 @@
-"""Transactions, to and from a partition of `__transaction_state`."""
+"""Transactions, to and from the records of `__transaction_state`."""
 
-from collections.abc import Iterator
-
-from kcli.broker.coordinator.partition_writer import PartitionJournal
+from kcli.broker.coordinator.context import CoordinatorRecord
 from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
 from kcli.common.topic_partition import TopicPartition, by_topic
-from kcli.protocol.errors import ErrorCode, ProtocolError
+from kcli.protocol.errors import ProtocolError
 from kcli.protocol.transaction_records import (
     PartitionsSchema,
     TransactionLogValue,
-    decode_key,
-    decode_value,
     encode_key,
     encode_value,
 )
-from kcli_storage.records.codec import Record, decode_records, encode_batch
 
 
-def append(journal: PartitionJournal, name: str, txn: Txn | None, wall_ms: int) -> ErrorCode:
-    value = None if txn is None else encode_value(to_record(txn))
-    return journal.append(encode_batch([Record(0, wall_ms, encode_key(name), value)]))
-
-
-def load(journal: PartitionJournal, txns: dict[str, Txn]) -> Iterator[None]:
-    """Replay a journal, yielding wherever the caller may pause.
-
-    Raises StorageError or ProtocolError if it is damaged.
-    """
-    latest: dict[bytes, bytes | None] = {}
-    for _, batch in journal.batches():
-        latest.update((record.key, record.value) for record in decode_records(batch) if record.key)
-        yield
-    for key, value in latest.items():
-        if value is not None and (name := decode_key(key)) is not None:
-            txns[name] = from_record(decode_value(value))
-        yield
+def encode(name: str, txn: Txn | None) -> CoordinatorRecord:
+    return encode_key(name), None if txn is None else encode_value(to_record(txn))
 
 
 def to_record(txn: Txn) -> TransactionLogValue:

@@ -1,4 +1,7 @@
-"""A coordinator's decisions. Each takes an id's state and the time, and does no I/O."""
+"""A coordinator's decisions. Each takes an id's state and the time, and does no I/O.
+
+KIP-98 has the protocol, KIP-360 a producer's recovery, and KIP-890 transaction version 2.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Checks a transactional write with its coordinator, before a leader appends it.
+"""Checks a transactional write with its coordinator, before a leader appends it (KIP-890).
 
 A write that slipped in after its transaction's marker would open one that nobody ever ends.
 """
@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kcli.broker.replication.partition import Key, Partition
-from kcli.broker.transactions.coordinator import Errors, TransactionCoordinator, home_of
+from kcli.broker.transactions.coordinator import Errors, TransactionCoordinator
 from kcli.broker.transactions.peers import Peers
 from kcli.common.clock import Clock, sleep
 from kcli.common.topic_partition import TopicPartition, by_topic
-from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnRequest,
@@ -20,7 +19,7 @@ from kcli.protocol.messages.add_partitions_to_txn import (
 )
 from kcli_storage.records.batch import BatchHeader
 
-# The connection's other requests queue behind a check, so it soon gives up.
+# The connection's other requests queue behind a verification, so it soon gives up.
 PATIENCE_MS = 1000
 FIRST_PAUSE_MS = 5
 MAX_NEWCOMERS = 10_000
@@ -36,7 +35,7 @@ _PASSING = (
 )
 
 
-class Writer(NamedTuple):
+class TransactionalProducer(NamedTuple):
     transactional_id: str
     producer_id: int
     producer_epoch: int
@@ -50,48 +49,47 @@ class Writer(NamedTuple):
         )
 
 
-class _Check:
+class VerificationGuard:
+    """A question to the coordinator that is under way."""
+
     def __init__(self, producer_id: int) -> None:
         self.producer_id, self.is_overtaken = producer_id, False
 
 
 class TransactionVerifier:
     def __init__(
-        self,
-        own_id: int,
-        clock: Clock,
-        image: MetadataImage,
-        peers: Peers,
-        local: TransactionCoordinator,
+        self, own_id: int, clock: Clock, peers: Peers, local: TransactionCoordinator
     ) -> None:
-        self._own_id, self._clock, self._image = own_id, clock, image
+        self._own_id, self._clock = own_id, clock
         self._peers, self._local = peers, local
-        self._checks: dict[_Check, None] = {}
+        self._guards: dict[VerificationGuard, None] = {}
         self._first_sequences: dict[tuple[Key, int, int], int] = {}
 
-    async def admit(self, writer: Writer, partitions: Sequence[Partition]) -> dict[Key, ErrorCode]:
+    async def verify(
+        self, producer: TransactionalProducer, partitions: Sequence[Partition]
+    ) -> dict[Key, ErrorCode]:
         """Return the refusals. The rest may be appended, but only before the caller next waits.
 
         COORDINATOR_NOT_AVAILABLE stands for all that a retry may cure.
         """
         deadline_ms, pause_ms = self._clock.now_ms() + PATIENCE_MS, FIRST_PAUSE_MS
-        while unproven := [each for each in partitions if not writer.is_open_in(each)]:
-            errors = await self._ask_in_time(writer, unproven, partitions)
+        while unproven := [each for each in partitions if not producer.is_open_in(each)]:
+            errors = await self._ask_in_time(producer, unproven, partitions)
             if ErrorCode.COORDINATOR_NOT_AVAILABLE not in errors.values():
                 return errors
             if self._clock.now_ms() + pause_ms > deadline_ms:
-                unproven = [each for each in partitions if not writer.is_open_in(each)]
+                unproven = [each for each in partitions if not producer.is_open_in(each)]
                 return {each.key: ErrorCode.COORDINATOR_NOT_AVAILABLE for each in unproven}
             await sleep(self._clock, pause_ms)
             pause_ms *= 2
         return {}
 
     def marker_written(self, producer_id: int) -> None:
-        for check in self._checks:
-            check.is_overtaken |= check.producer_id == producer_id
+        for guard in self._guards:
+            guard.is_overtaken |= guard.producer_id == producer_id
 
     def is_in_order(self, partition: Partition, header: BatchHeader, enlists: bool) -> bool:
-        """Ask it of each batch, admitted or not.
+        """Ask it of each batch, verified or not.
 
         A log takes any sequence from a producer that is new to it, so if the first batch was
         refused, the second must not take its place.
@@ -109,15 +107,19 @@ class TransactionVerifier:
         return firsts[key] == sequence
 
     async def _ask_in_time(
-        self, writer: Writer, unproven: list[Partition], written: Sequence[Partition]
+        self,
+        producer: TransactionalProducer,
+        unproven: list[Partition],
+        written: Sequence[Partition],
     ) -> dict[Key, ErrorCode]:
         """An answer is void if a marker may have been written while it was on its way."""
-        check, epochs = _Check(writer.producer_id), [each.state.leader_epoch for each in written]
-        self._checks[check] = None
+        guard = VerificationGuard(producer.producer_id)
+        epochs = [each.state.leader_epoch for each in written]
+        self._guards[guard] = None
         names = [TopicPartition(each.topic, each.state.index) for each in unproven]
-        answers = await self._ask(writer, names)
-        del self._checks[check]
-        if check.is_overtaken or epochs != [each.state.leader_epoch for each in written]:
+        answers = await self._ask(producer, names)
+        del self._guards[guard]
+        if guard.is_overtaken or epochs != [each.state.leader_epoch for each in written]:
             answers = {}
         errors = {}
         for each, name in zip(unproven, names, strict=True):
@@ -130,14 +132,16 @@ class TransactionVerifier:
                 errors[each.key] = error
         return errors
 
-    async def _ask(self, writer: Writer, partitions: list[TopicPartition]) -> Errors:
-        name, producer = writer.transactional_id, (writer.producer_id, writer.producer_epoch)
-        if (home := home_of(self._image, name)) is None:
+    async def _ask(
+        self, producer: TransactionalProducer, partitions: list[TopicPartition]
+    ) -> Errors:
+        name, identity = producer.transactional_id, (producer.producer_id, producer.producer_epoch)
+        if (leader := self._local.leader_for(name)) is None:
             return {}
-        if home.leader == self._own_id:
-            ask = self._local.add if writer.enlists else self._local.verify
-            return await ask(name, producer, partitions)
-        response = await self._peers.call(home.leader, _request(writer, partitions))
+        if leader == self._own_id:
+            ask = self._local.add if producer.enlists else self._local.verify
+            return await ask(name, identity, partitions)
+        response = await self._peers.call(leader, _request(producer, partitions))
         return {
             TopicPartition(topic.name, result.partition_index): ErrorCode(
                 result.partition_error_code
@@ -148,12 +152,14 @@ class TransactionVerifier:
         }
 
 
-def _request(writer: Writer, partitions: list[TopicPartition]) -> AddPartitionsToTxnRequest:
+def _request(
+    producer: TransactionalProducer, partitions: list[TopicPartition]
+) -> AddPartitionsToTxnRequest:
     txn = AddPartitionsToTxnTransaction(
-        transactional_id=writer.transactional_id,
-        producer_id=writer.producer_id,
-        producer_epoch=writer.producer_epoch,
-        verify_only=not writer.enlists,
+        transactional_id=producer.transactional_id,
+        producer_id=producer.producer_id,
+        producer_epoch=producer.producer_epoch,
+        verify_only=not producer.enlists,
         topics=[
             AddPartitionsToTxnTopic(name=topic, partitions=indexes)
             for topic, indexes in by_topic(partitions).items()

@@ -1,4 +1,4 @@
-"""The real coordinator and handlers, on a clock and a journal that the test controls."""
+"""The real coordinator and handlers, on a clock and a log that the test controls."""
 
 import collections
 import errno
@@ -65,12 +65,12 @@ class Clock:
         return all(isinstance(getattr(each, "__self__", None), Alarm) for each in callbacks)
 
 
-def unreadable(_journal):
+def unreadable(_writer):
     """Stands in for `batches`."""
     raise DiskError("open", "a segment", OSError(errno.EMFILE, "Too many open files"))
 
 
-class Journal:
+class FakePartitionWriter:
     def __init__(self, log=()):
         self.log = list(log)
         self.committed = len(self.log)
@@ -110,10 +110,10 @@ class Simulation:
     """A broker that leads the only partition of `__consumer_offsets`."""
 
     def __init__(self, settings=None):
-        self.clock, self.image, self.journal = Clock(), image.MetadataImage(), Journal()
+        self.clock, self.image, self.writer = Clock(), image.MetadataImage(), FakePartitionWriter()
         self.groups = GroupCoordinator(NodeConfig(settings or {}), self.clock, self.image)
         self.create(1, name=OFFSETS_TOPIC)
-        self.groups.elect(0, self.journal)
+        self.groups.runtime.elect(0, self.writer)
 
     def create(self, partitions=1, *, name="orders"):
         id = uuid.uuid4()
@@ -134,9 +134,11 @@ class Simulation:
 
     def fail_over(self, *, keep_tail=False):
         """Load afresh from what was replicated, as the next leader would."""
-        self.groups.resign(0)
-        self.journal = Journal(self.journal.log[: None if keep_tail else self.journal.committed])
-        self.groups.elect(0, self.journal)
+        self.groups.runtime.resign(0)
+        self.writer = FakePartitionWriter(
+            self.writer.log[: None if keep_tail else self.writer.committed]
+        )
+        self.groups.runtime.elect(0, self.writer)
 
     def group(self, id="billing"):
         return Group(id, lambda: Link(self))

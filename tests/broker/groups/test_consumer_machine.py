@@ -1,4 +1,4 @@
-"""Consumer groups under a clock and a journal that the test controls."""
+"""Consumer groups under a clock and a log that the test controls."""
 
 import random
 import uuid
@@ -61,9 +61,9 @@ def test_members_call_often_only_during_a_rebalance(sim):
 
 def test_a_steady_heartbeat_writes_nothing(sim):
     (member,) = settle(Consumer(sim.group(), sim.create(2)), total=2)
-    size = len(sim.journal.log)
+    size = len(sim.writer.log)
     sim.create(name="other"), member.beat()
-    assert len(sim.journal.log) == size
+    assert len(sim.writer.log) == size
 
 
 def test_a_regex_takes_in_new_topics_and_cannot_stall_the_broker(sim):
@@ -75,7 +75,7 @@ def test_a_regex_takes_in_new_topics_and_cannot_stall_the_broker(sim):
 
 def test_an_answer_waits_for_replication(sim):
     member = Consumer(sim.group(), sim.create())
-    sim.journal.lagging = True
+    sim.writer.lagging = True
     member.send(), member.send()
     assert member.link.is_silent()
     sim.fail_over()
@@ -86,11 +86,11 @@ def test_an_answer_waits_for_replication(sim):
 def test_a_refused_write_changes_nothing_and_a_due_eviction_is_retried(sim):
     group, topic = sim.group(), sim.create(2)
     settle(Consumer(group, topic), total=2)
-    before, sim.journal.refusal = describe(group), ErrorCode.NOT_ENOUGH_REPLICAS
+    before, sim.writer.refusal = describe(group), ErrorCode.NOT_ENOUGH_REPLICAS
     assert Consumer(group, topic).call().error_code == E.coordinator_not_available
     sim.clock.advance(50)
     assert describe(group) == before
-    sim.journal.refusal = ErrorCode.NONE
+    sim.writer.refusal = ErrorCode.NONE
     sim.clock.advance(1)
     assert (describe(group).group_state, sim.clock.is_idle()) == ("Empty", True)
 

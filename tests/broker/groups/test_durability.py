@@ -6,7 +6,7 @@ from kio.schema.errors import ErrorCode as E
 from kcli.protocol.errors import ErrorCode
 from kcli_storage.records.codec import decode_records
 from tests.broker.groups.members import OK, commit_errors, subscription
-from tests.broker.groups.simulation import Journal, unreadable
+from tests.broker.groups.simulation import FakePartitionWriter, unreadable
 
 
 def start_commit(group, topic, offset):
@@ -46,18 +46,18 @@ def test_what_was_deleted_stays_deleted(sim):
 
 def test_nobody_hears_of_an_offset_until_it_is_replicated(sim):
     group, topic = sim.group(), sim.create()
-    sim.journal.lagging = True
+    sim.writer.lagging = True
     writer, reader = start_commit(group, topic, 5), group.connect()
     reader.send("offset_fetch", 5, group_id=group.id, topics=None)
     assert writer.is_silent() and reader.is_silent()
-    sim.journal.catch_up()
+    sim.writer.catch_up()
     assert commit_errors(writer.receive()) == {0: OK}
     assert reader.receive().topics[0].partitions[0].committed_offset == 5
     assert sim.clock.is_idle()
 
 
 def test_a_commit_that_is_not_replicated_in_time_can_be_retried(sim):
-    sim.journal.lagging = True
+    sim.writer.lagging = True
     writer = start_commit(sim.group(), sim.create(), 5)
     sim.clock.advance(4.999)
     assert writer.is_silent()
@@ -69,11 +69,11 @@ def test_assignments_wait_for_replication(sim):
     group = sim.group()
     member = group.member()
     member.join()
-    sim.journal.lagging = True
+    sim.writer.lagging = True
     member.start_sync({member.id: b"all"})
     assert member.link.is_silent()
     assert group.state() == "CompletingRebalance"
-    sim.journal.catch_up()
+    sim.writer.catch_up()
     assert member.link.receive().assignment == b"all"
 
 
@@ -93,7 +93,7 @@ def test_a_failed_write_changes_nothing(sim, refusal, error):
     (old,) = static.stable(1, instance="a")
     leader = syncing.member()
     leader.join()
-    sim.journal.refusal = refusal
+    sim.writer.refusal = refusal
     assert idle.commit(topic, {0: 2, 1: 2}) == [error, error]
     assert idle.delete() == idle.delete_offsets(topic, 0)[0] == error
     assert idle.offsets() == {(topic.name, 0): 1}
@@ -107,24 +107,24 @@ def test_resigning_answers_all_that_is_parked_and_stops_every_timer(sim):
     joining.start_join()
     syncing = sim.group("syncing").member()
     syncing.join()
-    sim.journal.lagging = True
+    sim.writer.lagging = True
     syncing.start_sync()
     writer = start_commit(sim.group(), sim.create(), 5)
-    sim.groups.resign(0)
+    sim.groups.runtime.resign(0)
     assert sim.clock.is_idle()
     errors = joining.joined().error_code, syncing.link.receive().error_code, joining.heartbeat()
     assert {*errors, commit_errors(writer.receive())[0]} == {E.not_coordinator}
-    sim.journal.catch_up()
+    sim.writer.catch_up()
     assert sim.clock.is_idle()
 
 
 def test_a_new_epoch_of_the_same_leader_disturbs_nobody(sim):
     first, second = sim.group().stable(2)
     first.start_join()
-    journal = Journal(sim.journal.log)
-    sim.groups.elect(0, journal)
+    writer = FakePartitionWriter(sim.writer.log)
+    sim.groups.runtime.elect(0, writer)
     assert second.join().error_code == first.joined().error_code == first.sync().error_code == OK
-    assert len(journal.log) == len(sim.journal.log) + 1
+    assert len(writer.log) == len(sim.writer.log) + 1
 
 
 def test_a_long_log_loads_in_slices_while_requests_are_told_so(sim):
@@ -152,7 +152,7 @@ def test_resigning_ends_a_load(sim):
         group.commit(topic, {0: offset})
     sim.clock.ms_per_reading = 1
     sim.fail_over()
-    sim.groups.resign(0)
+    sim.groups.runtime.resign(0)
     sim.clock.advance(1)
     assert group.fetch().error_code == E.not_coordinator
 
@@ -160,7 +160,7 @@ def test_resigning_ends_a_load(sim):
 def test_a_damaged_log_is_named_and_not_served(sim, caplog):
     group, topic = sim.group(), sim.create()
     group.commit(topic, {0: 1}), group.commit(topic, {0: 2})
-    sim.journal.log[-1] = sim.journal.log[-1][:-5]
+    sim.writer.log[-1] = sim.writer.log[-1][:-5]
     sim.fail_over()
     assert group.fetch().error_code == E.coordinator_not_available
     assert "__consumer_offsets-0" in caplog.text
@@ -171,7 +171,7 @@ def test_a_log_that_cannot_be_read_for_a_while_is_loaded_later(sim, monkeypatch)
     group, topic = sim.group(), sim.create()
     group.commit(topic, {0: 7})
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "batches", unreadable)
+        patch.setattr(FakePartitionWriter, "batches", unreadable)
         sim.fail_over()
         sim.clock.advance(5)
         assert group.fetch().error_code == E.coordinator_load_in_progress
@@ -182,27 +182,27 @@ def test_a_log_that_cannot_be_read_for_a_while_is_loaded_later(sim, monkeypatch)
 def test_a_topic_recreated_while_the_coordinator_was_down_has_no_offsets(sim):
     group, topic = sim.group(), sim.create()
     group.commit(topic, {0: 5})
-    sim.groups.resign(0)
+    sim.groups.runtime.resign(0)
     sim.delete(topic.name), sim.create(name=topic.name)
     sim.fail_over()
     assert group.offsets() == {}
-    assert [record.value for record in decode_records(sim.journal.log[-1])] == [None]
+    assert [record.value for record in decode_records(sim.writer.log[-1])] == [None]
 
 
 def test_a_topic_recreated_while_a_fetch_waits_has_no_offsets(sim):
     group, topic = sim.group(), sim.create()
-    sim.journal.lagging = True
+    sim.writer.lagging = True
     start_commit(group, topic, 5)
     group.link.send("offset_fetch", 10, groups=[{"group_id": group.id, "topics": None}])
     sim.delete(topic.name), sim.create(name=topic.name)
-    sim.journal.catch_up()
+    sim.writer.catch_up()
     assert group.link.receive().groups[0].topics == ()
 
 
 def test_old_offsets_stay_hidden_when_their_tombstones_cannot_be_written(sim):
     group, topic = sim.group(), sim.create()
     group.commit(topic, {0: 5})
-    sim.journal.refusal = ErrorCode.NOT_ENOUGH_REPLICAS
+    sim.writer.refusal = ErrorCode.NOT_ENOUGH_REPLICAS
     sim.delete(topic.name)
     again = sim.create(name=topic.name)
     assert group.fetch(again).topics[0].partitions[0].committed_offset == -1
@@ -212,9 +212,9 @@ def test_old_offsets_stay_hidden_when_their_tombstones_cannot_be_written(sim):
 def test_tombstones_are_split_to_fit_batches_but_a_commit_is_not(sim, what):
     group, topic = sim.group(), sim.create(200)
     group.commit(topic, dict.fromkeys(range(200), 1))
-    sim.journal.max_batch_bytes = 1000
+    sim.writer.max_batch_bytes = 1000
     assert set(group.commit(topic, dict.fromkeys(range(200), 2))) == {E.unknown_server_error}
     group.delete() if what == "group" else sim.delete(topic.name)
-    tombstones = [record for batch in sim.journal.log[1:] for record in decode_records(batch)]
+    tombstones = [record for batch in sim.writer.log[1:] for record in decode_records(batch)]
     assert len({record.key for record in tombstones}) == 200 + (what == "group")
     assert {record.value for record in tombstones} == {None}

@@ -16,8 +16,8 @@ def sim():
     return Simulation(SETTINGS | {"group.consumer.session.timeout.ms": 600_000})
 
 
-def live_keys(journal):
-    latest = {record.key: record.value for batch in journal.log for record in decode_records(batch)}
+def live_keys(writer):
+    latest = {record.key: record.value for batch in writer.log for record in decode_records(batch)}
     return [key for key, value in latest.items() if value is not None]
 
 
@@ -42,7 +42,7 @@ def test_offsets_outlive_their_readers_by_the_retention_time(sim, kind):
     leave(), sim.clock.advance(30), sim.fail_over(), sim.clock.advance(29)
     assert group.offsets() == {(read.name, 0): 7}
     sim.clock.advance(1)
-    assert (group.offsets(), group.listed(), live_keys(sim.journal)) == ({}, None, [])
+    assert (group.offsets(), group.listed(), live_keys(sim.writer)) == ({}, None, [])
 
 
 def test_each_offset_of_a_group_without_members_has_its_own_age(sim):
@@ -51,7 +51,7 @@ def test_each_offset_of_a_group_without_members_has_its_own_age(sim):
     sim.clock.advance(30)
     assert group.offsets() == {(topic.name, 1): 2}
     sim.clock.advance(30)
-    assert (group.listed(), live_keys(sim.journal)) == (None, [])
+    assert (group.listed(), live_keys(sim.writer)) == (None, [])
 
 
 @pytest.mark.parametrize("seconds", [5, 200])

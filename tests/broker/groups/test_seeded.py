@@ -102,8 +102,8 @@ class World:
         self.clients[index] = Client(self, member.instance)
 
     def heal(self):
-        self.sim.journal.refusal = ErrorCode.NONE
-        self.sim.journal.catch_up()
+        self.sim.writer.refusal = ErrorCode.NONE
+        self.sim.writer.catch_up()
 
     def disturb(self):
         sim, chance = self.sim, self.random
@@ -112,14 +112,14 @@ class World:
             lambda: sim.clock.advance(chance.choice([0.1, 1, 1, 3, 10])): 10,
             self.replace_client: 3,
             self.heal: 8,
-            lambda: setattr(sim.journal, "lagging", True): 3,
-            lambda: setattr(sim.journal, "refusal", ErrorCode.NOT_ENOUGH_REPLICAS): 1,
+            lambda: setattr(sim.writer, "lagging", True): 3,
+            lambda: setattr(sim.writer, "refusal", ErrorCode.NOT_ENOUGH_REPLICAS): 1,
             lambda: sim.fail_over(keep_tail=chance.random() < 0.5): 1,
         }
         chance.choices(list(actions), actions.values())[0]()
 
     def check_offset(self):
-        if not self.sim.journal.lagging:
+        if not self.sim.writer.lagging:
             stored = self.group.offsets().get((self.topic.name, 0), -1)
             assert self.acknowledged <= stored <= self.last_sent
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from kcli.broker.handlers.transactions import txn_offset_commit
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.txn_offset_commit import (
     TxnOffsetCommitRequest,
@@ -28,13 +29,16 @@ def commit(sim, topic, producer_id, offset, *, index=0, version=5, member_id="",
         topics=[asked],
     )
     return (
-        sim.groups.commit_in_transaction(request, version).value.topics[0].partitions[0].error_code
+        txn_offset_commit.commit(sim.groups, request, version)
+        .value.topics[0]
+        .partitions[0]
+        .error_code
     )
 
 
 def end(sim, producer_id, committed):
-    sim.journal.append(build_marker(producer_id, 0, Marker(committed, 0), 0))
-    sim.groups.transaction_ended(0, producer_id, committed)
+    sim.writer.append(build_marker(producer_id, 0, Marker(committed, 0), 0))
+    sim.groups.runtime.replay_marker(0, producer_id, committed)
 
 
 def stable(sim, topic, index=0):
@@ -84,7 +88,7 @@ def test_a_marker_that_comes_during_loading_counts(sim):
     sim.clock.ms_per_reading = 20
     sim.fail_over()
     assert commit(sim, topic, 1, 6) == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
-    sim.groups.transaction_ended(0, 1, True)
+    sim.groups.runtime.replay_marker(0, 1, True)
     sim.clock.ms_per_reading = 0
     sim.clock.advance(1)
     assert stable(sim, topic) == 5
@@ -94,8 +98,8 @@ def test_batches_and_markers_that_compaction_emptied_are_passed_over(sim):
     topic = sim.create()
     for offset in (1, 2):
         commit(sim, topic, 1, offset), end(sim, 1, True)
-    emptied = (read_header(batch)._replace(record_count=0) for batch in sim.journal.log[:2])
-    sim.journal.log[:2] = [assemble(header, b"") for header in emptied]
+    emptied = (read_header(batch)._replace(record_count=0) for batch in sim.writer.log[:2])
+    sim.writer.log[:2] = [assemble(header, b"") for header in emptied]
     sim.fail_over()
     assert stable(sim, topic) == 2
 

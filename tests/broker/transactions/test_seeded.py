@@ -1,4 +1,4 @@
-"""The real coordinator under seeded faults: lagging journals, failovers and lost markers."""
+"""The real coordinator under seeded faults: lagging replicas, failovers and lost markers."""
 
 import collections
 import itertools
@@ -19,6 +19,7 @@ from kcli.metadata.records import PartitionRecord, TopicRecord, encode_records
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC, encode_value
 from kcli_storage.records.batch import read_header
+from kcli_storage.records.codec import Record, encode_batch
 from tests.broker.groups.simulation import Clock, unreadable
 
 PARTITIONS = [("t", index) for index in range(3)]
@@ -32,19 +33,19 @@ PASSING = (
 
 
 def image_of(**partition_counts):
-    image, records = MetadataImage(), []
+    image, changes = MetadataImage(), []
     for name, count in partition_counts.items():
         topic_id = name.encode().ljust(16)[:16]
-        records.append(TopicRecord(name=name, id=topic_id))
-        records += [
+        changes.append(TopicRecord(name=name, id=topic_id))
+        changes += [
             PartitionRecord(topic_id=topic_id, index=index, replicas=[1], isr=[1], leader=1)
             for index in range(count)
         ]
-    image.replay(encode_records(records), MetadataDelta())
+    image.replay(encode_records(changes), MetadataDelta())
     return image
 
 
-class Journal:
+class FakePartitionWriter:
     """A failover may lose whatever is not yet committed."""
 
     def __init__(self, world, log, leader_epoch):
@@ -85,11 +86,15 @@ class World:
         config = NodeConfig({"transactional.id.expiration.ms": EXPIRATION_MS})
         image, new_id = image_of(t=3, **{TRANSACTIONS_TOPIC: 1}), itertools.count(1).__next__
         self.coordinator = TransactionCoordinator(config, self.clock, image, new_id, self.mark)
-        self.journal = Journal(self, [], 0)
+        self.writer = FakePartitionWriter(self, [], 0)
         self.open = collections.defaultdict(list)  # Values, by partition and producer id.
         self.outcomes = collections.defaultdict(list)  # Of each value, in each of its partitions.
         self.promised = {}
         self.values = itertools.count()
+
+    def inherit(self, name, txn):
+        """Put a record in the log, as an earlier coordinator would have."""
+        self.writer.append(encode_batch([Record(0, 0, *records.encode(name, txn))]))
 
     def is_unlucky(self):
         return self.is_stormy and self.random.random() < 0.1
@@ -98,18 +103,18 @@ class World:
         return sleep(self.clock, self.random.randrange(longest_ms))
 
     def fail_over(self):
-        old = self.journal
+        old = self.writer
         old.is_deposed = True
-        self.coordinator.resign(0)
+        self.coordinator.runtime.resign(0)
         kept = old.log[: self.random.randint(old.committed, len(old.log))]
-        self.journal = Journal(self, kept, old.leader_epoch + 1)
-        self.journal.committed = old.committed
-        self.coordinator.elect(0, self.journal)
+        self.writer = FakePartitionWriter(self, kept, old.leader_epoch + 1)
+        self.writer.committed = old.committed
+        self.coordinator.runtime.elect(0, self.writer)
 
     async def mark(self, txn, partitions, coordinator_epoch):
-        assert coordinator_epoch == self.journal.leader_epoch
-        decision, committed = encode_value(records.to_record(txn)), self.journal.committed
-        assert any(decision in batch for batch in reversed(self.journal.log[:committed]))
+        assert coordinator_epoch == self.writer.leader_epoch
+        decision, committed = encode_value(records.to_record(txn)), self.writer.committed
+        assert any(decision in batch for batch in reversed(self.writer.log[:committed]))
         unmarked = [each for each in partitions if self.is_unlucky()]
         for partition in (each for each in partitions if each not in unmarked):
             for value in self.open.pop((partition, txn.producer.id), ()):
@@ -164,8 +169,8 @@ def test_every_transaction_ends_whole_and_as_promised(seed):
         worn = Txn(
             ProducerIdAndEpoch(ord(name) * 1000, LAST_EPOCH - 9), TIMEOUT_MS, world.clock.wall_ms()
         )
-        records.append(world.journal, name, worn, 0)
-    world.coordinator.elect(0, world.journal)
+        world.inherit(name, worn)
+    world.coordinator.runtime.elect(0, world.writer)
     world.is_stormy = True
     producers = [start(world.produce(name, world.random.random() < 0.5)) for name in "aabc"]
     for _ in range(30):
@@ -185,24 +190,25 @@ def test_every_transaction_ends_whole_and_as_promised(seed):
     assert (world.coordinator.all_txns(), world.clock.is_idle()) == ({}, True)
 
 
-def test_a_journal_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
+def test_a_log_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
     world = World(0)
     txn = Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, world.clock.wall_ms())
-    records.append(world.journal, "a", txn, 0)
+    world.inherit("a", txn)
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "batches", unreadable)
-        world.coordinator.elect(0, world.journal)
+        patch.setattr(FakePartitionWriter, "batches", unreadable)
+        world.coordinator.runtime.elect(0, world.writer)
         world.clock.advance(3)
         assert world.coordinator.find("a") is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
     world.clock.advance(2)
     assert world.coordinator.find("a").producer == txn.producer
 
 
-def test_a_damaged_journal_is_not_served_in_part(caplog):
+def test_a_damaged_log_is_not_served_in_part(caplog):
     world = World(0)
-    records.append(world.journal, "a", Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, 0), 0)
-    world.journal.log.append(world.journal.log[0][:-9])
-    world.coordinator.elect(0, world.journal)
+    world.inherit("a", Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, 0))
+    world.writer.log.append(world.writer.log[0][:-9])
+    world.clock.ms_per_reading = 20  # So that loading pauses after the sound batch.
+    world.coordinator.runtime.elect(0, world.writer)
     assert world.coordinator.find("a") is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
     world.clock.advance(1)
     assert world.coordinator.find("a") is ErrorCode.COORDINATOR_NOT_AVAILABLE

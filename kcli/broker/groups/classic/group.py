@@ -3,25 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping
 from enum import Enum
-from typing import NamedTuple, Self
+from typing import Self
 
 from kcli.broker.groups.classic.step import Caller
-from kcli.common.topic_partition import TopicPartition
+from kcli.broker.groups.group import Committer, Group, Offsets
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, ProtocolError
-from kcli.protocol.group_records import GroupMetadataValue, MemberMetadata, OffsetCommitValue
+from kcli.protocol.group_records import GroupMetadataValue, MemberMetadata
 from kcli.protocol.messages.join_group import JoinGroupResponse
 from kcli.protocol.messages.sync_group import SyncGroupResponse
-
-Offsets = dict[TopicPartition, OffsetCommitValue]
-
-
-class Committer(NamedTuple):
-    member_id: str
-    instance_id: str | None
-    generation: int  # In a consumer group, the member's epoch.
-    producer: tuple[int, int] | None = None  # Its id and epoch, in a transaction.
-    knows_epochs: bool = True
 
 
 class ClassicGroupState(Enum):
@@ -29,9 +19,6 @@ class ClassicGroupState(Enum):
     PREPARING = "PreparingRebalance"
     COMPLETING = "CompletingRebalance"
     STABLE = "Stable"
-    # A consumer group has these in place of the two phases of a rebalance.
-    ASSIGNING = "Assigning"
-    RECONCILING = "Reconciling"
 
 
 _NEXT_STATES = {
@@ -60,7 +47,7 @@ class ClassicMember:
             self.expires_ms = now_ms + self.session_timeout_ms
 
 
-class ClassicGroup:
+class ClassicGroup(Group):
     type = "classic"
 
     def __init__(self, id: str) -> None:
@@ -68,7 +55,7 @@ class ClassicGroup:
         self.state = ClassicGroupState.EMPTY
         self.state_since_wall_ms = -1
         self.generation = 0
-        self.protocol_type: str | None = None
+        self.protocol_type = None
         self.protocol: str | None = None
         self.leader: str | None = None
         self.members: dict[str, ClassicMember] = {}
@@ -127,6 +114,14 @@ class ClassicGroup:
             members=members,
         )
 
+    @property
+    def state_name(self) -> str:
+        return self.state.value
+
+    @property
+    def is_empty(self) -> bool:
+        return self.state is ClassicGroupState.EMPTY
+
     def enter(self, state: ClassicGroupState, wall_ms: int) -> None:
         assert state in _NEXT_STATES[self.state], (self.id, self.state, state)
         self.state, self.state_since_wall_ms = state, wall_ms
@@ -167,7 +162,9 @@ class ClassicGroup:
             return ErrorCode.ILLEGAL_GENERATION
         return ErrorCode.NONE
 
-    def check_commit(self, committer: Committer, offsets: Offsets, now_ms: int) -> ErrorCode:
+    def validate_offset_commit(
+        self, committer: Committer, offsets: Offsets, now_ms: int
+    ) -> ErrorCode:
         """Outside a transaction, a commit also counts as a heartbeat."""
         error = self.check_member(committer.member_id, committer.instance_id, committer.generation)
         if error or committer.producer:
@@ -177,8 +174,12 @@ class ClassicGroup:
         self.members[committer.member_id].keep_alive(now_ms)
         return ErrorCode.NONE
 
-    def check_fetch(self, member_id: str | None, epoch: int) -> ErrorCode:
+    def validate_offset_fetch(self, member_id: str | None, epoch: int) -> ErrorCode:
         return ErrorCode.NONE
+
+    def validate_offset_delete(self) -> ErrorCode:
+        is_readable = self.is_empty or self.protocol_type == consumer.PROTOCOL_TYPE
+        return ErrorCode.NONE if is_readable else ErrorCode.NON_EMPTY_GROUP
 
     def accepts(self, protocol_type: str, protocols: Mapping[str, bytes]) -> bool:
         if self.state is ClassicGroupState.EMPTY:
@@ -209,7 +210,6 @@ class ClassicGroup:
             return None
 
     def expiry_base_ms(self) -> int | None:
-        """When it emptied, or -1 if only an offset's own age counts. None keeps all offsets."""
         if self.state is ClassicGroupState.EMPTY:
             return self.state_since_wall_ms
         is_readable = (

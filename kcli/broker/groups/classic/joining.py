@@ -1,6 +1,7 @@
-"""JoinGroup: who gets into a group, and whether that takes a rebalance."""
+"""JoinGroup: who gets into a group, and whether that takes a rebalance.
 
-from typing import NamedTuple
+KIP-394 has a new member confirm its id, and KIP-345 adds static members.
+"""
 
 from kcli.broker.groups.classic.group import ClassicGroup, ClassicGroupState, ClassicMember
 from kcli.broker.groups.classic.rebalance import (
@@ -13,26 +14,13 @@ from kcli.broker.groups.classic.rebalance import (
     turn_away,
 )
 from kcli.broker.groups.classic.step import Caller, Save, Step
+from kcli.broker.groups.manager import Join
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.join_group import JoinGroupResponse
 
 # A client that gave up on its first join cannot be told from one that still waits.
 NEW_MEMBER_TIMEOUT_MS = 300_000
-
-
-class Join(NamedTuple):
-    member_id: str
-    instance_id: str | None
-    client_id: str
-    client_host: str
-    session_timeout_ms: int
-    rebalance_timeout_ms: int
-    protocol_type: str
-    protocols: dict[str, bytes]
-    fresh_id: str  # The id that the member gets if it has none.
-    must_confirm_id: bool  # Its client understands MEMBER_ID_REQUIRED.
-    can_skip_assignment: bool
 
 
 def join(

@@ -7,7 +7,6 @@ Refusals are raised as KafkaError.
 from collections.abc import Iterable, Mapping
 
 from kcli.broker.groups.classic.group import ClassicMember as ClassicGroupMember
-from kcli.broker.groups.classic.joining import Join
 from kcli.broker.groups.consumer import members, target_assignment
 from kcli.broker.groups.consumer.current_assignment import available, reconcile
 from kcli.broker.groups.consumer.group import (
@@ -17,6 +16,7 @@ from kcli.broker.groups.consumer.group import (
     Progress,
 )
 from kcli.broker.groups.consumer.target_assignment import Scene
+from kcli.broker.groups.manager import Join
 from kcli.common.topic_partition import by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol import codec, consumer

@@ -15,7 +15,7 @@ def describe(
 ) -> wire.ConsumerGroupDescribeDescribedGroup:
     return wire.ConsumerGroupDescribeDescribedGroup(
         group_id=group.id,
-        group_state=group.state.value,
+        group_state=group.state_name,
         group_epoch=group.epoch,
         assignment_epoch=group.assignment_epoch,
         assignor_name=group.assignor(default_assignor),

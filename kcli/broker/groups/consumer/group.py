@@ -1,4 +1,4 @@
-"""What a consumer group is at one moment."""
+"""What a consumer group is at one moment (KIP-848)."""
 
 import copy
 from collections import Counter
@@ -7,7 +7,7 @@ from enum import IntEnum
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
-from kcli.broker.groups.classic.group import ClassicGroupState, Committer, Offsets
+from kcli.broker.groups.group import Committer, Group, Offsets
 from kcli.protocol import consumer
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode
@@ -39,7 +39,7 @@ class ConsumerGroupMember(NamedTuple):
     target: tuple[Partition, ...] = ()
 
 
-class ConsumerGroup:
+class ConsumerGroup(Group):
     """An event changes a `draft`, which replaces the group once the difference is in the log.
 
     So members, and all that they refer to, are replaced and never changed.
@@ -68,13 +68,16 @@ class ConsumerGroup:
         return draft
 
     @property
-    def state(self) -> ClassicGroupState:
+    def state_name(self) -> str:
         if not self.members:
-            return ClassicGroupState.EMPTY
+            return "Empty"
         if self.epoch > self.assignment_epoch:
-            return ClassicGroupState.ASSIGNING
-        settled = all(map(self.is_reconciled, self.members.values()))
-        return ClassicGroupState.STABLE if settled else ClassicGroupState.RECONCILING
+            return "Assigning"
+        return "Stable" if all(map(self.is_reconciled, self.members.values())) else "Reconciling"
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.members
 
     def is_reconciled(self, member: ConsumerGroupMember) -> bool:
         holding = member.holding
@@ -118,7 +121,9 @@ class ConsumerGroup:
     def expiry_base_ms(self) -> int:
         return -1 if self.members else self.assigned_wall_ms
 
-    def check_commit(self, committer: Committer, offsets: Offsets, now_ms: int) -> ErrorCode:
+    def validate_offset_commit(
+        self, committer: Committer, offsets: Offsets, now_ms: int
+    ) -> ErrorCode:
         """An earlier epoch will do for partitions that the member has had ever since."""
         if (member := self.members.get(committer.member_id)) is None:
             return ErrorCode.UNKNOWN_MEMBER_ID
@@ -133,12 +138,15 @@ class ConsumerGroup:
             return ErrorCode.NONE
         return _stale(member)
 
-    def check_fetch(self, member_id: str | None, epoch: int) -> ErrorCode:
+    def validate_offset_fetch(self, member_id: str | None, epoch: int) -> ErrorCode:
         if member_id is None and epoch < 0:
             return ErrorCode.NONE
         if (member := self.members.get(member_id or "")) is None:
             return ErrorCode.UNKNOWN_MEMBER_ID
         return ErrorCode.NONE if epoch == member.holding.epoch else _stale(member)
+
+    def validate_offset_delete(self) -> ErrorCode:
+        return ErrorCode.NONE
 
 
 def _stale(member: ConsumerGroupMember) -> ErrorCode:

@@ -1,20 +1,27 @@
-"""Carries out the decisions about one shard's consumer groups."""
+"""Carries out the decisions about a shard's consumer groups (KIP-848)."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from kcli.broker.coordinator import loader
-from kcli.broker.groups.classic import rebalance
-from kcli.broker.groups.classic.group import ClassicGroup
-from kcli.broker.groups.classic.joining import Join
-from kcli.broker.groups.consumer import classic_members, heartbeats, members, migration, records
-from kcli.broker.groups.consumer.group import JOINING, ConsumerGroup
+from kcli.broker.coordinator.context import CoordinatorContext, CoordinatorRecord, client_error
+from kcli.broker.groups.classic.manager import ClassicGroupManager, record
+from kcli.broker.groups.consumer import (
+    classic_members,
+    describing,
+    heartbeats,
+    members,
+    migration,
+    records,
+)
+from kcli.broker.groups.consumer.group import ConsumerGroup
 from kcli.broker.groups.consumer.target_assignment import Scene
-from kcli.broker.groups.offsets.manager import Entry
+from kcli.broker.groups.manager import GroupManager, Join
 from kcli.common.pending import Pending
+from kcli.config.node import NodeConfig
+from kcli.metadata.image import MetadataImage
 from kcli.protocol.errors import ErrorCode, KafkaError
-from kcli.protocol.group_records import GroupMetadataKey
+from kcli.protocol.messages.consumer_group_describe import ConsumerGroupDescribeDescribedGroup
 from kcli.protocol.messages.consumer_group_heartbeat import (
     ConsumerGroupHeartbeatRequest,
     ConsumerGroupHeartbeatResponse,
@@ -23,10 +30,6 @@ from kcli.protocol.messages.heartbeat import HeartbeatRequest
 from kcli.protocol.messages.join_group import JoinGroupResponse
 from kcli.protocol.messages.leave_group import MemberIdentity
 from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
-from kcli_storage.errors import DiskError
-
-if TYPE_CHECKING:
-    from kcli.broker.groups.shard import GroupCoordinatorShard
 
 T = TypeVar("T")
 Event = Callable[[ConsumerGroup, Scene], T]
@@ -35,30 +38,50 @@ RETRY_MS = 1000
 _MAX_MESSAGE = 2000  # Messages quote ids, and must still fit a string of the protocol.
 
 
-class ConsumerGroups:
-    def __init__(self, owner: "GroupCoordinatorShard") -> None:
-        self._owner, self._ledger, self._groups = owner, owner.ledger, owner.shard.groups
+class ConsumerGroupManager(GroupManager[ConsumerGroup]):
+    """Groups pass between it and the classic manager as their members change protocol."""
+
+    def __init__(
+        self,
+        context: CoordinatorContext,
+        config: NodeConfig,
+        image: MetadataImage,
+        classic: ClassicGroupManager,
+    ) -> None:
+        super().__init__(context, config)
+        self._image, self._classic = image, classic
+
+    def replay(self, key: bytes, value: bytes) -> None:
+        records.replay(self.groups, key, value)
 
     def heartbeat(
         self, request: ConsumerGroupHeartbeatRequest, client_id: str, client_host: str
     ) -> Pending[ConsumerGroupHeartbeatResponse]:
+        """If the id is not a consumer group's, this creates one or converts a classic one."""
+
         def refusal(error: KafkaError) -> ConsumerGroupHeartbeatResponse:
             message = error.message[:_MAX_MESSAGE]
             return ConsumerGroupHeartbeatResponse(error_code=error.code, error_message=message)
 
-        group = self._groups.get(request.group_id)
-        if request.member_epoch != JOINING and not isinstance(group, ConsumerGroup):
-            message = f"There is no consumer group {request.group_id}."
-            return Pending.of(refusal(KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, message)))
         event = partial(heartbeats.heartbeat, heartbeats.Beat(request, client_id, client_host))
         return self._answer(request.group_id, event, refusal)
 
+    def describe(self, group_id: str) -> ConsumerGroupDescribeDescribedGroup:
+        default_assignor = self._config.group_consumer_assignors[0]
+        return describing.describe(self.groups[group_id], self._image, default_assignor)
+
     def classic_join(self, group_id: str, call: Join) -> Pending[JoinGroupResponse]:
-        return self._answer(
-            group_id,
-            partial(classic_members.join, call),
-            lambda error: JoinGroupResponse(error_code=error.code, member_id=call.member_id),
-        )
+        def refusal(error: KafkaError) -> JoinGroupResponse:
+            return JoinGroupResponse(error_code=error.code, member_id=call.member_id)
+
+        if not self.groups[group_id].is_empty:
+            return self._answer(group_id, partial(classic_members.join, call), refusal)
+        if call.member_id:
+            return Pending.of(refusal(KafkaError(ErrorCode.UNKNOWN_MEMBER_ID)))
+        if error := self._classic.create(group_id, replacing=self.tombstones(group_id)):
+            return Pending.of(refusal(KafkaError(error)))
+        self.remove(group_id)
+        return self._classic.classic_join(group_id, call)
 
     def classic_sync(self, request: SyncGroupRequest) -> Pending[SyncGroupResponse]:
         event = partial(classic_members.sync, request)
@@ -66,7 +89,7 @@ class ConsumerGroups:
 
     def classic_heartbeat(self, request: HeartbeatRequest) -> ErrorCode:
         try:
-            return self._change(request.group_id, partial(classic_members.heartbeat, request))
+            return self._apply(request.group_id, partial(classic_members.heartbeat, request))
         except KafkaError as error:
             return error.code
 
@@ -78,73 +101,56 @@ class ConsumerGroups:
 
         return self._answer(group_id, leave, lambda error: (error.code, []))
 
-    def resume(self, group: ConsumerGroup) -> None:
-        members.resume(group, self._scene())
-        self._owner.set_timer(group.id, group.next_deadline_ms())
+    def tombstones(self, group_id: str) -> list[CoordinatorRecord]:
+        return records.tombstones(self.groups[group_id])
 
-    def expire(self, group: ConsumerGroup) -> None:
+    def _expire(self, group: ConsumerGroup) -> None:
         try:
-            self._change(group.id, members.expire)
+            self._apply(group.id, members.expire)
         except KafkaError:
-            self._owner.set_timer(group.id, self._owner.clock.now_ms() + RETRY_MS)
+            self._schedule(group.id, self._clock.now_ms() + RETRY_MS)
 
-    def delete(self, group: ConsumerGroup) -> ErrorCode:
-        if not (error := self._ledger.append(records.tombstones(group))):
-            del self._groups[group.id]
-        return error
-
-    def give_way_to(self, classic: ClassicGroup) -> ErrorCode:
-        """Replace an empty consumer group."""
-        wall_ms = self._owner.clock.wall_ms()
-        if not (error := self._ledger.append(_records(self._groups[classic.id], classic, wall_ms))):
-            self._groups[classic.id] = classic
-        return loader.client_error(error)
+    def _resume(self, group: ConsumerGroup) -> None:
+        members.resume(group, self._scene())
+        self._schedule(group.id, group.next_deadline_ms())
 
     def _answer(
         self, group_id: str, event: Event[T], refusal: Callable[[KafkaError], T]
     ) -> Pending[T]:
         """Even an answer that wrote nothing may show what is not yet replicated, so it waits."""
         try:
-            answer = self._change(group_id, event)
+            answer = self._apply(group_id, event)
         except KafkaError as error:
             return Pending.of(refusal(error))
-        return self._ledger.committed().map(lambda e: refusal(KafkaError(e)) if e else answer)
+        return self._context.committed().map(lambda e: refusal(KafkaError(e)) if e else answer)
 
-    def _change(self, group_id: str, event: Event[T]) -> T:
+    def _apply(self, group_id: str, event: Event[T]) -> T:
         """Raises KafkaError, and then has changed nothing."""
-        old, scene = self._groups.get(group_id), self._scene()
-        if isinstance(old, ClassicGroup):
-            draft = migration.upgrade(old, scene)
+        old, scene = self.groups.get(group_id), self._scene()
+        if upgraded := self._classic.groups.get(group_id):
+            draft = migration.upgrade(upgraded, scene)
         else:
             draft = old.draft() if old else ConsumerGroup(group_id)
         try:
             result = event(draft, scene)
-        except DiskError as cause:  # RE2 is imported for the first pattern.
+        except (OSError, ImportError) as cause:  # RE2 is imported for the first pattern.
             raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, str(cause)) from cause
-        new = migration.downgrade(draft, scene) or draft
-        if error := self._ledger.append(_records(old, new, scene.wall_ms)):
-            raise KafkaError(loader.client_error(error))
-        self._groups[group_id] = new
-        self._owner.set_timer(group_id, new.next_deadline_ms())
-        if isinstance(new, ClassicGroup):
-            self._owner.decide(new, partial(rebalance.rebalance, new))
-        elif isinstance(old, ClassicGroup):
-            self._owner.turn_away([old], ErrorCode.REBALANCE_IN_PROGRESS)
+        if downgraded := migration.downgrade(draft, scene):
+            self._append([*self.tombstones(group_id), record(group_id, downgraded.to_record())])
+            self.remove(group_id)
+            self._classic.take_over(downgraded)
+            return result
+        replaced = self._classic.tombstones(group_id) if upgraded else []
+        self._append([*replaced, *records.difference(old, draft, scene.wall_ms)])
+        self.groups[group_id] = draft
+        self._schedule(group_id, draft.next_deadline_ms())
+        if upgraded:
+            self._classic.hand_over(group_id)
         return result
 
+    def _append(self, changes: list[CoordinatorRecord]) -> None:
+        if error := self._context.append(changes):
+            raise KafkaError(client_error(error))
+
     def _scene(self) -> Scene:
-        owner = self._owner
-        return Scene(owner.config, owner.shard.image, owner.clock.now_ms(), owner.clock.wall_ms())
-
-
-def _records(
-    old: ClassicGroup | ConsumerGroup | None, new: ClassicGroup | ConsumerGroup, wall_ms: int
-) -> list[loader.RawRecord]:
-    if isinstance(new, ClassicGroup):
-        assert isinstance(old, ConsumerGroup)
-        entry = Entry(GroupMetadataKey(group=new.id), new.to_record())
-        return [*records.tombstones(old), loader.encode(entry)]
-    if isinstance(old, ClassicGroup):
-        entry = Entry(GroupMetadataKey(group=new.id), None)
-        return [loader.encode(entry), *records.difference(None, new, wall_ms)]
-    return list(records.difference(old, new, wall_ms))
+        return Scene(self._config, self._image, self._clock.now_ms(), self._clock.wall_ms())

@@ -1,7 +1,8 @@
 """A consumer group, to and from its records."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from kcli.broker.coordinator.context import CoordinatorRecord
 from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
     ConsumerGroupMember,
@@ -17,7 +18,6 @@ from kcli.protocol.consumer_group_records import (
     HeldTopic,
     MemberValue,
     PartKey,
-    RawRecord,
     RegexValue,
     TargetEpochValue,
     TargetTopic,
@@ -30,7 +30,9 @@ from kcli.protocol.errors import ProtocolError
 from kcli.protocol.schema import Struct
 
 
-def difference(old: ConsumerGroup | None, new: ConsumerGroup, wall_ms: int) -> Iterator[RawRecord]:
+def difference(
+    old: ConsumerGroup | None, new: ConsumerGroup, wall_ms: int
+) -> Iterator[CoordinatorRecord]:
     before, key = old or ConsumerGroup(new.id), GroupKey(group_id=new.id)
     yield from _removals(before, new)
     if old is None or (old.epoch, old.topics_hash) != (new.epoch, new.topics_hash):
@@ -48,13 +50,13 @@ def difference(old: ConsumerGroup | None, new: ConsumerGroup, wall_ms: int) -> I
         yield encode(key, TargetEpochValue(assignment_epoch=epoch, assignment_timestamp=timestamp))
 
 
-def tombstones(group: ConsumerGroup) -> list[RawRecord]:
+def tombstones(group: ConsumerGroup) -> list[CoordinatorRecord]:
     key = GroupKey(group_id=group.id)
     parts = _removals(group, ConsumerGroup(group.id))
     return [*parts, tombstone(TargetEpochValue, key), tombstone(GroupValue, key)]
 
 
-def _removals(old: ConsumerGroup, new: ConsumerGroup) -> Iterator[RawRecord]:
+def _removals(old: ConsumerGroup, new: ConsumerGroup) -> Iterator[CoordinatorRecord]:
     for member_id in old.members:
         if member_id not in new.members:
             for cls in (CurrentValue, TargetValue, MemberValue):
@@ -91,14 +93,13 @@ def _held_topics(held: Held) -> list[HeldTopic]:
     ]
 
 
-def restore(records: Iterable[tuple[bytes, bytes]]) -> dict[str, ConsumerGroup]:
-    """Build groups from the last value of each key, in any order. Raises ProtocolError."""
-    groups: dict[str, ConsumerGroup] = {}
-    for key, value in filter(None, (decode(*record) for record in records)):
+def replay(groups: dict[str, ConsumerGroup], raw_key: bytes, raw_value: bytes) -> None:
+    """Take in the last value of a key. Those of other types of group are passed over."""
+    if record := decode(raw_key, raw_value):
+        key, value = record
         if key.group_id not in groups:
             groups[key.group_id] = ConsumerGroup(key.group_id)
         _apply(groups[key.group_id], key.name, value)
-    return groups
 
 
 def _apply(group: ConsumerGroup, name: str, value: Struct) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kcli.broker.groups.classic.group import Offsets
+from kcli.broker.groups.group import Offsets
 from kcli.common.topic_partition import TopicPartition
+from kcli.config.node import NodeConfig
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.topics import TopicImage
 from kcli.protocol.errors import ErrorCode
@@ -14,20 +15,22 @@ if TYPE_CHECKING:
     from kcli.protocol.messages.offset_commit import OffsetCommitRequestTopic
     from kcli.protocol.messages.txn_offset_commit import TxnOffsetCommitRequestTopic
 
+CommittedTopics = Sequence["OffsetCommitRequestTopic | TxnOffsetCommitRequestTopic"]
+
 _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_ID, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
-class Screened:
+class ValidatedOffsets:
     """A request's acceptable offsets, and what is wrong with the others."""
 
     def __init__(
         self,
-        topics: "Sequence[OffsetCommitRequestTopic | TxnOffsetCommitRequestTopic]",
+        topics: CommittedTopics,
         image: MetadataImage,
+        config: NodeConfig,
+        wall_ms: int,
         *,
         by_id: bool,
-        max_metadata: int,
-        wall_ms: int,
         retention_ms: int,
     ) -> None:
         self.offsets: Offsets = {}
@@ -41,7 +44,7 @@ class Screened:
             for partition in asked.partitions:
                 index, metadata = partition.partition_index, partition.committed_metadata or ""
                 error = _check_partition(topic, index, by_id)
-                if not error and len(metadata) > max_metadata:
+                if not error and len(metadata) > config.offset_metadata_max_bytes:
                     error = ErrorCode.OFFSET_METADATA_TOO_LARGE
                 self._errors[-1].append((index, error))
                 if topic and not error:

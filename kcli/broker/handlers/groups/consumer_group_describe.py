@@ -1,6 +1,5 @@
 """ConsumerGroupDescribe. v1 says which protocol each member speaks."""
 
-from kcli.broker.groups.classic.group import ClassicGroup
 from kcli.broker.requests.api import RequestContext, api
 from kcli.broker.requests.rights import DESCRIBE, GROUP, GROUP_OPERATIONS, Right
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -40,17 +39,12 @@ def handle(
 
 
 def _look_up(ctx: RequestContext, group_id: str) -> ConsumerGroupDescribeDescribedGroup:
-    owner = ctx.broker.groups.owner_of(group_id) if group_id else ErrorCode.INVALID_GROUP_ID
-    if isinstance(owner, ErrorCode):
-        return ConsumerGroupDescribeDescribedGroup(group_id=group_id, error_code=owner)
-    group = owner.shard.groups.get(group_id)
-    if group is None or isinstance(group, ClassicGroup):
-        cause = "is not a consumer group" if group else "not found"
+    shard = ctx.broker.groups.shard_for(group_id) if group_id else ErrorCode.INVALID_GROUP_ID
+    if isinstance(shard, ErrorCode):
+        return ConsumerGroupDescribeDescribedGroup(group_id=group_id, error_code=shard)
+    if why := shard.why_not_found(group_id, "consumer"):
+        error = ErrorCode.GROUP_ID_NOT_FOUND
         return ConsumerGroupDescribeDescribedGroup(
-            group_id=group_id,
-            error_code=ErrorCode.GROUP_ID_NOT_FOUND,
-            error_message=f"Group {group_id[:1000]} {cause}.",
+            group_id=group_id, error_code=error, error_message=why
         )
-    from kcli.broker.groups.consumer.describing import describe
-
-    return describe(group, ctx.broker.image, owner.config.group_consumer_assignors[0])
+    return shard.consumer.describe(group_id)

@@ -13,6 +13,7 @@ from kcli.protocol.messages.consumer_group_heartbeat import (
 )
 
 _MAX_KEY_BYTES = 2**15 - 1
+_MAX_MESSAGE = 2000
 
 
 @api(
@@ -34,9 +35,13 @@ def handle(
             f"The assignor {request.server_assignor[:200]!r} is not one of {', '.join(assignors)}."
         )
         return _refusal(ErrorCode.UNSUPPORTED_ASSIGNOR, message)
-    if isinstance(owner := ctx.broker.groups.owner_of(request.group_id), ErrorCode):
-        return ConsumerGroupHeartbeatResponse(error_code=owner)
-    return owner.consumers.heartbeat(request, ctx.client_id, ctx.client_host)
+    if isinstance(shard := ctx.broker.groups.shard_for(request.group_id), ErrorCode):
+        return ConsumerGroupHeartbeatResponse(error_code=shard)
+    manager = shard.consumer_manager_of(request.group_id, joins=request.member_epoch == 0)
+    if manager is None:
+        message = f"There is no consumer group {request.group_id}."
+        return _refusal(ErrorCode.GROUP_ID_NOT_FOUND, message[:_MAX_MESSAGE])
+    return manager.heartbeat(request, ctx.client_id, ctx.client_host)
 
 
 def _refusal(error: ErrorCode, message: str) -> ConsumerGroupHeartbeatResponse:

@@ -33,6 +33,6 @@ def handle(ctx: RequestContext, request: DeleteGroupsRequest) -> Pending[DeleteG
 
 
 def _delete(ctx: RequestContext, group_id: str) -> Pending[DeletableGroupResult]:
-    owner = ctx.broker.groups.owner_of(group_id)
-    outcome = Pending.of(owner) if isinstance(owner, ErrorCode) else owner.delete_group(group_id)
+    shard = ctx.broker.groups.shard_for(group_id)
+    outcome = Pending.of(shard) if isinstance(shard, ErrorCode) else shard.delete_group(group_id)
     return outcome.map(lambda error: DeletableGroupResult(group_id=group_id, error_code=error))

@@ -37,16 +37,14 @@ def handle(ctx: RequestContext, request: DescribeGroupsRequest) -> DescribeGroup
 
 
 def _look_up(ctx: RequestContext, group_id: str) -> DescribedGroup:
-    owner = ctx.broker.groups.owner_of(group_id)
-    if isinstance(owner, ErrorCode):
-        return DescribedGroup(group_id=group_id, error_code=owner)
-    if isinstance(group := owner.shard.groups.get(group_id), ClassicGroup):
-        return _describe(group)
+    shard = ctx.broker.groups.shard_for(group_id)
+    if isinstance(shard, ErrorCode):
+        return DescribedGroup(group_id=group_id, error_code=shard)
+    if not (why := shard.why_not_found(group_id, ClassicGroup.type)):
+        return _describe(shard.classic.groups[group_id])
     missing = DescribedGroup(group_id=group_id, group_state="Dead")
     if ctx.version >= 6:
-        missing.error_code = ErrorCode.GROUP_ID_NOT_FOUND
-        cause = "is not a classic group" if group else "not found"
-        missing.error_message = f"Group {group_id[:1000]} {cause}."
+        missing.error_code, missing.error_message = ErrorCode.GROUP_ID_NOT_FOUND, why
     return missing
 
 
@@ -65,7 +63,7 @@ def _describe(group: ClassicGroup) -> DescribedGroup:
     ]
     return DescribedGroup(
         group_id=group.id,
-        group_state=group.state.value,
+        group_state=group.state_name,
         protocol_type=group.protocol_type or "",
         protocol_data=(group.protocol or "") if stable else "",
         members=members,

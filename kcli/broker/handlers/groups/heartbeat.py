@@ -15,9 +15,11 @@ from kcli.protocol.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
 def handle(ctx: RequestContext, request: HeartbeatRequest) -> HeartbeatResponse:
     if not request.group_id:
         return HeartbeatResponse(error_code=ErrorCode.INVALID_GROUP_ID)
-    owner = ctx.broker.groups.owner_of(request.group_id)
-    if owner is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+    shard = ctx.broker.groups.shard_for(request.group_id)
+    if shard is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
         # Sessions start afresh after loading, so there is no cause to disturb the member.
         return HeartbeatResponse()
-    error = owner if isinstance(owner, ErrorCode) else owner.heartbeat(request)
+    if isinstance(shard, ErrorCode):
+        return HeartbeatResponse(error_code=shard)
+    error = shard.manager_of(request.group_id).classic_heartbeat(request)
     return HeartbeatResponse(error_code=error)

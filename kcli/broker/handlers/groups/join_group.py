@@ -2,7 +2,7 @@
 
 import os
 
-from kcli.broker.groups.classic.joining import Join
+from kcli.broker.groups.manager import Join
 from kcli.broker.requests.api import RequestContext, api
 from kcli.broker.requests.rights import GROUP, READ, Right
 from kcli.common.pending import Pending
@@ -38,10 +38,12 @@ def _join(ctx: RequestContext, request: JoinGroupRequest) -> Pending[JoinGroupRe
         error = ErrorCode.INVALID_GROUP_ID
     elif not shortest <= request.session_timeout_ms <= longest:
         error = ErrorCode.INVALID_SESSION_TIMEOUT
-    elif isinstance(owner := ctx.broker.groups.owner_of(request.group_id), ErrorCode):
-        error = owner
+    elif isinstance(shard := ctx.broker.groups.shard_for(request.group_id), ErrorCode):
+        error = shard
     else:
-        return owner.join(request.group_id, _call(ctx, request))
+        return shard.manager_of(request.group_id).classic_join(
+            request.group_id, _call(ctx, request)
+        )
     return Pending.of(JoinGroupResponse(error_code=error, member_id=request.member_id))
 
 

@@ -23,9 +23,9 @@ def handle(
 ) -> LeaveGroupResponse | Pending[LeaveGroupResponse]:
     if not request.group_id:
         return LeaveGroupResponse(error_code=ErrorCode.INVALID_GROUP_ID)
-    owner = ctx.broker.groups.owner_of(request.group_id)
-    if isinstance(owner, ErrorCode):
-        return LeaveGroupResponse(error_code=owner)
+    shard = ctx.broker.groups.shard_for(request.group_id)
+    if isinstance(shard, ErrorCode):
+        return LeaveGroupResponse(error_code=shard)
     leavers = request.members if ctx.version >= 3 else [MemberIdentity(member_id=request.member_id)]
 
     def respond(outcome: tuple[ErrorCode, list[ErrorCode]]) -> LeaveGroupResponse:
@@ -40,4 +40,4 @@ def handle(
         ]
         return LeaveGroupResponse(members=members)
 
-    return owner.leave(request.group_id, leavers).map(respond)
+    return shard.manager_of(request.group_id).classic_leave(request.group_id, leavers).map(respond)

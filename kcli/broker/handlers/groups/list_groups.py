@@ -22,11 +22,10 @@ def handle(ctx: RequestContext, request: ListGroupsRequest) -> ListGroupsRespons
         ListedGroup(
             group_id=group.id,
             protocol_type=group.protocol_type or "",
-            group_state=group.state.value,
+            group_state=group.state_name,
             group_type=group.type,
         )
         for group in groups
-        if (not states or group.state.value.lower() in states)
-        and (not types or group.type in types)
+        if (not states or group.state_name.lower() in states) and (not types or group.type in types)
     ]
     return ListGroupsResponse(groups=listed)

@@ -1,6 +1,6 @@
 """OffsetCommit. v9 tells a missing group from a stale generation; v10 names topics by id."""
 
-from kcli.broker.groups.classic.group import Committer
+from kcli.broker.groups.group import Committer
 from kcli.broker.requests.api import RequestContext, api
 from kcli.broker.requests.rights import GROUP, READ, TOPIC, Right
 from kcli.common.pending import Pending
@@ -41,7 +41,7 @@ def refuse(
 def handle(
     ctx: RequestContext, request: OffsetCommitRequest
 ) -> OffsetCommitResponse | Pending[OffsetCommitResponse]:
-    screened = ctx.broker.groups.screen(
+    validated = ctx.broker.groups.validate_offsets(
         request.topics, by_id=ctx.version >= 10, retention_ms=request.retention_time_ms
     )
 
@@ -49,7 +49,7 @@ def handle(
         if outcome is ErrorCode.GROUP_ID_NOT_FOUND and ctx.version < 9:
             outcome = ErrorCode.ILLEGAL_GENERATION
         response = OffsetCommitResponse()
-        for asked, answers in zip(request.topics, screened.answers(outcome), strict=True):
+        for asked, answers in zip(request.topics, validated.answers(outcome), strict=True):
             topic = OffsetCommitResponseTopic(name=asked.name, topic_id=asked.topic_id)
             topic.partitions = [
                 OffsetCommitResponsePartition(partition_index=index, error_code=error)
@@ -58,13 +58,13 @@ def handle(
             response.topics.append(topic)
         return response
 
-    if not screened.concerns_the_group():
+    if not validated.concerns_the_group():
         return respond(ErrorCode.NONE)
-    owner = ctx.broker.groups.owner_of(request.group_id)
-    if isinstance(owner, ErrorCode):
-        return respond(owner)
+    shard = ctx.broker.groups.shard_for(request.group_id)
+    if isinstance(shard, ErrorCode):
+        return respond(shard)
     generation = request.generation_id_or_member_epoch
     committer = Committer(
         request.member_id, request.group_instance_id, generation, knows_epochs=ctx.version >= 9
     )
-    return owner.commit(request.group_id, committer, screened.offsets).map(respond)
+    return shard.commit_offsets(request.group_id, committer, validated.offsets).map(respond)

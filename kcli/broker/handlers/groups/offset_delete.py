@@ -24,9 +24,9 @@ def handle(
 ) -> OffsetDeleteResponse | Pending[OffsetDeleteResponse]:
     if not request.group_id:
         return OffsetDeleteResponse(error_code=ErrorCode.INVALID_GROUP_ID)
-    owner = ctx.broker.groups.owner_of(request.group_id)
-    if isinstance(owner, ErrorCode):
-        return OffsetDeleteResponse(error_code=owner)
+    shard = ctx.broker.groups.shard_for(request.group_id)
+    if isinstance(shard, ErrorCode):
+        return OffsetDeleteResponse(error_code=shard)
 
     def answer(name: str, index: int, in_use: set[str]) -> OffsetDeleteResponsePartition:
         error = ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC if name in in_use else ErrorCode.NONE
@@ -47,4 +47,4 @@ def handle(
         for topic in request.topics
         for p in topic.partitions
     ]
-    return owner.delete_offsets(request.group_id, asked).map(respond)
+    return shard.delete_offsets(request.group_id, asked).map(respond)

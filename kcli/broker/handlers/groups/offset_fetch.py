@@ -1,6 +1,6 @@
 """OffsetFetch. v2 can ask for all topics, v8 for several groups; v10 names topics by id."""
 
-from kcli.broker.groups.classic.group import Offsets
+from kcli.broker.groups.group import Offsets
 from kcli.broker.requests.api import RequestContext, api
 from kcli.broker.requests.rights import DESCRIBE, GROUP, TOPIC, Right
 from kcli.common.pending import Pending
@@ -75,11 +75,11 @@ def _fetch(
     ctx: RequestContext, group: OffsetFetchRequestGroup, require_stable: bool
 ) -> Pending[OffsetFetchResponseGroup]:
     group_id, asked = group.group_id, group.topics
-    owner = ctx.broker.groups.owner_of(group_id)
-    if isinstance(owner, ErrorCode):
-        return Pending.of(OffsetFetchResponseGroup(group_id=group_id, error_code=owner))
-    known = owner.shard.groups.get(group_id)
-    if known and (refusal := known.check_fetch(group.member_id, group.member_epoch)):
+    shard = ctx.broker.groups.shard_for(group_id)
+    if isinstance(shard, ErrorCode):
+        return Pending.of(OffsetFetchResponseGroup(group_id=group_id, error_code=shard))
+    known = shard.group(group_id)
+    if known and (refusal := known.validate_offset_fetch(group.member_id, group.member_epoch)):
         return Pending.of(OffsetFetchResponseGroup(group_id=group_id, error_code=refusal))
     wanted, unknown = None, set()
     if asked is not None:
@@ -90,7 +90,7 @@ def _fetch(
             for topic in asked
             for index in topic.partition_indexes
         ]
-    unstable = set(owner.shard.unstable(group_id) if require_stable else ())
+    unstable = set(shard.offsets.unstable(group_id) if require_stable else ())
 
     def respond(outcome: tuple[ErrorCode, Offsets]) -> OffsetFetchResponseGroup:
         error, offsets = outcome
@@ -104,7 +104,7 @@ def _fetch(
         ]
         return OffsetFetchResponseGroup(group_id=group_id, topics=topics)
 
-    return owner.fetch(group_id, wanted).map(respond)
+    return shard.fetch_offsets(group_id, wanted).map(respond)
 
 
 def _fill_in_names(ctx: RequestContext, asked: list[OffsetFetchRequestTopics]) -> set[bytes]:

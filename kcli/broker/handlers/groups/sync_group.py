@@ -20,10 +20,10 @@ def handle(
         return SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     if not request.group_id:
         return SyncGroupResponse(error_code=ErrorCode.INVALID_GROUP_ID)
-    owner = ctx.broker.groups.owner_of(request.group_id)
-    if owner is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+    shard = ctx.broker.groups.shard_for(request.group_id)
+    if shard is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
         # The generation that the member joined was never stored, so it must join again.
         return SyncGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS)
-    if isinstance(owner, ErrorCode):
-        return SyncGroupResponse(error_code=owner)
-    return owner.sync(request)
+    if isinstance(shard, ErrorCode):
+        return SyncGroupResponse(error_code=shard)
+    return shard.manager_of(request.group_id).classic_sync(request)

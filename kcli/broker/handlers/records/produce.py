@@ -31,7 +31,7 @@ _FLAGS_AT = 22  # The low byte of a batch's attributes.
 Waits = list[tuple[PartitionProduceResponse, Pending[ErrorCode]]]
 Reply = ProduceResponse | Pending[ProduceResponse] | None
 # Raises KafkaError unless a transactional batch may be appended.
-Permit = Callable[[Partition, Buffer], None]
+BatchCheck = Callable[[Partition, Buffer], None]
 
 
 def refuse(ctx: RequestContext, request: ProduceRequest, error: KafkaError) -> ProduceResponse:
@@ -76,15 +76,13 @@ def handle(ctx: RequestContext, request: ProduceRequest) -> Reply | Coroutine[An
         raise CloseConnection(f"Produce v{ctx.version} is for a record format that Kafka dropped")
     if request.transactional_id is None:
         return _append_all(ctx, request, _refuse_nameless)
-    from kcli.broker.transactions.produce import check_batches
-
-    permit = start(check_batches(ctx.broker, request, ctx.version))
-    return _append_all(ctx, request, permit.value) if permit.done else _hold(ctx, request, permit)
+    check = start(ctx.broker.transactions.verify_produce(request, ctx.version))
+    return _append_all(ctx, request, check.value) if check.done else _hold(ctx, request, check)
 
 
-async def _hold(ctx: RequestContext, request: ProduceRequest, permit: Pending[Permit]) -> Reply:
+async def _hold(ctx: RequestContext, request: ProduceRequest, check: Pending[BatchCheck]) -> Reply:
     """Keep the connection's later batches behind these, while the coordinator is asked."""
-    reply = _append_all(ctx, request, await permit)
+    reply = _append_all(ctx, request, await check)
     return await reply if isinstance(reply, Pending) else reply
 
 
@@ -93,7 +91,7 @@ def _refuse_nameless(partition: Partition, batch: Buffer) -> None:
     raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, message)
 
 
-def _append_all(ctx: RequestContext, request: ProduceRequest, permit: Permit) -> Reply:
+def _append_all(ctx: RequestContext, request: ProduceRequest, check: BatchCheck) -> Reply:
     response = ProduceResponse()
     waits: Waits = []
     has_failed = False
@@ -103,7 +101,7 @@ def _append_all(ctx: RequestContext, request: ProduceRequest, permit: Permit) ->
             result = PartitionProduceResponse(index=data.index, base_offset=-1)
             try:
                 named = topic.topic_id if ctx.version >= 13 else topic.name
-                if wait := _append(ctx, request, named, data, result, permit):
+                if wait := _append(ctx, request, named, data, result, check):
                     waits.append((result, wait))
             except (KafkaError, StorageError) as error:
                 refusal = refusal_for(error)
@@ -132,7 +130,7 @@ def _append(
     topic: str | bytes,
     data: PartitionProduceData,
     result: PartitionProduceResponse,
-    permit: Permit,
+    check: BatchCheck,
 ) -> Pending[ErrorCode] | None:
     if request.acks not in (ALL, 0, 1):
         raise KafkaError(ErrorCode.INVALID_REQUIRED_ACKS, "acks must be 0, 1 or -1.")
@@ -145,7 +143,7 @@ def _append(
     if ctx.version < 7 and read_header(data.records).codec == Codec.ZSTD:
         raise KafkaError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce v7.")
     if len(data.records) > _FLAGS_AT and data.records[_FLAGS_AT] & TRANSACTIONAL:
-        permit(partition, data.records)
+        check(partition, data.records)
     result.log_start_offset = partition.log.start_offset
     appended = partition.append(data.records, needs_min_isr=request.acks == ALL)
     result.base_offset, result.log_append_time_ms = appended.base_offset, appended.append_time_ms

@@ -3,7 +3,7 @@ from kcli.broker.requests.api import RequestContext, api, top_level_error
 from kcli.broker.requests.rights import GROUP, READ, TRANSACTIONAL_ID, WRITE, Right
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
-from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
+from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.messages.add_offsets_to_txn import (
     AddOffsetsToTxnRequest,
     AddOffsetsToTxnResponse,
@@ -21,10 +21,12 @@ async def handle(ctx: RequestContext, request: AddOffsetsToTxnRequest) -> AddOff
     broker = ctx.broker
     if OFFSETS_TOPIC not in broker.image.topics:
         await broker.auto_creator.create([OFFSETS_TOPIC])
-    if (topic := broker.image.topics.get(OFFSETS_TOPIC)) is None:
+    if (index := broker.groups.runtime.partition_for(request.group_id)) is None:
         return AddOffsetsToTxnResponse(error_code=ErrorCode.COORDINATOR_NOT_AVAILABLE)
-    home = TopicPartition(OFFSETS_TOPIC, offsets_partition(request.group_id, len(topic.partitions)))
+    partition = TopicPartition(OFFSETS_TOPIC, index)
     producer = request.producer_id, request.producer_epoch
-    errors = await broker.transactions.coordinator.add(request.transactional_id, producer, [home])
-    error = for_version(errors[home], ctx.version, fenced_since=2)
+    errors = await broker.transactions.coordinator.add(
+        request.transactional_id, producer, [partition]
+    )
+    error = for_version(errors[partition], ctx.version, fenced_since=2)
     return AddOffsetsToTxnResponse(error_code=error)

@@ -1,14 +1,12 @@
 from kcli.broker.requests.api import RequestContext, api, top_level_error
 from kcli.broker.requests.rights import DESCRIBE, TRANSACTIONAL_ID, Right
+from kcli.common.regex import compile_re2
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.list_transactions import (
     ListTransactionsRequest,
     ListTransactionsResponse,
     ListTransactionsTransactionState,
 )
-
-# Kafka passes through these in memory, so a filter may name them.
-_FLEETING_STATES = ("Dead", "PrepareEpochFence")
 
 
 @api(
@@ -19,10 +17,8 @@ _FLEETING_STATES = ("Dead", "PrepareEpochFence")
 )
 def handle(ctx: RequestContext, request: ListTransactionsRequest) -> ListTransactionsResponse:
     """List the ids that this broker coordinates. v1 filters by age, and v2 by a pattern."""
-    from kcli.broker.transactions.metadata import TxnState
-    from kcli.common.regex import compile_re2
-
-    txns = ctx.broker.transactions.coordinator.all_txns()
+    coordinator = ctx.broker.transactions.coordinator
+    txns = coordinator.all_txns()
     if isinstance(txns, ErrorCode):
         return ListTransactionsResponse(error_code=txns)
     if request.transactional_id_pattern:
@@ -34,9 +30,7 @@ def handle(ctx: RequestContext, request: ListTransactionsRequest) -> ListTransac
     states, producer_ids = set(request.state_filters), set(request.producer_id_filters)
     now_ms, older_than_ms = ctx.broker.clock.wall_ms(), request.duration_filter
     return ListTransactionsResponse(
-        unknown_state_filters=sorted(
-            states - {*(each.label for each in TxnState), *_FLEETING_STATES}
-        ),
+        unknown_state_filters=sorted(states - coordinator.state_names),
         transaction_states=[
             ListTransactionsTransactionState(
                 transactional_id=name,
