@@ -6,7 +6,8 @@ from kcli.broker.requests.api import advertise
 from kcli.protocol.apis import ApiKey
 
 
-def test_the_manual_lists_exactly_what_is_advertised():
+def test_what_the_manual_lists_is_advertised_in_those_versions():
+    """Not the reverse: a new API is one file and its test."""
     manual = (Path(__file__).parents[2] / "docs/reference/broker/features.md").read_text()
     listed = re.findall(r"([A-Z]\w+) (\d+)-(\d+)", manual)
     advertised = [
@@ -17,4 +18,4 @@ def test_the_manual_lists_exactly_what_is_advertised():
         )
         for each in advertise(served_apis({}).values()).api_keys
     ]
-    assert sorted(listed) == sorted(advertised)
+    assert len(listed) == len(set(listed)) > 40 and set(listed) <= set(advertised)

@@ -1,11 +1,12 @@
 """The versions that a broker advertises: enough for the clients, and each one works."""
 
 import struct
+from pathlib import Path
 
 import pytest
 from kio.schema.errors import ErrorCode
-from kio.schema.index import api_key_map
 
+from kcli.protocol.apis import ApiKey
 from tests.support.tools import wait_for
 from tests.support.wire.batches import batch, values
 from tests.support.wire.broker import LATEST, TOPIC_RESOURCE, Broker, new_name, produce_fields
@@ -231,9 +232,11 @@ def test_every_advertised_version_works(broker, api):
 def test_no_advertised_version_goes_untried(kcli):
     tried_apart = {"produce": {0, 1, 2}, "api_versions": {5}}
     for key, advertised in kcli.advertised.items():
-        if (api := api_key_map[key]) not in GROUP_APIS | TRANSACTION_APIS:
-            assert api in PROBES
+        if (api := ApiKey(key).name.lower()) in PROBES:
             assert set(advertised) == {*kcli.versions(api), *tried_apart.get(api, ())}
+        elif api not in GROUP_APIS | TRANSACTION_APIS:
+            own_file = f"test_{api}.py"
+            assert any(Path(__file__).parents[1].rglob(own_file)), f"Add {own_file} beside this."
 
 
 def test_the_versions_that_clients_look_for_are_advertised(broker):
