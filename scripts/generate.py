@@ -10,7 +10,8 @@ import click
 
 from kcli import __version__
 from kcli.commands.completions import PROGRAMS, script
-from kcli.commands.main import KAFKA_TOOLS, TOOLS, build_kcli
+from kcli.commands.root import build_kcli
+from kcli.commands.tools import KAFKA_TOOLS, TOOLS
 
 STANDARD_FLAGS = ("version", "help")
 ENVIRONMENT = {

@@ -66,6 +66,7 @@ def logs_in(properties: Mapping[str, str]) -> bool:
 
 def brokers_behind(zookeeper: str) -> str:
     """Ask the controller that stands in for ZooKeeper for the live brokers' addresses."""
+    from kcli.client.types import Address
     from kcli.cluster.health import probes
     from kcli.config.addresses import parse_zookeeper_connect
 
@@ -85,4 +86,4 @@ def brokers_behind(zookeeper: str) -> str:
             f"The controller at {zookeeper} has no live broker.",
             hint="Start one with kafka-server-start.sh.",
         )
-    return ",".join(str(probes.Address(each.host, each.port)) for each in metadata.brokers)
+    return ",".join(str(Address(each.host, each.port)) for each in metadata.brokers)

@@ -1,8 +1,9 @@
 """The command line: a module for each tool, on a small framework.
 
-`main` has the table of tools, `parsing` reads flags as Kafka's tools do, `checks` refuses flags
-that do not go together, `options` has the flags that tools share, `render` and `progress` write,
-and `exits` turns what a tool raises into a message and an exit status. A tool looks like this:
+`tools` has the table of tools. In `framework`, `parsing` reads flags as Kafka's tools do, `checks`
+refuses flags that do not go together, `options` has the flags that tools share, and `exits` turns
+what a tool raises into a message and an exit status. `connecting` finds the cluster, and `output`
+writes. A tool looks like this:
 
     @tool(examples=["kafka-things --list", "kafka-things --delete --thing a"])
     @connection_options()

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import click
 from click.shell_completion import split_arg_string
 
-from kcli.commands.framework.options import client_properties
-from kcli.commands.main import KAFKA_TOOLS, TOOLS, build_kcli
-from kcli.commands.root import Kcli
+from kcli.commands.connecting.cluster_choice import client_properties
+from kcli.commands.root import Kcli, build_kcli
+from kcli.commands.tools import KAFKA_TOOLS, TOOLS
 from kcli.common.errors import KcliError
 
 _TOPIC_FLAGS = {"--topic", "--topic-list", "--topic-partitions"}

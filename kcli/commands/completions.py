@@ -8,7 +8,7 @@ from click.shell_completion import split_arg_string
 
 from kcli.commands.completing import Completion, complete, split_line
 from kcli.commands.framework.parsing import flag, tool
-from kcli.commands.main import KAFKA_TOOLS
+from kcli.commands.tools import KAFKA_TOOLS
 
 PROGRAMS = ("kcli", *sorted(f"kafka-{entry.name}" for entry in KAFKA_TOOLS))
 

@@ -3,7 +3,7 @@
 import click
 
 from kcli.commands.framework.parsing import Toolbox
-from kcli.commands.main import TOOLS
+from kcli.commands.tools import TOOLS
 
 
 class Kcli(Toolbox):
@@ -18,3 +18,16 @@ class Kcli(Toolbox):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(", ".join((e.name, *e.aliases)), e.help) for e in TOOLS])
+
+
+def build_kcli() -> click.Group:
+    return Kcli(
+        "kcli",
+        help="Kafka for a developer's machine: a broker, local clusters and the console tools.",
+        examples=[
+            "kcli cluster start",
+            "kcli topics --create --topic orders --partitions 3",
+            "seq 10 | kcli produce --topic orders",
+            "kcli consume --topic orders --from-beginning",
+        ],
+    )

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from kcli.commands.framework.exits import run
-from kcli.commands.main import KAFKA_TOOLS
+from kcli.commands.tools import KAFKA_TOOLS
 from kcli.common.errors import KcliError
 
 _SERVER_SCRIPTS = [

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.commands.connecting.cluster_choice import choose_cluster, connection_options
 from kcli.commands.framework.checks import not_with
-from kcli.commands.framework.options import choose_cluster, connection_options
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.render import note
 from kcli.common.errors import KcliError

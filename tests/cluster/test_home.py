@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from kcli.commands.main import KAFKA_TOOLS
+from kcli.commands.tools import KAFKA_TOOLS
 from tests.cluster.support import create, describe, free_port, occupy, topics
 from tests.support.tools import environment, run
 

@@ -6,17 +6,13 @@ import time
 import warnings
 from pathlib import Path
 
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.framework import checks
 from kcli.commands.framework.exits import run
-from kcli.commands.framework.options import (
-    KeyValue,
-    client_properties,
-    connection_options,
-    output_option,
-)
+from kcli.commands.framework.options import KeyValue, output_option
 from kcli.commands.framework.parsing import flag, toolbox
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import Styled, Table
+from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
 from kcli_storage.errors import DirectoryError
 

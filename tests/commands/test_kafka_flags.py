@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import pytest
 
-from kcli.commands.main import KAFKA_TOOLS
+from kcli.commands.tools import KAFKA_TOOLS
 
 _, *LINES = Path(__file__).with_name("kafka-flags.txt").read_text().replace("\n ", "").splitlines()
 FLAGS = dict(line.split(": ") for line in LINES)

@@ -3,7 +3,7 @@ import sys
 import click
 import pytest
 
-from kcli.commands.main import KAFKA_TOOLS, TOOLS
+from kcli.commands.tools import KAFKA_TOOLS, TOOLS
 from tests.support.tools import run
 
 

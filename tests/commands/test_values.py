@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from kcli.commands.framework.flag_values import parse_wait_s, parse_whole
+from kcli.commands.framework.options import parse_wait_s, parse_whole
 from tests.support.tools import run
 
 

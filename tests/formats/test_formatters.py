@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kcli import ConfigError, ConsumerRecord
 from kcli.formats.formatters.json_lines import JsonFormatter
-from kcli.formats.formatters.standard import formatter_for
+from kcli.formats.formatters.lookup import formatter_for
 from kcli.formats.options import Options
 
 RECORD = ConsumerRecord("t", 2, 40, 1700, "CreateTime", b"k", b"v", [("a", b"1"), ("b", None)], 3)

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from kcli.formats.moments import parse_moment
 from kcli.formats.options import Options
 from kcli.formats.readers.csv_input import CsvReader
 from kcli.formats.readers.json_input import JsonReader
 from kcli.formats.readers.lines import BadLineError
+from kcli.formats.times import parse_moment
 
 CSV = 'id,name\n007,"Zoë, ""Z""\nsecond line"\n8," padded "\n9,\n'
 ROWS = [

@@ -43,7 +43,7 @@ def expected_dead_letters():
 @pytest.fixture
 def kcli_here(bootstrap, capfd, monkeypatch):
     """Run a `kcli` command in this process, where it finds the shared session if it needs one."""
-    from kcli.commands import main
+    from kcli.commands import root
     from kcli.commands.framework import exits
 
     monkeypatch.setenv("KCLI_BOOTSTRAP_SERVER", bootstrap)
@@ -54,7 +54,7 @@ def kcli_here(bootstrap, capfd, monkeypatch):
     def run(*words, status=0):
         with warnings.catch_warnings(), pytest.raises(SystemExit) as end:
             warnings.simplefilter("always", UserWarning)
-            exits.run(main.build_kcli, "kcli", [str(word) for word in words])
+            exits.run(root.build_kcli, "kcli", [str(word) for word in words])
         gc.unfreeze()
         out, err = capfd.readouterr()
         assert end.value.code == status, (out, err)

@@ -191,7 +191,7 @@ def test_a_missing_extra_is_named(bootstrap, words):
 
 def test_only_running_a_pipeline_imports_spark():
     code = (
-        "import sys, kcli.pipeline; from kcli.commands.main import TOOLS\n"
+        "import sys, kcli.pipeline; from kcli.commands.tools import TOOLS\n"
         "for tool in TOOLS: tool.load()\n"
         "print({'pyspark', 'psycopg', 'yaml'} & set(sys.modules), sorted(kcli.pipeline.__all__))"
     )

@@ -1,6 +1,7 @@
 """Single questions to nodes that may be down or frozen. No answer in time is None."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from kcli.client.network.connection import connect
 from kcli.client.settings import ClientSettings
@@ -10,8 +11,6 @@ from kcli.metadata.names import METADATA_TOPIC
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.metadata import MetadataRequest, MetadataResponse
 from kcli.protocol.schema import Request, S
-
-__all__ = ["Address", "active_controller", "electable", "metadata", "unreadable"]
 
 Addresses = Iterable[tuple[str, int]]
 Partition = tuple[str, int]
@@ -96,3 +95,34 @@ def _ask(addresses: Addresses, request: Request[S], wait_s: float) -> S | None:
             return connection.call(request, timeout_s=_ANSWER_TIMEOUT_S)
     except KcliError:
         return None
+
+
+class DamagedPartition(NamedTuple):
+    topic: str
+    partition: int
+    brokers: list[int]
+
+
+def damaged_partitions(view: MetadataResponse) -> list[DamagedPartition]:
+    """A replica that is offline on a broker that is live is a damaged one."""
+    live = {broker.node_id for broker in view.brokers}
+    return sorted(
+        DamagedPartition(topic.name or "", each.partition_index, brokers)
+        for topic in view.topics
+        for each in topic.partitions
+        if (brokers := [node for node in each.offline_replicas if node in live])
+    )
+
+
+def describe_damage(partitions: Iterable[tuple[str, int]]) -> str:
+    return (
+        f"These partitions are damaged, and stay offline: {name_some(partitions)}. "
+        "The brokers' logs name the files. Restore those and restart, or go on with what can be "
+        "read: kafka-leader-election --election-type unclean --topic TOPIC --partition N"
+    )
+
+
+def name_some(partitions: Iterable[tuple[str, int]]) -> str:
+    ordered = sorted(partitions, key=lambda each: (each[0].startswith("__"), each))
+    names = ", ".join(f"{topic}-{index}" for topic, index in ordered[:5])
+    return names + (f" and {len(ordered) - 5} more" if len(ordered) > 5 else "")

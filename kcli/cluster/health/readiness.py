@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.nodes import Configs, listeners, main_directory, reach
 from kcli.cluster.health import probes
-from kcli.cluster.health.damage import damaged_partitions, describe_damage, name_some
+from kcli.cluster.health.probes import damaged_partitions, describe_damage, name_some
 from kcli.cluster.planning import ports
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.metadata import MetadataResponse

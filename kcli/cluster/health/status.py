@@ -15,7 +15,7 @@ from kcli.cluster.folder.nodes import (
     roles,
 )
 from kcli.cluster.health import probes
-from kcli.cluster.health.damage import DamagedPartition, damaged_partitions
+from kcli.cluster.health.probes import DamagedPartition, damaged_partitions
 from kcli.cluster.planning.plan import parse_plan
 from kcli.cluster.processes.running import Process, running_nodes
 from kcli.config.node import NodeConfig

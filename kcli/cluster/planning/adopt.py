@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from kcli.client.types import Address
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.cluster.folder.loading import read_node_file
@@ -104,7 +105,7 @@ def _link(plan: Plan) -> Values:
             return {key: values[key] for key in CONTROLLER_KEYS if key in values}
         if _is_controller(values):
             for listener in parse_node(values, f"node {node_id}").controller_listeners:
-                return {VOTERS_KEY: f"{node_id}@{probes.Address(*reach(listener))}"}
+                return {VOTERS_KEY: f"{node_id}@{Address(*reach(listener))}"}
     return {}
 
 
@@ -120,7 +121,7 @@ def _controllers(folder: ClusterFolder, plan: Plan) -> Plan:
     node_id, model = next(iter(plan.items()))
     config = parse_node(model, f"node {node_id}")
     named = config.voters or {_spare_controller_id(plan): config.controller_addresses[0]}
-    addresses = {n: probes.Address(*address) for n, address in named.items()}
+    addresses = {n: Address(*address) for n, address in named.items()}
     if not all(address.is_local for address in addresses.values()):
         return {}
     if taken := [each for each in addresses.values() if ports.is_taken(each.port, each.host)]:

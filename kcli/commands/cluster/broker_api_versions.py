@@ -1,7 +1,8 @@
 """kafka-broker-api-versions."""
 
 from kcli.commands.cluster.cluster_admin import show_api_versions
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.connecting.cluster_choice import connection_options
+from kcli.commands.framework.options import output_option
 from kcli.commands.framework.parsing import tool
 from kcli.commands.output.render import Renderer
 

@@ -8,13 +8,14 @@ from kcli.client.errors import NetworkError
 from kcli.client.network.connection import Versions
 from kcli.client.types import Node
 from kcli.commands.connecting.admin_connection import connect_admin, controller_option
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import not_with
 from kcli.commands.framework.exits import exit_if_any
-from kcli.commands.framework.flag_values import whole
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import output_option, whole
 from kcli.commands.framework.parsing import Function, flag, toolbox
 from kcli.commands.output.columns import Column, aligned
-from kcli.commands.output.render import Renderer, Table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Table
 from kcli.common.errors import KcliError
 from kcli.protocol.apis import BROKER_APIS
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kcli.cluster.health.damage import describe_damage
+from kcli.cluster.health.probes import describe_damage
 from kcli.cluster.health.status import ClusterStatus, NodeStatus
-from kcli.commands.output.render import Renderer, Styled, Table, note, warn
+from kcli.commands.output.render import Renderer, note, warn
+from kcli.commands.output.terminal import Styled, Table
 
 _STATE_STYLES = {"running": "green", "paused": "yellow", "stopped": "red"}
 _NODE_COLUMNS = ("NODE", "ROLES", "STATE", "PID", "ADDRESS", "LEADS")

@@ -8,11 +8,13 @@ import click
 
 from kcli.client.admin.cluster import Quorum, QuorumReplica
 from kcli.commands.connecting.admin_connection import connect_admin, controller_option
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import exactly_one, only_with
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import output_option
 from kcli.commands.framework.parsing import flag, toolbox
 from kcli.commands.output.columns import tabbed
-from kcli.commands.output.render import Renderer, Table, facts_table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Table, facts_table
 from kcli.common.errors import KcliError
 from kcli.protocol.ids import NO_ID, format_id
 

@@ -11,11 +11,12 @@ from kcli.client.admin.session import no_such_broker
 from kcli.client.errors import UnsupportedError
 from kcli.commands.configs.entities import DEFAULT, Entity, changes, entities, entity_options
 from kcli.commands.connecting.admin_connection import connect_admin, controller_option
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import at_most_one, exactly_one, given, only_with
-from kcli.commands.framework.flag_values import retired
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import output_option, retired
 from kcli.commands.framework.parsing import flag, tool
-from kcli.commands.output.render import Renderer, Styled, Table, warn
+from kcli.commands.output.render import Renderer, warn
+from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError, did_you_mean
 
 # The other types have quotas, not settings.

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import click
 
+from kcli.commands.connecting.client_files import read_settings_file
 from kcli.commands.framework.checks import given
-from kcli.commands.framework.flag_values import NAME, parse_whole
-from kcli.commands.framework.options import read_settings_file
+from kcli.commands.framework.options import NAME, parse_whole
 from kcli.commands.framework.parsing import Function, flag
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.config.settings import quote

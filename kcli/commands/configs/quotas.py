@@ -13,7 +13,8 @@ from kcli.client.admin.credentials import DEFAULT_ITERATIONS, MECHANISMS
 from kcli.client.admin.quotas import Quota
 from kcli.client.errors import UnsupportedError
 from kcli.commands.configs.entities import DEFAULT, Entity
-from kcli.commands.output.render import Renderer, Table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Table
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.formats.formatters.numbers import double_text
 from kcli.security.scram import MAX_ITERATIONS, MIN_ITERATIONS

@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 from kcli.client.admin import AdminClient
-from kcli.commands.framework.options import client_properties
+from kcli.commands.connecting.cluster_choice import client_properties
 from kcli.commands.framework.parsing import Function, flag
 
 _CONTROLLERS = f"{__name__}.controllers"

@@ -3,8 +3,8 @@
 import re
 
 from kcli.client import java_properties
-from kcli.commands.framework.options import read_settings_file
 from kcli.commands.output.render import warn
+from kcli.config.properties import read_properties
 
 _DOTTED_NAME = re.compile(r"[a-z][a-z0-9_-]*(\.[\w-]+)+")
 _CLASS = re.compile(r"[\w$]+(\.[\w$]+)+|[A-Z][\w$]*[a-z][\w$]*")
@@ -64,3 +64,19 @@ def _is_foreign(name: str, text: str) -> bool:
         known for known in java_properties.NAMES if abs(len(known) - len(name)) <= _SLIP_LETTERS
     ]
     return not difflib.get_close_matches(name, alike, n=1, cutoff=_SLIP_LIKENESS)
+
+
+def read_settings_file(path: str) -> dict[str, str]:
+    """Read properties, without the quotes that people put around values.
+
+    Java keeps them, and in a password or an id they may be meant, so there they stay.
+    """
+    properties = read_properties(path)
+    for name, value in properties.items():
+        text = value.strip()
+        if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+            if name.endswith(".id"):
+                warn(f"the quotes around {name} in {path} are taken as part of it, as in Java.")
+            elif not name.endswith("password"):
+                properties[name] = text[1:-1]
+    return properties

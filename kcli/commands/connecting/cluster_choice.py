@@ -1,12 +1,12 @@
 """Which cluster a tool means. Credentials go only to an address that they were given with."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from kcli.commands.framework.options import FALLBACK_BOOTSTRAP
+from kcli.commands.framework.parsing import Function, flag
 from kcli.common.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _SERVERS, _CONTROLLERS = "bootstrap.servers", "bootstrap.controllers"
 _SECRETS = ("sasl.", "ssl.key")
+FALLBACK_BOOTSTRAP = "localhost:9092"
 
 
 class Choice(NamedTuple):
@@ -133,3 +134,64 @@ def _typed_conflict(typed: _Named, owner: _Named, label: str, path: str) -> Conf
         hint=f"To send them there, add `--command-config {shlex.quote(path)}`. "
         "To connect without them, add `--command-config /dev/null`.",
     )
+
+
+def connection_options(
+    *, older_bootstrap: Sequence[str] = (), older_config: Sequence[str] = ()
+) -> Callable[[Function], Function]:
+    """Add `--bootstrap-server`, `--command-config` and `--zookeeper`, with any older spellings.
+
+    They do not reach the function: it, or any verb under it, calls `client_properties`.
+    """
+
+    def shared(name: str, **settings: object) -> Callable[[Function], Function]:
+        return flag(name, expose_value=False, callback=_remember, **settings)
+
+    bootstrap = shared(
+        "--bootstrap-server",
+        older=older_bootstrap,
+        metavar="HOST:PORT,...",
+        help="The brokers to connect to. By default those of the properties, then "
+        f"$KCLI_BOOTSTRAP_SERVER, then the default local cluster, or else {FALLBACK_BOOTSTRAP}.",
+    )
+    config = shared(
+        "--command-config",
+        older=older_config,
+        metavar="FILE",
+        help="A file of client properties, such as those of TLS and SASL. "
+        "By default $KCLI_COMMAND_CONFIG.",
+    )
+    zookeeper = shared(
+        "--zookeeper",
+        metavar="HOST:PORT",
+        help="Find the brokers through the kcli controller at this address.",
+    )
+    return lambda function: bootstrap(config(zookeeper(function)))
+
+
+def client_properties(
+    defaults: Mapping[str, str] | None = None, overrides: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Return the properties for a client, `bootstrap.servers` among them.
+
+    The tool's `defaults` lose to the `--command-config` file, which loses to `overrides` (those
+    of `--command-property`), which lose to `--bootstrap-server`.
+    """
+    properties, folder = choose_cluster(overrides=overrides)
+    if folder is not None:
+        from kcli.cluster.discovery import connection_to
+
+        properties |= connection_to(folder)
+    return {**(defaults or {}), **properties}
+
+
+def choose_cluster(
+    folder: "ClusterFolder | None" = None, overrides: Mapping[str, str] | None = None
+) -> Choice:
+    """Find the cluster that the running command means. `folder` is that of its `--dir`."""
+    return choose(click.get_current_context().meta.get(__name__, {}), overrides or {}, folder)
+
+
+def _remember(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    if isinstance(value, str):
+        ctx.meta.setdefault(__name__, {})[param.name] = value

@@ -9,17 +9,21 @@ from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.network.routing import no_such_partition
 from kcli.client.settings import ClientSettings
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.console.flags import Pairs, format_options, property_flag, warn_of_unused
-from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.console.printing import Printing
 from kcli.commands.console.silence import Share, Silence
 from kcli.commands.framework.checks import at_most_one, exactly_one, given, not_with, requires
-from kcli.commands.framework.flag_values import LONG, NAME, Parsed, parse_whole, retired, whole
+from kcli.commands.framework.exits import tune_for_bulk
 from kcli.commands.framework.options import (
+    LONG,
+    NAME,
     KeyValue,
-    client_properties,
-    connection_options,
+    Parsed,
     output_option,
+    parse_whole,
+    retired,
+    whole,
 )
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import WRAP_UP_S, Stop
@@ -29,7 +33,8 @@ from kcli.commands.output.render import Renderer, note, warn
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
-from kcli.formats.formatters.standard import Formatter, formatter_for
+from kcli.formats.formatters.lookup import formatter_for
+from kcli.formats.formatters.standard import Formatter
 from kcli.formats.options import Options
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.protocol.errors import ErrorCode, KafkaError

@@ -8,18 +8,13 @@ from kcli.client.network.brokers import Brokers
 from kcli.client.producer import Producer
 from kcli.client.producer.settings import ProducerSettings
 from kcli.client.settings import ClientSettings
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.console.flags import Pairs, format_options, property_flag, warn_of_unused
-from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.console.placing import Room
 from kcli.commands.console.sending import Destination, Reader, Sending
 from kcli.commands.framework.checks import given
-from kcli.commands.framework.flag_values import NAME, retired, whole
-from kcli.commands.framework.options import (
-    KeyValue,
-    client_properties,
-    connection_options,
-    output_option,
-)
+from kcli.commands.framework.exits import tune_for_bulk
+from kcli.commands.framework.options import NAME, KeyValue, output_option, retired, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.output.render import Renderer

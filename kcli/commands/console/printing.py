@@ -15,7 +15,8 @@ from kcli.commands.console.silence import Silence
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.framework.streams import STDOUT, reader_has_left, write_some
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import printable_lines, warn
+from kcli.commands.output.render import warn
+from kcli.commands.output.terminal import printable_lines
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.formats.formatters.standard import Formatter

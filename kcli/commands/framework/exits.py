@@ -142,3 +142,12 @@ def _report_other(error: Exception) -> None:
 def _describe_os_error(error: OSError) -> str:
     cause = error.strerror or str(error) or type(error).__name__
     return cause if error.filename is None else f"{error.filename}: {cause}"
+
+
+def tune_for_bulk() -> None:
+    """For a tool that does nothing but move records. It saves a tenth to a fifth of its time."""
+    # Records come by the thousand and hold no cycles, so most collections would find nothing.
+    gc.set_threshold(100_000)
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse, and no longer
+    # hands each batch's pages back to the kernel. The block itself is never touched.
+    bytes(16 * 1024 * 1024)

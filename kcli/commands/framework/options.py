@@ -1,18 +1,20 @@
-"""The flags that tools share."""
+"""The flags that tools share, and the kinds of value that flags take."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import click
 
 from kcli.commands.framework.parsing import Function, flag
 from kcli.commands.output.render import OUTPUTS, Renderer, warn
+from kcli.config.settings import INT_MAX, LONG_MAX
 
 if TYPE_CHECKING:
-    from kcli.cluster.folder.cluster_folder import ClusterFolder
-    from kcli.commands.connecting.cluster_choice import Choice
+    from kcli.operations.selection import Selection
 
-FALLBACK_BOOTSTRAP = "localhost:9092"
+# A century. The system refuses to sleep for much longer.
+_LONGEST_WAIT_MS = 100 * 365 * 86_400_000
 
 
 def output_option(function: Function) -> Function:
@@ -25,84 +27,6 @@ def output_option(function: Function) -> Function:
         callback=lambda ctx, param, value: Renderer(value),
         help="By default a terminal gets tables, and a pipe gets plain text.",
     )(function)
-
-
-def connection_options(
-    *, older_bootstrap: Sequence[str] = (), older_config: Sequence[str] = ()
-) -> Callable[[Function], Function]:
-    """Add `--bootstrap-server`, `--command-config` and `--zookeeper`, with any older spellings.
-
-    They do not reach the function: it, or any verb under it, calls `client_properties`.
-    """
-
-    def shared(name: str, **settings: object) -> Callable[[Function], Function]:
-        return flag(name, expose_value=False, callback=_remember, **settings)
-
-    bootstrap = shared(
-        "--bootstrap-server",
-        older=older_bootstrap,
-        metavar="HOST:PORT,...",
-        help="The brokers to connect to. By default those of the properties, then "
-        f"$KCLI_BOOTSTRAP_SERVER, then the default local cluster, or else {FALLBACK_BOOTSTRAP}.",
-    )
-    config = shared(
-        "--command-config",
-        older=older_config,
-        metavar="FILE",
-        help="A file of client properties, such as those of TLS and SASL. "
-        "By default $KCLI_COMMAND_CONFIG.",
-    )
-    zookeeper = shared(
-        "--zookeeper",
-        metavar="HOST:PORT",
-        help="Find the brokers through the kcli controller at this address.",
-    )
-    return lambda function: bootstrap(config(zookeeper(function)))
-
-
-def client_properties(
-    defaults: Mapping[str, str] | None = None, overrides: Mapping[str, str] | None = None
-) -> dict[str, str]:
-    """Return the properties for a client, `bootstrap.servers` among them.
-
-    The tool's `defaults` lose to the `--command-config` file, which loses to `overrides` (those
-    of `--command-property`), which lose to `--bootstrap-server`.
-    """
-    properties, folder = choose_cluster(overrides=overrides)
-    if folder is not None:
-        from kcli.cluster.discovery import connection_to
-
-        properties |= connection_to(folder)
-    return {**(defaults or {}), **properties}
-
-
-def choose_cluster(
-    folder: "ClusterFolder | None" = None, overrides: Mapping[str, str] | None = None
-) -> "Choice":
-    """Find the cluster that the running command means. `folder` is that of its `--dir`."""
-    from kcli.commands.connecting.cluster_choice import choose
-
-    return choose(click.get_current_context().meta.get(__name__, {}), overrides or {}, folder)
-
-
-def read_settings_file(path: str) -> dict[str, str]:
-    """Read properties, without the quotes that people put around values.
-
-    Java keeps them, and in a password or an id they may be meant, so there they stay.
-    """
-    from pathlib import Path
-
-    from kcli.config.properties import read_properties
-
-    properties = read_properties(Path(path))
-    for name, value in properties.items():
-        text = value.strip()
-        if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-            if name.endswith(".id"):
-                warn(f"the quotes around {name} in {path} are taken as part of it, as in Java.")
-            elif not name.endswith("password"):
-                properties[name] = text[1:-1]
-    return properties
 
 
 class KeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -119,6 +43,89 @@ class KeyValue(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return key.strip(), text
 
 
-def _remember(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
-    if isinstance(value, str):
-        ctx.meta.setdefault(__name__, {})[param.name] = value
+class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """A value that `parse` reads, or refuses with a ValueError that says why."""
+
+    def __init__(self, parse: Callable[[str], object], name: str = "value") -> None:
+        self.parse, self.name = parse, name
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> object:
+        try:
+            return self.parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+def parse_whole(text: str, least: int = 0, most: int = INT_MAX) -> int:
+    if not (match := re.fullmatch(r"[+-]?([0-9]+)", text.strip())):
+        raise ValueError(f"{text!r} is not a whole number")
+    if len(match[1]) > 30 or int(text) > most:
+        raise ValueError(f"{text} is too large: the most is {most}")
+    if int(text) < least:
+        raise ValueError(f"{text} is too small: the least is {least}")
+    return int(text)
+
+
+def whole(least: int = 0, most: int = INT_MAX) -> Parsed:
+    return Parsed(lambda text: parse_whole(text, least, most), "n")
+
+
+def parse_ids(text: str, separator: str = ",") -> list[int]:
+    return [parse_whole(word) for word in text.split(separator)]
+
+
+def parse_brokers(text: str, separator: str = ",") -> list[int]:
+    brokers = parse_ids(text, separator)
+    if len(set(brokers)) < len(brokers):
+        raise ValueError(f"{text!r} names a broker more than once")
+    return brokers
+
+
+def parse_name(text: str) -> str:
+    if not text:
+        raise ValueError("it is empty")
+    if len(text.encode(errors="replace")) > 32_767:
+        raise ValueError("it is longer than 32,767 bytes")
+    return text
+
+
+def parse_topic_and_partitions(text: str) -> tuple[str, list[int] | None]:
+    """Read `topic`, or `topic:0,1,2`."""
+    topic, colon, partitions = text.partition(":")
+    return parse_name(topic), parse_ids(partitions) if colon else None
+
+
+def merge_selection(choices: Iterable[tuple[str, list[int] | None]]) -> "Selection":
+    selection: dict[str, set[int] | None] = {}
+    for topic, partitions in choices:
+        earlier = selection.get(topic, set())
+        selection[topic] = (
+            None if partitions is None or earlier is None else {*earlier, *partitions}
+        )
+    return selection
+
+
+def parse_wait_s(text: str) -> float:
+    from kcli.formats.times import parse_duration_ms
+
+    if (wait_ms := parse_duration_ms(text)) < 0:
+        raise ValueError(f"the duration {text!r} is negative")
+    return min(wait_ms, _LONGEST_WAIT_MS) / 1000
+
+
+SECONDS = Parsed(parse_wait_s, "duration")
+LONG = whole(-LONG_MAX, LONG_MAX)
+NAME = Parsed(parse_name, "name")
+
+
+def retired(name: str, *, takes_value: bool = False) -> Callable[[Function], Function]:
+    """A flag of older Kafka releases that old scripts still pass, and that has lost its meaning."""
+
+    def say_so(ctx: click.Context, param: click.Parameter, value: object) -> None:
+        if value is True or isinstance(value, str):
+            warn(f"{name} no longer has any effect.")
+
+    settings = {} if takes_value else {"is_flag": True}
+    return flag(name, hidden=True, expose_value=False, callback=say_so, **settings)

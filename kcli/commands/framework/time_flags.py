@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kcli.commands.framework.flag_values import Parsed
+from kcli.commands.framework.options import Parsed
 from kcli.commands.framework.parsing import Function, flag
 from kcli.commands.output.render import note, warn
 
@@ -26,7 +26,7 @@ def say_how_read(text: str, moment: "Moment") -> None:
 
 
 def parse_timestamp_ms(text: str) -> int:
-    from kcli.formats.moments import parse_moment
+    from kcli.formats.times import parse_moment
 
     moment = parse_moment(text)
     say_how_read(text, moment)
@@ -34,8 +34,7 @@ def parse_timestamp_ms(text: str) -> int:
 
 
 def parse_strict_timestamp_ms(text: str) -> int:
-    from kcli.formats.moments import parse_moment
-    from kcli.formats.times import unambiguous_ms
+    from kcli.formats.times import parse_moment, unambiguous_ms
 
     timestamp_ms = unambiguous_ms(parse_moment(text))
     if text.strip().isdigit() and timestamp_ms >= _TOO_MANY_MS:

@@ -7,6 +7,7 @@ import click
 
 from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import STATES, TYPES
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.framework.checks import (
     at_most_one,
     exactly_one,
@@ -17,19 +18,19 @@ from kcli.commands.framework.checks import (
     requires_all,
 )
 from kcli.commands.framework.exits import exit_if_any
-from kcli.commands.framework.flag_values import (
+from kcli.commands.framework.options import (
     LONG,
     NAME,
     SECONDS,
     Parsed,
     merge_selection,
+    output_option,
     parse_name,
     parse_topic_and_partitions,
     parse_whole,
     retired,
     whole,
 )
-from kcli.commands.framework.options import client_properties, connection_options, output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.groups.choice import GroupChoice, parse_group_pattern
 from kcli.commands.output.render import Renderer

@@ -4,7 +4,8 @@ from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import nearest_group_hint
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import Renderer, Table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Table
 from kcli.operations.groups.history import forget_resets
 from kcli.operations.selection import Selection, resolve
 from kcli.protocol.errors import ErrorCode, KafkaError

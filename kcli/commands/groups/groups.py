@@ -6,11 +6,13 @@ import click
 
 from kcli.client.admin.groups import AnyGroup
 from kcli.commands.connecting.admin_connection import connect_admin
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import at_most_one, not_with
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.columns import Column, aligned, java_length
-from kcli.commands.output.render import Renderer, Table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Table
 
 _KINDS = ("--consumer", "--share", "--streams")
 

@@ -10,11 +10,12 @@ from typing import Any, NoReturn
 from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import DEAD, REBALANCING, nearest_group_hint
 from kcli.client.types import name_some
-from kcli.commands.framework.flag_values import merge_selection
+from kcli.commands.framework.options import merge_selection
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.columns import Column, aligned
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import Renderer, Styled, Table, jsonable, note
+from kcli.commands.output.render import Renderer, jsonable, note
+from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.operations.groups.backlog import Backlog, BacklogMeter, GroupBacklog

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from kcli.client.admin import AdminClient
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.columns import Column, aligned
-from kcli.commands.output.render import Renderer, Table, note
+from kcli.commands.output.render import Renderer, note
+from kcli.commands.output.terminal import Table
 from kcli.common.errors import did_you_mean
 from kcli.operations.groups.history import ResetHistory, SavedReset
 

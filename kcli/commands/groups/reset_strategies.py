@@ -7,7 +7,7 @@ import click
 
 from kcli.client.types import name_some
 from kcli.commands.framework.checks import given
-from kcli.commands.framework.flag_values import merge_selection
+from kcli.commands.framework.options import merge_selection
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.render import warn
 from kcli.common.errors import KcliError, did_you_mean
@@ -79,8 +79,7 @@ def fit_file(
 
 def _timestamp_ms(datetime: str | None, duration: str) -> int:
     from kcli.commands.framework.time_flags import say_how_read
-    from kcli.formats.moments import parse_moment
-    from kcli.formats.times import parse_datetime, parse_duration_ms
+    from kcli.formats.times import parse_datetime, parse_duration_ms, parse_moment
 
     if datetime is None:
         ago_ms = parse_duration_ms(duration)

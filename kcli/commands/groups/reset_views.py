@@ -9,7 +9,8 @@ from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import nearest_group_hint
 from kcli.client.types import name_some
 from kcli.commands.output.columns import Column, aligned
-from kcli.commands.output.render import Renderer, Styled, Table, note, warn
+from kcli.commands.output.render import Renderer, note, warn
+from kcli.commands.output.terminal import Styled, Table
 from kcli.operations.groups import resets
 from kcli.operations.groups.history import SavedReset
 from kcli.operations.groups.resets import GroupReset, Move

@@ -8,7 +8,7 @@ import click
 from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import GroupDescription
 from kcli.client.types import name_some
-from kcli.commands.framework.flag_values import merge_selection
+from kcli.commands.framework.options import merge_selection
 from kcli.commands.groups import reset_views as views
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.groups.reset_strategies import fit_file, request_of, strategy_of

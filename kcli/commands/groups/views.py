@@ -13,7 +13,8 @@ from kcli.client.admin.groups import (
     nearest_group_hint,
 )
 from kcli.commands.output.columns import Column, aligned, commas, java_length
-from kcli.commands.output.render import Renderer, Styled, Table, facts_table, note, warn
+from kcli.commands.output.render import Renderer, note, warn
+from kcli.commands.output.terminal import Styled, Table, facts_table
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.operations.groups.lag import PartitionLag, measure_lag

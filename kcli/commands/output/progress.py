@@ -4,7 +4,7 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
-from kcli.commands.output.render import printable
+from kcli.commands.output.terminal import printable
 
 if TYPE_CHECKING:
     import rich.progress

@@ -1,4 +1,4 @@
-"""Tables for a terminal. Importing this imports rich, so only the renderer does, and late."""
+"""Draws tables, with rich. That is slow to import, so this is loaded only for a terminal."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ import rich.table
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from kcli.commands.output.render import Styled, Table, printable
+from kcli.commands.output.terminal import Styled, Table, printable
 
 
 class _Console(Console):

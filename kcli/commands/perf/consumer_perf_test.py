@@ -6,16 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kcli.client.consumer import Consumer
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.console.flags import Pairs
-from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.framework.checks import exactly_one, idle_without
-from kcli.commands.framework.flag_values import NAME, Parsed, retired, whole
-from kcli.commands.framework.options import (
-    KeyValue,
-    client_properties,
-    connection_options,
-    output_option,
-)
+from kcli.commands.framework.exits import tune_for_bulk
+from kcli.commands.framework.options import NAME, KeyValue, Parsed, output_option, retired, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.output.render import Renderer, warn

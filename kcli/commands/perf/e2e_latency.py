@@ -10,9 +10,9 @@ from kcli.client.admin import AdminClient
 from kcli.client.consumer import Consumer
 from kcli.client.producer import Producer
 from kcli.client.split_properties import split_properties
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.framework.checks import idle_without
-from kcli.commands.framework.flag_values import NAME, whole
-from kcli.commands.framework.options import client_properties, connection_options, output_option
+from kcli.commands.framework.options import NAME, output_option, whole
 from kcli.commands.framework.parsing import Tool, flag
 from kcli.commands.output.render import Renderer
 from kcli.commands.perf.perf_reports import Latencies

@@ -9,7 +9,7 @@ from typing import Self
 
 from kcli.client.errors import DeadlineError
 from kcli.client.producer import BulkDelivery, Delivery, Producer
-from kcli.commands.framework.flag_values import Parsed
+from kcli.commands.framework.options import Parsed
 from kcli.commands.framework.stopping import WRAP_UP_S, Stop
 from kcli.common.errors import KcliError
 

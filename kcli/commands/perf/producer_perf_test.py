@@ -6,16 +6,11 @@ from collections.abc import Iterator
 import click
 
 from kcli.client.producer import Producer
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.console.flags import Pairs, property_flag
-from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.framework.checks import exactly_one, given, requires
-from kcli.commands.framework.flag_values import LONG, NAME, whole
-from kcli.commands.framework.options import (
-    KeyValue,
-    client_properties,
-    connection_options,
-    output_option,
-)
+from kcli.commands.framework.exits import tune_for_bulk
+from kcli.commands.framework.options import LONG, NAME, KeyValue, output_option, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.output.render import Renderer

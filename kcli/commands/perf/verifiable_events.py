@@ -8,7 +8,7 @@ import click
 
 from kcli.commands.framework.parsing import Function, flag
 from kcli.commands.framework.streams import OutputError
-from kcli.commands.output.render import printable
+from kcli.commands.output.terminal import printable
 
 
 def emit(name: str, **fields: object) -> None:

@@ -6,8 +6,8 @@ from functools import partial
 import click
 
 from kcli.client.producer import Delivery, Producer
-from kcli.commands.framework.flag_values import LONG, NAME, whole
-from kcli.commands.framework.options import client_properties, connection_options
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
+from kcli.commands.framework.options import LONG, NAME, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.perf.load_pacing import Throttle, Watcher

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kcli.commands.framework.options import client_properties, connection_options, output_option
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
+from kcli.commands.framework.options import output_option
 from kcli.commands.framework.parsing import Function, flag, toolbox
 from kcli.commands.framework.stopping import Stop
-from kcli.commands.output.render import Renderer, Table, note
+from kcli.commands.output.render import Renderer, note
+from kcli.commands.output.terminal import Table
 from kcli.commands.pipeline import pipeline_views as views
 from kcli.commands.pipeline import query_views
 from kcli.commands.pipeline.spark_flags import Conf, Spark, spark_options

@@ -7,7 +7,8 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kcli.commands.output.render import Renderer, Table, facts_table, note, printable, warn
+from kcli.commands.output.render import Renderer, note, warn
+from kcli.commands.output.terminal import Table, facts_table, printable
 from kcli.commands.pipeline import query_views
 from kcli.pipeline.runtime.progress import Rate, Totals, as_text, now_ms
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
-from kcli.commands.output.render import Table, printable_lines
+from kcli.commands.output.terminal import Table, printable_lines
 
 Columns = Sequence[tuple[str, str]]
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.framework.exits import quick_imports, report_error
-from kcli.commands.framework.options import client_properties, connection_options
 from kcli.commands.framework.parsing import Tool, flag
 from kcli.commands.output.render import note
 from kcli.commands.pipeline import query_views

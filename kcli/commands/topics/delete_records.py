@@ -6,18 +6,20 @@ from kcli.client.admin import AdminClient
 from kcli.client.admin.records import Deletion
 from kcli.client.network.list_offsets import LATEST
 from kcli.commands.connecting.admin_connection import connect_admin
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import exactly_one, only_with
 from kcli.commands.framework.exits import exit_if_any
-from kcli.commands.framework.flag_values import (
+from kcli.commands.framework.options import (
     Parsed,
     merge_selection,
+    output_option,
     parse_topic_and_partitions,
     whole,
 )
-from kcli.commands.framework.options import connection_options, output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.time_flags import STRICT_TIME
-from kcli.commands.output.render import Renderer, Table, note
+from kcli.commands.output.render import Renderer, note
+from kcli.commands.output.terminal import Table
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
 from kcli.operations.selection import resolve

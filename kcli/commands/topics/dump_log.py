@@ -11,10 +11,10 @@ import click
 from kcli.client.types import name_some
 from kcli.commands.framework.checks import at_most_one, given, not_with
 from kcli.commands.framework.exits import FAILED, report_error
-from kcli.commands.framework.flag_values import whole
-from kcli.commands.framework.options import output_option
+from kcli.commands.framework.options import output_option, whole
 from kcli.commands.framework.parsing import flag, tool
-from kcli.commands.output.render import Renderer, Styled, Table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
 from kcli.formats.log_dump import decoders

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from kcli.client.network import list_offsets
 from kcli.commands.connecting.admin_connection import connect_admin
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import not_with
 from kcli.commands.framework.exits import exit_if_any
-from kcli.commands.framework.flag_values import Parsed, parse_ids, parse_whole, retired
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import Parsed, output_option, parse_ids, parse_whole, retired
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.time_flags import parse_timestamp_ms
-from kcli.commands.output.render import Renderer, Table, warn
+from kcli.commands.output.render import Renderer, warn
+from kcli.commands.output.terminal import Table
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import INT_MAX, LONG_MAX

@@ -5,12 +5,13 @@ from typing import Literal
 import click
 
 from kcli.commands.connecting.admin_connection import connect_admin
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import exactly_one, only_with, requires
 from kcli.commands.framework.exits import exit_if_any
-from kcli.commands.framework.flag_values import NAME, whole
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import NAME, output_option, whole
 from kcli.commands.framework.parsing import flag, tool
-from kcli.commands.output.render import Renderer, Styled, Table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Styled, Table
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.operations.selection import resolve
 

@@ -9,11 +9,12 @@ from kcli.client.admin.log_dirs import LogDir, Replica
 from kcli.client.admin.session import no_such_broker
 from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
-from kcli.commands.framework.flag_values import Parsed, parse_ids
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.connecting.cluster_choice import connection_options
+from kcli.commands.framework.options import Parsed, output_option, parse_ids
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.columns import commas
-from kcli.commands.output.render import Renderer, Table, warn
+from kcli.commands.output.render import Renderer, warn
+from kcli.commands.output.terminal import Table
 from kcli.operations.selection import resolve
 
 _JAVA_ERRORS = {"KAFKA_STORAGE_ERROR": "org.apache.kafka.common.errors.KafkaStorageException"}

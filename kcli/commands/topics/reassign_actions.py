@@ -10,7 +10,8 @@ from kcli.client.admin.session import SETTLE_S
 from kcli.client.types import name_some
 from kcli.commands.output.columns import commas
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import Renderer, Styled, Table, note, warn
+from kcli.commands.output.render import Renderer, note, warn
+from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import by_topic
 from kcli.formats.partition_files import ANY_DIR, Target, format_plan, plan_document

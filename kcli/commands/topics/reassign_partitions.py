@@ -3,9 +3,9 @@
 from typing import Any
 
 from kcli.commands.connecting.admin_connection import connect_admin, controller_option
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import exactly_one, only_with, requires_all
-from kcli.commands.framework.flag_values import SECONDS, Parsed, parse_brokers, whole
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import SECONDS, Parsed, output_option, parse_brokers, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.render import Renderer
 from kcli.commands.topics import reassign_actions as actions

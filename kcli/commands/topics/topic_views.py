@@ -8,7 +8,8 @@ from kcli.client.admin.configs import Config
 from kcli.client.admin.partitions import Reassignment
 from kcli.client.admin.topics import PartitionDescription, TopicDescription
 from kcli.commands.output.columns import commas
-from kcli.commands.output.render import Renderer, Styled, Table, facts_table, warn
+from kcli.commands.output.render import Renderer, warn
+from kcli.commands.output.terminal import Styled, Table, facts_table
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 

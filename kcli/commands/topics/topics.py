@@ -9,6 +9,7 @@ from kcli.client.admin import AdminClient
 from kcli.client.admin.topics import PARTITIONS_PER_RESPONSE, TopicDescription
 from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import (
     exactly_one,
     given,
@@ -18,11 +19,19 @@ from kcli.commands.framework.checks import (
     requires_all,
 )
 from kcli.commands.framework.exits import exit_if_any
-from kcli.commands.framework.flag_values import NAME, Parsed, parse_brokers, retired, whole
-from kcli.commands.framework.options import KeyValue, connection_options, output_option
+from kcli.commands.framework.options import (
+    NAME,
+    KeyValue,
+    Parsed,
+    output_option,
+    parse_brokers,
+    retired,
+    whole,
+)
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import Renderer, Table, note, warn
+from kcli.commands.output.render import Renderer, note, warn
+from kcli.commands.output.terminal import Table
 from kcli.common.errors import KcliError
 from kcli.formats.topic_patterns import topic_matcher
 from kcli.protocol.errors import ErrorCode, KafkaError

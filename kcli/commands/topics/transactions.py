@@ -9,12 +9,13 @@ from kcli.client.admin import AdminClient
 from kcli.client.admin.transactions import ProducerState, TransactionDescription
 from kcli.client.types import name_some
 from kcli.commands.connecting.admin_connection import connect_admin
+from kcli.commands.connecting.cluster_choice import connection_options
 from kcli.commands.framework.checks import exactly_one, given, only_with, requires_all
-from kcli.commands.framework.flag_values import LONG, NAME, whole
-from kcli.commands.framework.options import connection_options, output_option
+from kcli.commands.framework.options import LONG, NAME, output_option, whole
 from kcli.commands.framework.parsing import Function, flag, toolbox
 from kcli.commands.output.columns import commas, tabbed
-from kcli.commands.output.render import Renderer, Table, facts_table, note
+from kcli.commands.output.render import Renderer, note
+from kcli.commands.output.terminal import Table, facts_table
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX

@@ -5,16 +5,16 @@ import click
 from kcli.client.copying import Copied, Copy, IncompleteCopyError
 from kcli.client.offset_ranges import Window
 from kcli.commands.connecting.client_files import read_client_file
-from kcli.commands.console.memory import tune_for_bulk
+from kcli.commands.connecting.cluster_choice import client_properties
 from kcli.commands.framework.checks import exactly_one, given
-from kcli.commands.framework.exits import exit_if_any
-from kcli.commands.framework.flag_values import NAME, whole
-from kcli.commands.framework.options import client_properties, output_option
+from kcli.commands.framework.exits import exit_if_any, tune_for_bulk
+from kcli.commands.framework.options import NAME, output_option, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.framework.time_flags import check_order, strict_time_options
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import Renderer, Table, note
+from kcli.commands.output.render import Renderer, note
+from kcli.commands.output.terminal import Table
 from kcli.common.errors import KcliError, did_you_mean
 from kcli.formats.topic_patterns import topic_matcher
 

@@ -3,11 +3,11 @@
 import sys
 
 from kcli.client.offset_ranges import Window
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.console.flags import Pairs
-from kcli.commands.console.memory import tune_for_bulk
 from kcli.commands.framework.checks import at_most_one, requires
-from kcli.commands.framework.flag_values import NAME, whole
-from kcli.commands.framework.options import KeyValue, client_properties, connection_options
+from kcli.commands.framework.exits import tune_for_bulk
+from kcli.commands.framework.options import NAME, KeyValue, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.streams import OutputError, require_output
 from kcli.commands.framework.time_flags import check_order, strict_time_options

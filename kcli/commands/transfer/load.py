@@ -5,13 +5,14 @@ from contextlib import ExitStack
 
 import click
 
-from kcli.commands.console.memory import tune_for_bulk
-from kcli.commands.framework.flag_values import NAME
-from kcli.commands.framework.options import client_properties, connection_options, output_option
+from kcli.commands.connecting.cluster_choice import client_properties, connection_options
+from kcli.commands.framework.exits import tune_for_bulk
+from kcli.commands.framework.options import NAME, output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.standard_input import Rereadable
 from kcli.commands.output.progress import Progress
-from kcli.commands.output.render import Renderer, Table
+from kcli.commands.output.render import Renderer
+from kcli.commands.output.terminal import Table
 from kcli.operations.transfer.load import Loaded, load
 
 

@@ -1,20 +1,11 @@
 """Records to text, as Kafka's message formatters print them."""
 
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import cast
 
 from kcli.client.records.reported import NO_TIMESTAMP_TYPE, ConsumerBatch, ConsumerRecord
 from kcli.formats.formatters.deserializers import deserializer_for
-from kcli.formats.options import Options, find_class
-
-_PACKAGES = (
-    "org.apache.kafka.tools.consumer.",
-    "kafka.tools.",
-    "kafka.coordinator.group.GroupMetadataManager$",
-    "kafka.coordinator.GroupMetadataManager$",
-    "kafka.coordinator.transaction.TransactionLog$",
-)
+from kcli.formats.options import Options
 
 
 class Formatter:
@@ -29,25 +20,6 @@ class Formatter:
     def format_batch(self, batch: ConsumerBatch) -> Sequence[bytes] | None:
         """Return an entry for every record, if there is a way that is faster than one by one."""
         return None
-
-
-def formatter_for(class_name: str, options: Options, log: Callable[[str], None]) -> Formatter:
-    """Build the formatter that Kafka knows as `class_name`. `log` takes what it would log."""
-    builders: dict[str, Callable[[], Formatter]] = {
-        "DefaultMessageFormatter": lambda: DefaultFormatter(options),
-        "NoOpMessageFormatter": NoOpFormatter,
-        "LoggingMessageFormatter": lambda: LoggingFormatter(options, log),
-        "OffsetsMessageFormatter": lambda: _internal().OffsetsFormatter(),
-        "GroupMetadataMessageFormatter": lambda: _internal().GroupMetadataFormatter(),
-        "TransactionLogMessageFormatter": lambda: _internal().TransactionLogFormatter(),
-    }
-    return find_class("formatter", class_name, builders, _PACKAGES)()
-
-
-def _internal() -> ModuleType:
-    from kcli.formats.formatters import internal  # Few runs need its record formats.
-
-    return internal
 
 
 class DefaultFormatter(Formatter):

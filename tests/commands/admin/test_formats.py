@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kcli.commands.framework.options import read_settings_file
+from kcli.commands.connecting.client_files import read_settings_file
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.formats import partition_files
