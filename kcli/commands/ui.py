@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kcli.client.types import Address
+from kcli.cluster.discovery import connection_to
 from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.health import probes
 from kcli.commands.connecting.cluster_choice import choose_cluster, connection_options
 from kcli.commands.framework.checks import not_with
 from kcli.commands.framework.parsing import flag, tool
@@ -65,9 +68,6 @@ def _target(path: str | None) -> "ViewTarget":
 
 def _default_cluster_at(addresses: str) -> ClusterFolder | None:
     """Another Kafka may have the port of a local cluster, so only the cluster's id can tell."""
-    from kcli.client.types import Address
-    from kcli.cluster.discovery import connection_to
-    from kcli.cluster.health import probes
 
     def parse(text: str) -> set[Address]:
         return {Address.parse(a.replace("localhost", "127.0.0.1")) for a in text.split(",") if a}

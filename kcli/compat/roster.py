@@ -12,7 +12,7 @@ from kcli.config.node import NodeConfig
 from kcli.config.properties import format_properties, parse_properties
 
 
-class Member(NamedTuple):
+class RosterEntry(NamedTuple):
     pid: int
     node_id: int | None
     roles: list[str]
@@ -42,17 +42,17 @@ class Roster:
             finally:
                 entry.unlink(missing_ok=True)
 
-    def members(self) -> list[Member]:
+    def members(self) -> list[RosterEntry]:
         """Return the nodes that are alive, and forget the others."""
         entries = sorted(self._folder.glob(f"{self._kind}-[0-9]*"))
         return [member for entry in entries if (member := _read_if_alive(entry))]
 
 
-def _read_if_alive(entry: Path) -> Member | None:
+def _read_if_alive(entry: Path) -> RosterEntry | None:
     with contextlib.suppress(FileNotFoundError):
         if is_locked(entry):
             values = parse_properties(entry.read_text())
             node_id = int(values["node.id"]) if values["node.id"] else None
-            return Member(int(entry.name.rpartition("-")[2]), node_id, values["roles"].split())
+            return RosterEntry(int(entry.name.rpartition("-")[2]), node_id, values["roles"].split())
         entry.unlink()
     return None

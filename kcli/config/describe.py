@@ -15,17 +15,17 @@ _TYPES = ("unknown", "boolean", "string", "int", "short", "long", "double", "lis
 _BROKER_SETTINGS = NodeConfig.declared | BROKER_SYNONYMS
 
 
-class Synonym(NamedTuple):
+class ConfigSynonym(NamedTuple):
     name: str
     value: str | None
     source: int
 
 
-class Entry(NamedTuple):
+class ConfigEntry(NamedTuple):
     name: str
     value: str | None
     source: int
-    synonyms: list[Synonym]
+    synonyms: list[ConfigSynonym]
     type_code: int
     documentation: str | None
     read_only: bool = False
@@ -37,7 +37,7 @@ def describe_topic(
     broker: Mapping[str, str],
     cluster: Mapping[str, str],
     node: NodeConfig,
-) -> list[Entry]:
+) -> list[ConfigEntry]:
     """Describe every config of a topic. `broker` and `cluster` are the dynamic broker settings."""
     config = resolve_topic_config(overrides, broker, cluster, node.given)
     entries = []
@@ -45,7 +45,7 @@ def describe_topic(
         value = _text(getattr(config, setting.attribute))
         synonyms = _synonyms(SYNONYMS[name][0], broker, cluster, node) if name in SYNONYMS else []
         if name in overrides:
-            synonyms.insert(0, Synonym(name, value, DYNAMIC_TOPIC))
+            synonyms.insert(0, ConfigSynonym(name, value, DYNAMIC_TOPIC))
         if name in overrides or not name.startswith("internal."):
             entries.append(_entry(setting, value, synonyms))
     return entries
@@ -53,7 +53,7 @@ def describe_topic(
 
 def describe_broker(
     broker: Mapping[str, str], cluster: Mapping[str, str], node: NodeConfig
-) -> list[Entry]:
+) -> list[ConfigEntry]:
     """Describe the settings that kcli knows, and any other that the node's file has."""
     values = {**node.given, **cluster, **broker}
     # A throttle in the node's file has no effect, and was never checked.
@@ -64,15 +64,15 @@ def describe_broker(
         synonyms = _synonyms(name, broker, cluster, node)
         if name in ("node.id", "broker.id") and node.node_id is not None:
             value = node.node_id
-            synonyms = [Synonym(name, str(value), STATIC_BROKER)]
+            synonyms = [ConfigSynonym(name, str(value), STATIC_BROKER)]
         entries.append(_entry(setting, _text(value), synonyms, read_only=name not in DYNAMIC))
     return entries + [_unused(name, node) for name in node.given if name not in settings]
 
 
-def describe_cluster_defaults(cluster: Mapping[str, str]) -> list[Entry]:
+def describe_cluster_defaults(cluster: Mapping[str, str]) -> list[ConfigEntry]:
     """Describe the dynamic defaults of all brokers: the broker resource with an empty name."""
     return [
-        _entry(DYNAMIC[name], value, [Synonym(name, value, DYNAMIC_DEFAULT_BROKER)])
+        _entry(DYNAMIC[name], value, [ConfigSynonym(name, value, DYNAMIC_DEFAULT_BROKER)])
         for name, value in cluster.items()
         if name in DYNAMIC
     ]
@@ -80,7 +80,7 @@ def describe_cluster_defaults(cluster: Mapping[str, str]) -> list[Entry]:
 
 def _synonyms(
     name: str, broker: Mapping[str, str], cluster: Mapping[str, str], node: NodeConfig
-) -> list[Synonym]:
+) -> list[ConfigSynonym]:
     names = SYNONYMS[TOPIC_NAMES[name]] if name in TOPIC_NAMES else (name,)
     defaults = {n: _text(_BROKER_SETTINGS[n].default) for n in names if n in _BROKER_SETTINGS}
     layers: dict[int, Mapping[str, str | None]] = {
@@ -90,7 +90,7 @@ def _synonyms(
         DEFAULT: defaults,
     }
     found = [
-        Synonym(each, layer[each], source)
+        ConfigSynonym(each, layer[each], source)
         for source, layer in layers.items()
         for each in names
         if layer.get(each) is not None
@@ -102,21 +102,23 @@ def _synonyms(
 
 
 def _entry(
-    setting: Setting[Any], value: str | None, synonyms: list[Synonym], read_only: bool = False
-) -> Entry:
+    setting: Setting[Any], value: str | None, synonyms: list[ConfigSynonym], read_only: bool = False
+) -> ConfigEntry:
     source = synonyms[0].source if synonyms else DEFAULT
     type_code = _TYPES.index(setting.type)
-    return Entry(setting.name, value, source, synonyms, type_code, setting.help, read_only)
+    return ConfigEntry(setting.name, value, source, synonyms, type_code, setting.help, read_only)
 
 
-def _unused(name: str, node: NodeConfig) -> Entry:
+def _unused(name: str, node: NodeConfig) -> ConfigEntry:
     from kcli.config.kafka_names import UNUSED_NAMES
 
     # As in Kafka, a name that we do not know may hold a secret.
     secret = name not in UNUSED_NAMES or name.startswith(("ssl.", "sasl.", "delegation.token."))
     value = None if secret else node.given[name]
-    synonyms = [Synonym(name, value, STATIC_BROKER)]
-    return Entry(name, value, STATIC_BROKER, synonyms, 0, None, read_only=True, sensitive=secret)
+    synonyms = [ConfigSynonym(name, value, STATIC_BROKER)]
+    return ConfigEntry(
+        name, value, STATIC_BROKER, synonyms, 0, None, read_only=True, sensitive=secret
+    )
 
 
 def _text(value: object) -> str | None:

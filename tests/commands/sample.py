@@ -11,7 +11,7 @@ from kcli.commands.framework import checks
 from kcli.commands.framework.exits import run
 from kcli.commands.framework.options import KeyValue, output_option
 from kcli.commands.framework.parsing import flag, toolbox
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
 from kcli_storage.errors import DirectoryError
@@ -102,7 +102,7 @@ def report(how, out):
 @command.command()
 @flag("--seconds", type=float)
 def work(seconds):
-    with Progress("Sending [b]", total=10, unit="records") as progress:
+    with ProgressBar("Sending [b]", total=10, unit="records") as progress:
         for _ in range(10 if seconds else 0):
             time.sleep(seconds / 10)
             progress.advance()

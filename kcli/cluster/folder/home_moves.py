@@ -7,7 +7,7 @@ from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.cluster_folder import MANIFEST
 from kcli.cluster.folder.files import replace_text
 from kcli.cluster.folder.manifest import Place
-from kcli.cluster.folder.moves import Move, is_formatted
+from kcli.cluster.folder.moves import FolderMove, is_formatted
 from kcli.cluster.folder.nodes import Values, edited, named_folders, with_folders
 from kcli.common.errors import ConfigError
 from kcli.common.files import locked_folder
@@ -27,7 +27,7 @@ def containing(file: Path) -> Path | None:
 
 def settle(home: Path, *more_files: Path) -> None:
     """Correct the paths in a home's files, and give a copy's clusters ids of their own."""
-    if Move(home, _recorded(home), _MARKER).is_settled:
+    if FolderMove(home, _recorded(home), _MARKER).is_settled:
         return
 
     def save(place: Place) -> None:
@@ -36,7 +36,7 @@ def settle(home: Path, *more_files: Path) -> None:
     with locked_folder(home):
         written = _node_files(home, more_files)
         named = [path for values in written.values() for path in named_folders(values, home)]
-        move = Move(home, _recorded(home) or _first_place(home, named), _MARKER)
+        move = FolderMove(home, _recorded(home) or _first_place(home, named), _MARKER)
         if move.is_settled:
             return
 

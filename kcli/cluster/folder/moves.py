@@ -14,7 +14,7 @@ from kcli_storage.directory.identity import LOCK_FILE, META_FILE, read_identity,
 from kcli_storage.errors import StorageError
 
 
-class Move:
+class FolderMove:
     """A folder, against the place that it has on record, if it has one.
 
     `marker` is a file by which another folder of its kind is known.

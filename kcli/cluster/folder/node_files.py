@@ -7,7 +7,7 @@ from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.cluster_folder import MANIFEST, NODE_FILE, ClusterFolder
 from kcli.cluster.folder.files import is_same
 from kcli.cluster.folder.manifest import Place
-from kcli.cluster.folder.moves import Move, is_formatted
+from kcli.cluster.folder.moves import FolderMove, is_formatted
 from kcli.cluster.folder.nodes import (
     CONTROLLER_KEYS,
     ID_KEYS,
@@ -26,8 +26,8 @@ from kcli.config.properties import parse_properties, read_properties
 _PARTITION = re.compile(r".+-[0-9]+")
 
 
-def move_of(folder: ClusterFolder) -> Move:
-    return Move(folder.path, folder.manifest().place, MANIFEST)
+def move_of(folder: ClusterFolder) -> FolderMove:
+    return FolderMove(folder.path, folder.manifest().place, MANIFEST)
 
 
 def former_place(folder: ClusterFolder) -> Place:
@@ -46,7 +46,7 @@ def read_nodes(folder: ClusterFolder) -> Plan:
     manifest, node_ids = folder.manifest(), folder.node_ids()
     if not folder.is_ours():
         return {}
-    move = Move(folder.path, manifest.place, MANIFEST)
+    move = FolderMove(folder.path, manifest.place, MANIFEST)
     made = {int(match[1]) for name in manifest.made if (match := NODE_FILE.fullmatch(name))}
     for node_id in sorted((made & manifest.locks.keys()) - set(node_ids)):
         data = folder.path / (move.own_name(lock := manifest.locks[node_id]) or lock)

@@ -126,7 +126,7 @@ def start(
     started = start(folder, options, lambda: [signal.signal(n, signal.SIG_IGN) for n in INTERRUPTS])
 
     from kcli.cluster.health.status import status
-    from kcli.commands.cluster.cluster_views import show_started
+    from kcli.commands.cluster.views import show_started
 
     if started.original:
         note(f"This is a copy of the cluster that ran in {started.original}, so it has a new id.")
@@ -189,7 +189,7 @@ def status(folder: ClusterFolder, out: Renderer) -> None:
     The exit status is 0 only if every node is running.
     """
     from kcli.cluster.health.status import status
-    from kcli.commands.cluster.cluster_views import show_status
+    from kcli.commands.cluster.views import show_status
 
     found = status(folder)
     show_status(out, found)
@@ -262,7 +262,7 @@ def run(
     is unset. The cluster ends with the command, whose exit status becomes this one's.
     """
     from kcli.cluster.planning.plan import StartOptions
-    from kcli.commands.cluster.cluster_run import run_with_cluster
+    from kcli.commands.cluster.run import run_with_cluster
 
     if not words:
         raise click.UsageError("give a command to run, after --.")

@@ -14,7 +14,7 @@ from kcli.commands.console.handover import Handover, output_is_pipe
 from kcli.commands.console.silence import Silence
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.framework.streams import STDOUT, reader_has_left, write_some
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import warn
 from kcli.commands.output.terminal import printable_lines
 from kcli.common.errors import KcliError
@@ -54,7 +54,7 @@ class Printing:
         A `reading` chooses among the records, and may have an end.
         """
         self._reading = reading
-        bar = Progress("Reading", total=limit, unit="records", enabled=not os.isatty(STDOUT))
+        bar = ProgressBar("Reading", total=limit, unit="records", enabled=not os.isatty(STDOUT))
         try:
             with bar, contextlib.suppress(BrokenPipeError):
                 while self.count != limit and (batches := self._next_batches(limit, silence)):

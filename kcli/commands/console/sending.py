@@ -16,7 +16,7 @@ from kcli.commands.console.placing import Room
 from kcli.commands.framework import standard_input
 from kcli.commands.framework.exits import report_error
 from kcli.commands.framework.stopping import WRAP_UP_S, Stop
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import note
 from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX
@@ -211,7 +211,7 @@ class Sending:
         source = sys.stdin.fileno()
         typed = os.isatty(source)
         _widen_pipe(source)
-        with Progress("Sending", total=_size_of(source), unit="bytes", enabled=not typed) as bar:
+        with ProgressBar("Sending", total=_size_of(source), unit="bytes", enabled=not typed) as bar:
             while True:
                 if typed:
                     _prompt(">")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kcli.client.admin import AdminClient
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError, did_you_mean
+from kcli.common.regex import compile_re2
 
 
 class GroupPattern(NamedTuple):
@@ -14,8 +15,6 @@ class GroupPattern(NamedTuple):
 
 
 def parse_group_pattern(text: str) -> GroupPattern:
-    from kcli.common.regex import compile_re2
-
     try:
         return GroupPattern(text, compile_re2(text))
     except ValueError as error:

@@ -35,6 +35,7 @@ from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.groups.choice import GroupChoice, parse_group_pattern
 from kcli.commands.output.render import Renderer
 from kcli.common.errors import KcliError
+from kcli.common.regex import compile_re2
 from kcli.config.settings import LONG_MAX
 
 ACTIONS = (
@@ -334,8 +335,6 @@ def _choices(name: str, text: str | None, known: Sequence[str]) -> set[str] | No
 
 
 def _validate_regex(out: Renderer, regex: str) -> None:
-    from kcli.common.regex import compile_re2
-
     try:
         compile_re2(regex)
     except ValueError as error:

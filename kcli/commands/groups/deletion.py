@@ -3,7 +3,7 @@
 from kcli.client.admin import AdminClient
 from kcli.client.admin.groups import nearest_group_hint
 from kcli.commands.output.columns import Column, aligned
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer
 from kcli.commands.output.terminal import Table
 from kcli.operations.groups.history import forget_resets
@@ -15,7 +15,7 @@ _COLUMNS = (Column("TOPIC", 15, grows=True), Column("PARTITION", 10), Column("ST
 
 def delete_groups(admin: AdminClient, out: Renderer, groups: list[str]) -> list[KafkaError]:
     deleted, failures = [], []
-    with Progress("Deleting", total=len(groups), unit="groups") as progress:
+    with ProgressBar("Deleting", total=len(groups), unit="groups") as progress:
         for group in groups:
             try:
                 admin.groups.delete(group)

@@ -13,7 +13,7 @@ from kcli.client.types import name_some
 from kcli.commands.framework.options import merge_selection
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.output.columns import Column, aligned
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer, jsonable, note
 from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
@@ -70,7 +70,7 @@ def wait_for_lag(
         is_unsure = group.state in REBALANCING and not selection
         return group.lag is None or group.lag > most or is_unsure
 
-    with Progress("Catching up", unit="records") as progress:
+    with ProgressBar("Catching up", unit="records") as progress:
         while True:
             found = [meter.measure() for meter in meters]
             behind = list(filter(is_behind, found))

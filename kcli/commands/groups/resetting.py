@@ -12,7 +12,7 @@ from kcli.commands.framework.options import merge_selection
 from kcli.commands.groups import reset_views as views
 from kcli.commands.groups.choice import GroupChoice
 from kcli.commands.groups.reset_strategies import fit_file, request_of, strategy_of
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer, note
 from kcli.common.errors import KcliError
 from kcli.operations.groups import resets, undo
@@ -140,7 +140,7 @@ def _require_few_skipped(plan: list[GroupReset], most: int | None) -> None:
 def _execute(run: ResetRun, plan: list[GroupReset], failures: list[KcliError]) -> list[GroupReset]:
     """Return the part of the plan that was carried out. The first failure ends it."""
     done: list[GroupReset] = []
-    with Progress("Resetting", total=len(plan), unit="groups") as progress:
+    with ProgressBar("Resetting", total=len(plan), unit="groups") as progress:
         try:
             for group in run.execute(plan):
                 done.append(group)

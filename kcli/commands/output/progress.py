@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 PATIENCE_S = 0.5
 
 
-class Progress:
+class ProgressBar:
     """Counts work on standard error, and leaves nothing behind. It is cheap while it is hidden.
 
-        with Progress("Sending", total=size, unit="bytes") as progress:
+        with ProgressBar("Sending", total=size, unit="bytes") as progress:
             progress.advance(len(block))
 
     With no `total` it shows a count. Pass `enabled=False` if data goes to the same terminal.

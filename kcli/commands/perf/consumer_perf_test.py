@@ -14,7 +14,7 @@ from kcli.commands.framework.options import NAME, KeyValue, Parsed, output_optio
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.output.render import Renderer, warn
-from kcli.commands.perf.perf_reports import MEGABYTE, metric_lines, per_second
+from kcli.commands.perf.reports import MEGABYTE, metric_lines, per_second
 from kcli.config.settings import LONG_MAX
 from kcli.formats.formatters.date_patterns import date_formatter
 from kcli.formats.topic_patterns import topic_matcher
@@ -27,7 +27,7 @@ _COLUMNS = (
 _POLL_S = 0.1
 
 
-class Totals(NamedTuple):
+class ConsumerTotals(NamedTuple):
     """What has been read by a time, and how much of the time until then had no partitions."""
 
     at: float
@@ -52,7 +52,7 @@ class Figures(NamedTuple):
         return ", ".join(f"{x:.4f}" if isinstance(x, float) else str(x) for x in self)
 
 
-def _figures(start: Totals, end: Totals) -> Figures:
+def _figures(start: ConsumerTotals, end: ConsumerTotals) -> Figures:
     seconds, rebalance_s = end.at - start.at, end.rebalance_s - start.rebalance_s
     mb, records = (end.bytes - start.bytes) / MEGABYTE, end.records - start.records
     fetch_s = max(0, seconds - rebalance_s)
@@ -156,7 +156,7 @@ def command(
     tune_for_bulk()
     consumer = Consumer(properties)
     with Stop(consumer.wakeup) as stop:
-        start = end = last = Totals(time.time())
+        start = end = last = ConsumerTotals(time.time())
         intervals = []
         with consumer:
             consumer.subscribe(topic or (), pattern=matches)
@@ -179,8 +179,8 @@ def command(
 
 
 def _read(
-    consumer: Consumer, totals: Totals, wanted: int, timeout_ms: int, stop: Stop
-) -> Iterator[Totals]:
+    consumer: Consumer, totals: ConsumerTotals, wanted: int, timeout_ms: int, stop: Stop
+) -> Iterator[ConsumerTotals]:
     """Yield the totals after each poll."""
     heard_at = totals.at
     while totals.records < wanted and not stop.requested:
@@ -194,7 +194,7 @@ def _read(
         for batch in batches:
             records += len(batch)
             size += sum(len(r.key or b"") + len(r.value or b"") for r in batch.records())
-        totals = Totals(time.time(), records, size, rebalance_s)
+        totals = ConsumerTotals(time.time(), records, size, rebalance_s)
         yield totals
         if batches:
             heard_at = totals.at

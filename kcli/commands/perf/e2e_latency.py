@@ -15,10 +15,10 @@ from kcli.commands.framework.checks import idle_without
 from kcli.commands.framework.options import NAME, output_option, whole
 from kcli.commands.framework.parsing import Tool, flag
 from kcli.commands.output.render import Renderer
-from kcli.commands.perf.perf_reports import Latencies
+from kcli.commands.perf.payloads import letters
+from kcli.commands.perf.reports import Latencies
 from kcli.common.errors import KcliError
 from kcli.formats.formatters.numbers import double_text
-from kcli.formats.payloads import letters
 from kcli_storage.records.codec import Headers
 
 _POSITIONS = (

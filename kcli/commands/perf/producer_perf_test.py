@@ -14,12 +14,12 @@ from kcli.commands.framework.options import LONG, NAME, KeyValue, output_option,
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.output.render import Renderer
-from kcli.commands.perf.load_pacing import RATE
-from kcli.commands.perf.perf_reports import metric_lines
-from kcli.commands.perf.perf_sending import Load, Summary, Tally
+from kcli.commands.perf.pacing import RATE
+from kcli.commands.perf.payloads import Payloads, read_payloads
+from kcli.commands.perf.reports import metric_lines
+from kcli.commands.perf.sending import Load, Summary, Tally
 from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
-from kcli.formats.payloads import Payloads, read_payloads
 
 _TRANSACTION_MS = 3000
 

@@ -10,8 +10,8 @@ from kcli.commands.connecting.cluster_choice import client_properties, connectio
 from kcli.commands.framework.options import LONG, NAME, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
-from kcli.commands.perf.load_pacing import Throttle, Watcher
-from kcli.commands.perf.perf_reports import per_second
+from kcli.commands.perf.pacing import Throttle, Watcher
+from kcli.commands.perf.reports import per_second
 from kcli.commands.perf.verifiable_events import emit, json_only
 from kcli.common.errors import KcliError
 from kcli.config.settings import INT_MAX, LONG_MAX

@@ -18,7 +18,7 @@ from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
 from kcli.config.settings import LONG_MAX
 from kcli.formats.log_dump import decoders
-from kcli.formats.log_dump.entries import Choices, Dump, Entry
+from kcli.formats.log_dump.entries import Choices, Dump, DumpEntry
 
 _STRING = "StringDecoder"
 _CLASSES = ("--key-decoder-class", "--value-decoder-class")
@@ -117,7 +117,7 @@ def _choices(flags: dict[str, Any]) -> Choices:
     )
 
 
-def _until_failure(dump: Dump) -> Iterator[Entry]:
+def _until_failure(dump: Dump) -> Iterator[DumpEntry]:
     """A file that cannot be read does not stop the others, or hide what was read of it."""
     try:
         yield from dump.entries()
@@ -127,7 +127,7 @@ def _until_failure(dump: Dump) -> Iterator[Entry]:
         dump.problems.append(str(error).rstrip("."))
 
 
-def _print(out: Renderer, path: Path, entries: Iterator[Entry]) -> None:
+def _print(out: Renderer, path: Path, entries: Iterator[DumpEntry]) -> None:
     out.show(plain=[f"Dumping {path}"], tables=[Table([], [], title=str(path))], data=None)
     while page := list(islice(entries, _PAGE)):
         tables = (

@@ -9,7 +9,7 @@ from kcli.client.admin import AdminClient
 from kcli.client.admin.session import SETTLE_S
 from kcli.client.types import name_some
 from kcli.commands.output.columns import commas
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer, note, warn
 from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError
@@ -170,7 +170,7 @@ def _watch(admin: AdminClient, plan: Plan, wait_s: float) -> Status:
     deadline = time.monotonic() + wait_s
     settled_at = time.monotonic() + SETTLE_S / 2
     most_bytes = 0
-    with Progress("Copying replicas", unit="bytes") as progress:
+    with ProgressBar("Copying replicas", unit="bytes") as progress:
         while (status := moves.status(admin, plan)).states != {COMPLETED}:
             now = time.monotonic()
             if IN_PROGRESS in status.states:

@@ -29,7 +29,7 @@ from kcli.commands.framework.options import (
     whole,
 )
 from kcli.commands.framework.parsing import flag, tool
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer, note, warn
 from kcli.commands.output.terminal import Table
 from kcli.common.errors import KcliError
@@ -274,7 +274,7 @@ def _show_doomed(out: Renderer, topics: list[TopicDescription]) -> None:
 
 def _delete(admin: AdminClient, out: Renderer, topics: list[TopicDescription]) -> None:
     failures: dict[str, KafkaError] = {}
-    with Progress("Deleting", total=len(topics), unit="topics") as progress:
+    with ProgressBar("Deleting", total=len(topics), unit="topics") as progress:
         for start in range(0, len(topics), _DELETIONS_PER_REQUEST):
             batch = [topic.name for topic in topics[start : start + _DELETIONS_PER_REQUEST]]
             failures |= admin.topics.delete(batch)

@@ -12,7 +12,7 @@ from kcli.commands.framework.options import NAME, output_option, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import Stop
 from kcli.commands.framework.time_flags import check_order, strict_time_options
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer, note
 from kcli.commands.output.terminal import Table
 from kcli.common.errors import KcliError, did_you_mean
@@ -87,7 +87,7 @@ def command(
             try:
                 for name in (name for name in names if not stop.requested):
                     try:
-                        with Progress(f"Copying {name}", unit="offsets") as bar:
+                        with ProgressBar(f"Copying {name}", unit="offsets") as bar:
                             copied = copy.topic(
                                 name,
                                 to_topic=to_topic,

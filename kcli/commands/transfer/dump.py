@@ -11,7 +11,7 @@ from kcli.commands.framework.options import NAME, KeyValue, whole
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.streams import OutputError, require_output
 from kcli.commands.framework.time_flags import check_order, strict_time_options
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import note
 from kcli.config.settings import LONG_MAX
 from kcli.formats.formatters.filters import record_tests
@@ -72,7 +72,7 @@ def command(
     require_output()
     tune_for_bulk()
     try:
-        with Progress("Dumping", unit="offsets", enabled=not sys.stdout.isatty()) as bar:
+        with ProgressBar("Dumping", unit="offsets", enabled=not sys.stdout.isatty()) as bar:
             dumped = dump(
                 properties,
                 topics,

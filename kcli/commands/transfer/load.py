@@ -10,7 +10,7 @@ from kcli.commands.framework.exits import tune_for_bulk
 from kcli.commands.framework.options import NAME, output_option
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.standard_input import Rereadable
-from kcli.commands.output.progress import Progress
+from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer
 from kcli.commands.output.terminal import Table
 from kcli.operations.transfer.load import Loaded, load
@@ -38,7 +38,7 @@ def command(topic: str | None, append: bool, restamp: bool, no_groups: bool, out
         raise click.UsageError("give a dump on standard input, as in `kcli load < shop.jsonl`.")
     properties = client_properties({"client.id": "kcli-load"})
     tune_for_bulk()
-    with ExitStack() as stack, Progress("Loading", unit="records") as bar:
+    with ExitStack() as stack, ProgressBar("Loading", unit="records") as bar:
         results = load(
             properties,
             Rereadable(stack).blocks,

@@ -1,4 +1,4 @@
-"""Avro to plain JSON, from which `avro_input` makes the same datum.
+"""Avro to plain JSON, from which `encoder` makes the same datum.
 
 Bytes are a character each, as in Avro's own JSON, and a decimal is a string of digits. Other
 logical types stay as they are stored, so nothing is lost.

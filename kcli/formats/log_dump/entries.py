@@ -22,7 +22,7 @@ _CONTROLS = (
 )
 
 
-class Entry(NamedTuple):
+class DumpEntry(NamedTuple):
     """One with no `data` is only a remark among the lines."""
 
     lines: list[str]
@@ -48,8 +48,8 @@ class Dump:
         self.problems: list[str] = []
         self._path, self._choices = path, choices
 
-    def entries(self) -> Iterator[Entry]:
-        readers: dict[str, Callable[[], Iterator[Entry]]] = {
+    def entries(self) -> Iterator[DumpEntry]:
+        readers: dict[str, Callable[[], Iterator[DumpEntry]]] = {
             ".log": self._log,
             ".checkpoint": self._log,
             ".index": self._offset_index,
@@ -62,10 +62,10 @@ class Dump:
             raise KcliError(f"{self._path} is not a kind of file that can be dumped.", hint=hint)
         return readers[self._path.suffix]()
 
-    def _log(self) -> Iterator[Entry]:
+    def _log(self) -> Iterator[DumpEntry]:
         path, limit, end = self._path, self._choices.max_bytes, 0
         with path.open("rb") as file:
-            yield Entry(_log_heading(path))
+            yield DumpEntry(_log_heading(path))
             for batch in log_files.batches(file):
                 end = batch.position + batch.header.size
                 if limit is not None and end > limit:
@@ -73,9 +73,9 @@ class Dump:
                 yield self._batch(batch)
             if count := log_files.invalid_tail(file, end):
                 self.problems.append(f"its last {count} bytes, from byte {end}, are not a batch")
-                yield Entry([f"Found {count} invalid bytes at the end of {path.name}"])
+                yield DumpEntry([f"Found {count} invalid bytes at the end of {path.name}"])
 
-    def _batch(self, batch: Batch) -> Entry:
+    def _batch(self, batch: Batch) -> DumpEntry:
         header, data = batch.header, _batch_data(batch)
         if not data["valid"]:
             self.problems.append(f"the batch at offset {header.base_offset} fails its checksum")
@@ -90,9 +90,9 @@ class Dump:
                 self.problems.append(str(error))
             data["records"] = [self._record(header, record) for record in records]
             lines += (self._record_line(header, record) for record in data["records"])
-        return Entry(lines, data)
+        return DumpEntry(lines, data)
 
-    def _message(self, batch: Batch, data: dict[str, Any]) -> Entry:
+    def _message(self, batch: Batch, data: dict[str, Any]) -> DumpEntry:
         """A message of format 0 or 1, which tells its count and first offset only if unwrapped."""
         header, records = batch.header, []
         offsets: list[int] = []
@@ -108,7 +108,7 @@ class Dump:
         if self._choices.deep:
             data["records"] = records
         line = f"offset: {header.last_offset} {_envelope_words(header, data)}"
-        return Entry([line, *(self._record_line(header, record) for record in records)], data)
+        return DumpEntry([line, *(self._record_line(header, record) for record in records)], data)
 
     def _record(self, header: BatchHeader, record: Record) -> dict[str, Any]:
         offset, timestamp, key, value, headers = record
@@ -152,9 +152,9 @@ class Dump:
         words += (f"{labels[f]}: {record[f]}" for f in labels if record.get(f) is not None)
         return " ".join(["|", *words]) if words else ""
 
-    def _offset_index(self) -> Iterator[Entry]:
+    def _offset_index(self) -> Iterator[DumpEntry]:
         if not (index := log_files.offset_index(self._path)):
-            yield Entry([f"{self._path} is empty."])
+            yield DumpEntry([f"{self._path} is empty."])
             return
         if self._choices.sanity_only:
             yield from self._sanity(index)
@@ -167,9 +167,9 @@ class Dump:
                     self._check_entry(offset, found)
                 if not self._choices.verify_only:
                     line = f"offset: {offset} position: {position}"
-                    yield Entry([line], {"offset": offset, "position": position})
+                    yield DumpEntry([line], {"offset": offset, "position": position})
 
-    def _time_index(self) -> Iterator[Entry]:
+    def _time_index(self) -> Iterator[DumpEntry]:
         index = log_files.time_index(self._path)
         if self._choices.sanity_only:
             yield from self._sanity(index)
@@ -182,7 +182,7 @@ class Dump:
                     self._check_entry(offset, log_files.batch_with(log, offsets, offset), timestamp)
                 if not self._choices.verify_only:
                     line = f"timestamp: {timestamp} offset: {offset}"
-                    yield Entry([line], {"timestamp_ms": timestamp, "offset": offset})
+                    yield DumpEntry([line], {"timestamp_ms": timestamp, "offset": offset})
 
     def _check_entry(self, offset: int, found: BatchHeader | None, time: int | None = None) -> None:
         entry, limit = f"the entry for offset {offset}", self._choices.max_batch_bytes
@@ -200,17 +200,17 @@ class Dump:
         if any(list(column) != sorted(column) for column in zip(*index, strict=True)):
             self.problems.append("its entries are out of order")
 
-    def _sanity(self, index: list[tuple[int, int]]) -> Iterator[Entry]:
+    def _sanity(self, index: list[tuple[int, int]]) -> Iterator[DumpEntry]:
         self._check_order(index)
         if not self.problems:
-            yield Entry([f"{self._path} passed sanity check."])
+            yield DumpEntry([f"{self._path} passed sanity check."])
 
-    def _aborted(self) -> Iterator[Entry]:
+    def _aborted(self) -> Iterator[DumpEntry]:
         form = "version: {} producerId: {} firstOffset: {} lastOffset: {} lastStableOffset: {}"
         for aborted in log_files.aborted_transactions(self._path):
-            yield Entry([form.format(*aborted)], aborted._asdict())
+            yield DumpEntry([form.format(*aborted)], aborted._asdict())
 
-    def _producers(self) -> Iterator[Entry]:
+    def _producers(self) -> Iterator[DumpEntry]:
         for p in log_files.producers(self._path):
             start = p.transaction_start_offset if p.transaction_start_offset >= 0 else None
             line = (
@@ -224,7 +224,7 @@ class Dump:
                     f" lastSequence: {p.last_sequence} lastOffset: {p.last_offset}"
                     f" offsetDelta: {p.offset_delta} timestamp: {p.timestamp_ms}"
                 )
-            yield Entry([line], p._asdict() | {"transaction_start_offset": start})
+            yield DumpEntry([line], p._asdict() | {"transaction_start_offset": start})
 
 
 def _log_heading(path: Path) -> list[str]:

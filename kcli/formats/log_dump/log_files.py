@@ -42,7 +42,7 @@ class Aborted(NamedTuple):
     last_stable_offset: int
 
 
-class Producer(NamedTuple):
+class ProducerSnapshotEntry(NamedTuple):
     producer_id: int
     producer_epoch: int
     last_sequence: int
@@ -119,11 +119,13 @@ def aborted_transactions(path: Path) -> list[Aborted]:
     return [Aborted(*entry) for entry in _unpack(path, path.read_bytes(), _ABORTED)]
 
 
-def producers(path: Path) -> list[Producer]:
+def producers(path: Path) -> list[ProducerSnapshotEntry]:
     data = path.read_bytes()
     if len(data) < _SNAPSHOT.size or _SNAPSHOT.unpack_from(data)[:2] != (1, crc32c(data[6:])):
         raise KcliError(f"{path} is damaged, or is not a snapshot of producers.")
-    return [Producer(*entry) for entry in _unpack(path, data[_SNAPSHOT.size :], _PRODUCER)]
+    return [
+        ProducerSnapshotEntry(*entry) for entry in _unpack(path, data[_SNAPSHOT.size :], _PRODUCER)
+    ]
 
 
 def _entries(path: Path, layout: struct.Struct, offset_field: int) -> Iterator[tuple[int, ...]]:

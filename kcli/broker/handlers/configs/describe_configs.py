@@ -1,6 +1,11 @@
 from kcli.broker.requests.api import RequestContext, api
 from kcli.broker.requests.rights import DESCRIBE_CONFIGS, config_rights
-from kcli.config.describe import Entry, describe_broker, describe_cluster_defaults, describe_topic
+from kcli.config.describe import (
+    ConfigEntry,
+    describe_broker,
+    describe_cluster_defaults,
+    describe_topic,
+)
 from kcli.config.settings import quote
 from kcli.metadata.names import name_fault
 from kcli.metadata.records import Resource
@@ -54,7 +59,7 @@ def handle(ctx: RequestContext, request: DescribeConfigsRequest) -> DescribeConf
     return response
 
 
-def _entries(ctx: RequestContext, kind: int, name: str) -> list[Entry]:
+def _entries(ctx: RequestContext, kind: int, name: str) -> list[ConfigEntry]:
     broker = ctx.broker
     own, cluster = broker.replicas.settings.dynamic()
     if kind == Resource.TOPIC:
@@ -76,7 +81,7 @@ def _entries(ctx: RequestContext, kind: int, name: str) -> list[Entry]:
     )
 
 
-def _to_wire(entry: Entry, request: DescribeConfigsRequest) -> DescribeConfigsResourceResult:
+def _to_wire(entry: ConfigEntry, request: DescribeConfigsRequest) -> DescribeConfigsResourceResult:
     return DescribeConfigsResourceResult(
         name=entry.name,
         value=entry.value,

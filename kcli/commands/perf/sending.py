@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from kcli.client.producer import BulkDelivery, Producer
 from kcli.commands.framework.stopping import Stop
-from kcli.commands.perf.load_pacing import Throttle, Watcher
-from kcli.commands.perf.perf_reports import MEGABYTE, Latencies, Latency, per_second
+from kcli.commands.perf.pacing import Throttle, Watcher
+from kcli.commands.perf.payloads import Payloads
+from kcli.commands.perf.reports import MEGABYTE, Latencies, Latency, per_second
 from kcli.common.errors import KcliError
-from kcli.formats.payloads import Payloads
 
 _RUN_BYTES = 128 * 1024
 _RUN_RECORDS = 2000
