@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 from kcli.client.cluster_check import ClusterCheck
 from kcli.client.errors import ClientWarning
-from kcli.client.security.settings import SecuritySettings
 from kcli.client.throttling import Throttling
 from kcli.client.types import Address
 from kcli.common.errors import ConfigError
-from kcli.config.settings import int32, int64, string, strings, unknown_name
+from kcli.config.settings import Settings, int32, int64, password, string, strings, unknown_name
 
 if TYPE_CHECKING:
     from kcli.client.security.sasl import Login
@@ -19,9 +18,10 @@ if TYPE_CHECKING:
 
 # A handshake takes more round trips, and a secured cluster is seldom near.
 _SECURED_SETUP_TIMEOUT_MS = 10_000
+_STORES = ("PKCS12", "PEM", "JKS")
 
 
-class ClientSettings(SecuritySettings):
+class ClientSettings(Settings):
     noun = "client property"
     # A producer's id and a consumer's offsets would lose records in any cluster but their own.
     keeps_first_cluster = True
@@ -59,6 +59,48 @@ class ClientSettings(SecuritySettings):
     receive_buffer_bytes = int32(
         "receive.buffer.bytes", -1, "The socket's receive buffer; -1 for the system's.", minimum=-1
     )
+    security_protocol = string(
+        "security.protocol",
+        "PLAINTEXT",
+        "How to talk to brokers.",
+        choices=("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+        any_case=True,
+    )
+    sasl_mechanism = string("sasl.mechanism", "GSSAPI", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.")
+    sasl_jaas_config = password("sasl.jaas.config", "A login module, with a username and password.")
+    ssl_truststore_location = string(
+        "ssl.truststore.location", "", "A file of the certificates to trust."
+    )
+    ssl_truststore_password = password("ssl.truststore.password", "Its password.")
+    ssl_truststore_type = string(
+        "ssl.truststore.type",
+        "",
+        "The file's content overrules it.",
+        choices=_STORES,
+        any_case=True,
+    )
+    ssl_truststore_certificates = password(
+        "ssl.truststore.certificates", "Those certificates, as PEM."
+    )
+    ssl_keystore_location = string(
+        "ssl.keystore.location", "", "A file of our key and certificates."
+    )
+    ssl_keystore_password = password("ssl.keystore.password", "Its password.")
+    ssl_keystore_type = string(
+        "ssl.keystore.type", "", "The file's content overrules it.", choices=_STORES, any_case=True
+    )
+    ssl_key = password("ssl.keystore.key", "Our private key, as PEM.")
+    ssl_key_chain = password("ssl.keystore.certificate.chain", "Our certificates, as PEM.")
+    ssl_key_password = password("ssl.key.password", "The password of the private key.")
+    ssl_endpoint_identification = string(
+        "ssl.endpoint.identification.algorithm",
+        "https",
+        "Empty, to take a trusted certificate whatever host it names.",
+        choices=("https", ""),
+        any_case=True,
+    )
+    ssl_protocol = string("ssl.protocol", "TLSv1.3", "The newest version of TLS to use.")
+    ssl_enabled_protocols = strings("ssl.enabled.protocols", (), "The versions of TLS to allow.")
 
     def __init__(self, values: Mapping[str, object] | None = None) -> None:
         """Raises `ConfigError`. Java's properties that do nothing here get one `ClientWarning`."""

@@ -12,10 +12,6 @@ from kcli.client.consumer.commit_requests import OnCommit
 from kcli.client.consumer.commits import Commits
 from kcli.client.consumer.cursor import FetchCursor
 from kcli.client.consumer.fetcher import Fetcher
-from kcli.client.consumer.group.classic import ClassicMembership
-from kcli.client.consumer.group.membership import GroupMembership
-from kcli.client.consumer.group.rebalance import RebalanceHook, RebalanceListener, Rebalancer
-from kcli.client.consumer.group.subscription import TopicSubscription
 from kcli.client.consumer.positions import Positions
 from kcli.client.consumer.settings import ConsumerSettings
 from kcli.client.errors import DeserializationError
@@ -30,7 +26,10 @@ from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import KafkaError
 
-if TYPE_CHECKING:  # What few use is imported when it is asked for.
+if TYPE_CHECKING:  # Groups and plugins are imported when they are asked for.
+    from kcli.client.consumer.group.membership import GroupMembership
+    from kcli.client.consumer.group.rebalance import RebalanceHook, Rebalancer
+    from kcli.client.consumer.group.subscription import TopicSubscription
     from kcli.client.consumer.plugins import ConsumerPlugins
     from kcli.client.hooks import Deserializer
 
@@ -83,9 +82,9 @@ class Consumer(Generic[K, V]):
         topics: Iterable[str] = (),
         *,
         pattern: str | re.Pattern[str] | Callable[[str], object] | None = None,
-        on_assign: RebalanceHook | None = None,
-        on_revoke: RebalanceHook | None = None,
-        on_lost: RebalanceHook | None = None,
+        on_assign: "RebalanceHook | None" = None,
+        on_revoke: "RebalanceHook | None" = None,
+        on_lost: "RebalanceHook | None" = None,
     ) -> None:
         """Share topics with our group, in place of what we read before.
 
@@ -93,6 +92,9 @@ class Consumer(Generic[K, V]):
         Polls give the hooks the partitions that come, that are about to go, and that have gone
         without notice. `on_lost` defaults to `on_revoke`.
         """
+        from kcli.client.consumer.group.rebalance import RebalanceListener, Rebalancer
+        from kcli.client.consumer.group.subscription import TopicSubscription
+
         self._settings.group("Subscribing")
         names = tuple(sorted(listed(topics)))
         if bool(names) == (pattern is not None):
@@ -321,12 +323,16 @@ class Consumer(Generic[K, V]):
             )
         return self._fetcher
 
-    def _join(self, subscription: TopicSubscription) -> GroupMembership:
-        kind: type[GroupMembership] = ClassicMembership
+    def _join(self, subscription: "TopicSubscription") -> "GroupMembership":
+        kind: type[GroupMembership]
         if self._settings.server_assigns:
             from kcli.client.consumer.group.server_assigned import ServerAssignedMembership
 
             kind = ServerAssignedMembership
+        else:
+            from kcli.client.consumer.group.classic import ClassicMembership
+
+            kind = ClassicMembership
         membership = kind(self._settings, subscription, self._brokers.twin(), self._wakeup.wake)
         membership.start()
         return membership

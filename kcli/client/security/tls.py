@@ -4,10 +4,9 @@ import contextlib
 import socket
 import ssl
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from kcli.client.errors import SecurityError
-from kcli.client.security.settings import SecuritySettings
 from kcli.client.types import Address
 from kcli.common.errors import ConfigError
 from kcli.security import key_stores
@@ -17,10 +16,26 @@ _VERSIONS = {"TLSv1.2": ssl.TLSVersion.TLSv1_2, "TLSv1.3": ssl.TLSVersion.TLSv1_
 _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes, for a host name and for an IP address.
 
 
+class TlsSettings(Protocol):
+    """The `ssl.*` properties of `ClientSettings`."""
+
+    ssl_enabled_protocols: tuple[str, ...]
+    ssl_endpoint_identification: str
+    ssl_key: str
+    ssl_key_chain: str
+    ssl_key_password: str
+    ssl_keystore_location: str
+    ssl_keystore_password: str
+    ssl_protocol: str
+    ssl_truststore_certificates: str
+    ssl_truststore_location: str
+    ssl_truststore_password: str
+
+
 class Tls:
     """What a client trusts, and who it is. Raises ConfigError."""
 
-    def __init__(self, settings: SecuritySettings) -> None:
+    def __init__(self, settings: TlsSettings) -> None:
         self._context = context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = bool(settings.ssl_endpoint_identification)
         # As in Java, any certificate in the trust store is trusted, not only a root.
@@ -117,7 +132,7 @@ class TlsSocket:
         return SecurityError(f"TLS with the broker at {self._address} failed: {cause}.", hint=hint)
 
 
-def _versions(settings: SecuritySettings) -> tuple[ssl.TLSVersion, ssl.TLSVersion]:
+def _versions(settings: TlsSettings) -> tuple[ssl.TLSVersion, ssl.TLSVersion]:
     newest = _VERSIONS.get(settings.ssl_protocol, ssl.TLSVersion.TLSv1_3)
     enabled = settings.ssl_enabled_protocols or _VERSIONS
     usable = [
@@ -128,7 +143,7 @@ def _versions(settings: SecuritySettings) -> tuple[ssl.TLSVersion, ssl.TLSVersio
     return min(usable), max(usable)
 
 
-def _trusted(settings: SecuritySettings) -> str | None:
+def _trusted(settings: TlsSettings) -> str | None:
     path, inline = settings.ssl_truststore_location, settings.ssl_truststore_certificates
     if path and inline:
         raise ConfigError(
@@ -139,7 +154,7 @@ def _trusted(settings: SecuritySettings) -> str | None:
     return key_stores.read_certificates(path, settings.ssl_truststore_password) if path else None
 
 
-def _identity(settings: SecuritySettings) -> key_stores.Identity | None:
+def _identity(settings: TlsSettings) -> key_stores.Identity | None:
     path, key, chain = settings.ssl_keystore_location, settings.ssl_key, settings.ssl_key_chain
     if path and (key or chain):
         raise ConfigError("Give only one of ssl.keystore.location and ssl.keystore.key.")

@@ -10,7 +10,6 @@ from kcli.client.producer.settings import ProducerSettings
 from kcli.client.settings import ClientSettings
 from kcli.commands.connecting.cluster_choice import client_properties, connection_options
 from kcli.commands.console.flags import Pairs, format_options, property_flag, warn_of_unused
-from kcli.commands.console.placing import Room
 from kcli.commands.console.sending import Destination, Reader, Sending
 from kcli.commands.framework.checks import given
 from kcli.commands.framework.exits import tune_for_bulk
@@ -147,7 +146,11 @@ def command(
         common = {k: text for k, text in properties.items() if k in ClientSettings.declared}
         _check_reachable(common)
         headers = [(name, text.encode(errors="surrogateescape")) for name, text in header]
-        room = Room(producer, topic, common) if input_ == "json" else None
+        room = None
+        if input_ == "json":
+            from kcli.commands.console.placing import Room  # It brings the admin client.
+
+            room = Room(producer, topic, common)
         to = Destination(topic, partition, headers, room)
         sending = Sending(producer, to, stop, sync=sync)
         largest = int(

@@ -8,11 +8,10 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import repeat
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kcli.client.errors import DeadlineError
 from kcli.client.producer import BulkDelivery, Delivery, Producer
-from kcli.commands.console.placing import Room
 from kcli.commands.framework import standard_input
 from kcli.commands.framework.exits import report_error
 from kcli.commands.framework.stopping import WRAP_UP_S, Stop
@@ -23,6 +22,9 @@ from kcli.config.settings import INT_MAX
 from kcli.formats.readers.lines import BadLineError, Columns, LongLine
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.records.codec import Headers
+
+if TYPE_CHECKING:
+    from kcli.commands.console.placing import Room
 
 _BLOCK_BYTES = 896 * 1024
 _CHECK_S = 0.1
@@ -43,7 +45,7 @@ class Destination(NamedTuple):
     topic: str
     partition: int | None
     headers: Headers
-    room: Room | None
+    room: "Room | None"
 
 
 class Sending:

@@ -15,7 +15,7 @@ from kcli.commands.groups.reset_strategies import fit_file, request_of, strategy
 from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import Renderer, note
 from kcli.common.errors import KcliError
-from kcli.operations.groups import resets, undo
+from kcli.operations.groups import resets
 from kcli.operations.groups.history import ResetHistory
 from kcli.operations.groups.reset_runs import ResetRun
 from kcli.operations.groups.resets import GroupReset, Strategy
@@ -97,6 +97,8 @@ def _undo(
     admin: AdminClient, choice: GroupChoice, which: int | str | None, own_id: str | None
 ) -> tuple[resets.ToSaved, dict[str, int]]:
     """The strategy, and the stamps of the groups that come along unasked."""
+    from kcli.operations.groups import undo  # Most resets undo nothing.
+
     if choice.named:
         saved, carried = undo.choose(admin, choice.named, which, own_id)
     else:

@@ -14,7 +14,6 @@ from kcli.client.types import name_some
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.operations.groups.history import SavedReset
-from kcli.operations.groups.undo import choose_exactly
 from kcli.operations.selection import Selection, resolve
 from kcli.protocol.errors import ErrorCode, KafkaError
 
@@ -135,6 +134,8 @@ def plan_reset(
     fetched = admin.group_offsets.fetch([group.group for group in groups])
     committed = {g: {p: c.offset for p, c in offsets.items()} for g, offsets in fetched.items()}
     if isinstance(strategy, Undo):
+        from kcli.operations.groups.undo import choose_exactly  # Most resets undo nothing.
+
         strategy = ToSaved(choose_exactly(admin, committed, strategy.number))
     targets = _targets(admin, committed, strategy, selection)
     scopes = _scopes(admin, committed, targets, selection)
