@@ -40,11 +40,9 @@ class Broker:
     ) -> None:
         self.config, self.clock, self.logs = config, clock, logs
         self.dispatcher = Dispatcher(served_apis(config.api_version_caps), self, self._interceptors)
-        self.membership = BrokerLifecycle(config, clock, random, connect, controllers, logs)
-        self.image, self.controllers = self.membership.image, self.membership.controllers
-        self.replicas = ReplicaManager(
-            config, clock, connect, logs, self.membership, self._on_epoch
-        )
+        self.lifecycle = BrokerLifecycle(config, clock, random, connect, controllers, logs)
+        self.image, self.controllers = self.lifecycle.image, self.lifecycle.controllers
+        self.replicas = ReplicaManager(config, clock, connect, logs, self.lifecycle, self._on_epoch)
         self.groups = GroupCoordinator(config, clock, self.image)
         self.groups.runtime.on_missing = partial(self.replicas.open_now, OFFSETS_TOPIC)
         self.auto_creator = AutoCreator(config, clock, self.image, self.controllers)
@@ -54,7 +52,7 @@ class Broker:
 
     @property
     def id(self) -> int:
-        return self.membership.id
+        return self.lifecycle.id
 
     @cached_property
     def transactions(self) -> "TransactionService":
@@ -77,12 +75,12 @@ class Broker:
         return QuotaInterceptor(self.config, self.clock, self.image.quotas)
 
     def start(self) -> None:
-        self.membership.start(self._on_metadata, self.replicas.log_ends)
+        self.lifecycle.start(self._on_metadata, self.replicas.log_ends)
         self._cleaner.start()
 
     def new_producer_id(self) -> int:
         """No two registrations share an epoch, so this needs no word from the controller."""
-        return self.membership.epoch * PRODUCER_IDS_PER_EPOCH + next(self._producer_ids)
+        return self.lifecycle.epoch * PRODUCER_IDS_PER_EPOCH + next(self._producer_ids)
 
     def _interceptors(self) -> list[Interceptor]:
         """Those of the features that are on, outermost first."""

@@ -1,4 +1,4 @@
-"""A broker's place in its cluster: it registers, heartbeats, and follows the metadata log."""
+"""A broker's place in its cluster: it registers, heartbeats, and follows the metadata (KIP-631)."""
 
 import logging
 from collections.abc import Callable

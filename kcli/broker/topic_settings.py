@@ -21,15 +21,15 @@ _CODECS = {codec.name.lower(): codec for codec in Codec} | {"uncompressed": Code
 
 
 class TopicSettings:
-    def __init__(self, config: NodeConfig, membership: BrokerLifecycle) -> None:
-        self._config, self._membership = config, membership
+    def __init__(self, config: NodeConfig, lifecycle: BrokerLifecycle) -> None:
+        self._config, self._lifecycle = config, lifecycle
         # Most topics have the same settings, and so share one object.
         self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)
 
     def dynamic(self) -> tuple[Mapping[str, str], Mapping[str, str]]:
         """This broker's dynamic settings, and the cluster's."""
-        configs = self._membership.image.configs.of
-        return configs(Resource.BROKER, str(self._membership.id)), configs(Resource.BROKER, "")
+        configs = self._lifecycle.image.configs.of
+        return configs(Resource.BROKER, str(self._lifecycle.id)), configs(Resource.BROKER, "")
 
     def throttles(self) -> Throttles:
         own, cluster = self.dynamic()
@@ -42,7 +42,7 @@ class TopicSettings:
         return self._config.log_cleaner_backoff_ms if text is None else setting.parse(text)
 
     def of(self, topic: str) -> tuple[TopicConfig, LogConfig]:
-        layers = (self._membership.image.configs.of(Resource.TOPIC, topic), *self.dynamic())
+        layers = (self._lifecycle.image.configs.of(Resource.TOPIC, topic), *self.dynamic())
         return self._resolve(topic in INTERNAL_TOPICS, *(tuple(layer.items()) for layer in layers))
 
     def _resolve_afresh(self, is_internal: bool, *layers: Items) -> tuple[TopicConfig, LogConfig]:

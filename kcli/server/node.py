@@ -70,7 +70,7 @@ class ServerNode:
             self._start_broker()
 
     def hand_over(self) -> Pending[None]:
-        return self._broker.membership.hand_over() if self._broker else Pending.of(None)
+        return self._broker.lifecycle.hand_over() if self._broker else Pending.of(None)
 
     def close(self) -> None:
         """Flush the logs and mark the stop as clean. The loop must not run again."""
@@ -132,8 +132,8 @@ class ServerNode:
             partial(loop.in_thread, name="cleaning"),
         )
         self._broker = broker = Broker(config, loop, self._random, self._connect, controllers, logs)
-        broker.membership.failed.then(self.failed.resolve)
-        broker.membership.ready.then(lambda _: self._serve_clients(broker))
+        broker.lifecycle.failed.then(self.failed.resolve)
+        broker.lifecycle.ready.then(lambda _: self._serve_clients(broker))
         broker.start()
 
     def _connect(self, address: Address) -> Link:

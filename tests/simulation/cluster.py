@@ -47,7 +47,7 @@ class Cluster:
             self.processes[node] = ControllerProcess(self.world, config, self.raft_disks[node])
             return
         process = self.processes[node] = BrokerProcess(self.world, config, self._folder / str(node))
-        process.broker.membership.failed.then(lambda error: self._failed(process, error))
+        process.broker.lifecycle.failed.then(lambda error: self._failed(process, error))
 
     def brokers(self):
         return [self.processes[n] for n in self.broker_ids if self.processes[n].is_alive]

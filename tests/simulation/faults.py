@@ -61,7 +61,7 @@ class Faults:
             self._restart_later(process)
 
         if process := self._any(self._cluster.brokers()):
-            process.broker.membership.hand_over().then(lambda _: process.call_later(0, finish))
+            process.broker.lifecycle.hand_over().then(lambda _: process.call_later(0, finish))
 
     def lose_replica(self):
         self._after_clean_stop(lambda folder: removed(folder, self._random))

@@ -83,12 +83,12 @@ class BrokerProcess(NodeProcess):
             config, self, world.random, self.connect, config.controller_addresses, self.logs
         )
         self.dispatcher = self.broker.dispatcher
-        self.broker.membership.ready.then(self._listen)
+        self.broker.lifecycle.ready.then(self._listen)
         self.broker.start()
 
     @property
     def is_serving(self):
-        return self.is_alive and self.broker.membership.ready.done
+        return self.is_alive and self.broker.lifecycle.ready.done
 
     def kill(self):
         self.die()

@@ -152,7 +152,7 @@ def originals(tmp_path_factory):
         leader = run.state.leader
         for process in sorted(run.cluster.brokers(), key=lambda each: each.node_id == leader):
             if ending == "in turn":  # This leaves the leader alone in the ISR.
-                handed_over = process.broker.membership.hand_over()
+                handed_over = process.broker.lifecycle.hand_over()
                 run.wait(lambda: handed_over.done)  # noqa: B023
             process.kill() if ending == "kill" else process.stop()
         made[brokers, ending] = folder, run.cluster.metadata(), leader
