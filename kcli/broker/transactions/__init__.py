@@ -1,1 +1,1 @@
-"""Transactions: their coordinator, and what the leaders of their partitions do for it."""
+"""Transactions (KIP-98): their coordinator, and what the leaders of their partitions do for it."""

@@ -5,7 +5,12 @@ from functools import partial
 
 from kcli.broker.coordinator.runtime import CoordinatorRuntime
 from kcli.broker.transactions import rules
-from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.broker.transactions.metadata import (
+    NO_PRODUCER,
+    ProducerIdAndEpoch,
+    TransactionMetadata,
+    TxnState,
+)
 from kcli.broker.transactions.rules import Decision, NewId
 from kcli.broker.transactions.shard import Rule, SendMarkers, TransactionCoordinatorShard
 from kcli.common.clock import Clock
@@ -16,7 +21,7 @@ from kcli.protocol.errors import ErrorCode
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
 
 COMMIT_TIMEOUT_MS = 5000
-MAX_NAME_BYTES = 2**15 - 1  # What a record's key can hold.
+MAX_ID_BYTES = 2**15 - 1  # What a record's key can hold.
 
 # Kafka passes through these in memory, so a filter may name them.
 _FLEETING_STATES = ("Dead", "PrepareEpochFence")
@@ -48,16 +53,16 @@ class TransactionCoordinator:
             TRANSACTIONS_TOPIC, clock, image, new_shard, COMMIT_TIMEOUT_MS
         )
 
-    def leader_for(self, name: str) -> int | None:
+    def leader_for(self, txn_id: str) -> int | None:
         """The broker that coordinates a transactional id, or None until the topic exists."""
-        if (index := self.runtime.partition_for(name)) is None:
+        if (index := self.runtime.partition_for(txn_id)) is None:
             return None
         return self._image.topics[TRANSACTIONS_TOPIC].partitions[index].leader
 
     async def init(
-        self, name: str, claimed: tuple[int, int], timeout_ms: int
+        self, txn_id: str, claimed: tuple[int, int], timeout_ms: int
     ) -> tuple[ErrorCode, ProducerIdAndEpoch]:
-        if name and not 0 < timeout_ms <= self._config.transaction_max_timeout_ms:
+        if txn_id and not 0 < timeout_ms <= self._config.transaction_max_timeout_ms:
             return ErrorCode.INVALID_TRANSACTION_TIMEOUT, NO_PRODUCER
         rule = partial(
             rules.init,
@@ -65,28 +70,28 @@ class TransactionCoordinator:
             timeout_ms=timeout_ms,
             new_id=self._new_id,
         )
-        decision = await self._decide(name, rule)
+        decision = await self._decide(txn_id, rule)
         if decision.error is ErrorCode.CONCURRENT_TRANSACTIONS:
             # It has most likely just aborted its predecessor's transaction.
-            decision = await self._decide(name, rule)
+            decision = await self._decide(txn_id, rule)
         return _granted(decision)
 
     async def add(
-        self, name: str, producer: tuple[int, int], partitions: Sequence[TopicPartition]
+        self, txn_id: str, producer: tuple[int, int], partitions: Sequence[TopicPartition]
     ) -> Errors:
         if refusals := self._refuse_unknown(partitions):
             return refusals
         rule = partial(rules.add, producer=ProducerIdAndEpoch(*producer), partitions=partitions)
-        return dict.fromkeys(partitions, (await self._decide(name, rule)).error)
+        return dict.fromkeys(partitions, (await self._decide(txn_id, rule)).error)
 
     async def verify(
-        self, name: str, producer: tuple[int, int], partitions: Sequence[TopicPartition]
+        self, txn_id: str, producer: tuple[int, int], partitions: Sequence[TopicPartition]
     ) -> Errors:
         """Say which partitions are in the producer's ongoing transaction."""
         if refusals := self._refuse_unknown(partitions):
             return refusals
         error, txn = await self._decide(
-            name, partial(rules.check, producer=ProducerIdAndEpoch(*producer))
+            txn_id, partial(rules.check, producer=ProducerIdAndEpoch(*producer))
         )
         if error or txn is None:
             return dict.fromkeys(partitions, error)
@@ -97,41 +102,41 @@ class TransactionCoordinator:
         }
 
     async def end(
-        self, name: str, producer: tuple[int, int], *, commit: bool, bump: bool
+        self, txn_id: str, producer: tuple[int, int], *, commit: bool, bump: bool
     ) -> tuple[ErrorCode, ProducerIdAndEpoch]:
         """Returns who may begin the next transaction."""
-        shard = self._shard_for(name)
+        shard = self._shard_for(txn_id)
         if isinstance(shard, ErrorCode):
             return shard, NO_PRODUCER
         ending = partial(rules.end_and_bump, new_id=self._new_id) if bump else partial(rules.end)
         decision = await shard.decide(
-            name, partial(ending, producer=ProducerIdAndEpoch(*producer), commit=commit)
+            txn_id, partial(ending, producer=ProducerIdAndEpoch(*producer), commit=commit)
         )
         if not decision.error:
-            await shard.ended(name)  # So that whoever commits and then reads sees the records.
+            await shard.ended(txn_id)  # So that whoever commits and then reads sees the records.
         return _granted(decision)
 
-    def find(self, name: str) -> Txn | ErrorCode:
-        shard = self._shard_for(name)
+    def find(self, txn_id: str) -> TransactionMetadata | ErrorCode:
+        shard = self._shard_for(txn_id)
         if isinstance(shard, ErrorCode):
             return shard
-        return shard.txns.get(name, ErrorCode.TRANSACTIONAL_ID_NOT_FOUND)
+        return shard.txns.get(txn_id, ErrorCode.TRANSACTIONAL_ID_NOT_FOUND)
 
-    def all_txns(self) -> dict[str, Txn] | ErrorCode:
+    def all_txns(self) -> dict[str, TransactionMetadata] | ErrorCode:
         if isinstance(shards := self.runtime.all_shards(), ErrorCode):
             return shards
-        return {name: txn for shard in shards for name, txn in shard.txns.items()}
+        return {txn_id: txn for shard in shards for txn_id, txn in shard.txns.items()}
 
-    def _shard_for(self, name: str) -> TransactionCoordinatorShard | ErrorCode:
-        if not 0 < len(name.encode(errors="replace")) <= MAX_NAME_BYTES:
+    def _shard_for(self, txn_id: str) -> TransactionCoordinatorShard | ErrorCode:
+        if not 0 < len(txn_id.encode(errors="replace")) <= MAX_ID_BYTES:
             return ErrorCode.INVALID_REQUEST
-        return self.runtime.shard_for(name)
+        return self.runtime.shard_for(txn_id)
 
-    async def _decide(self, name: str, rule: Rule) -> Decision:
-        shard = self._shard_for(name)
+    async def _decide(self, txn_id: str, rule: Rule) -> Decision:
+        shard = self._shard_for(txn_id)
         if isinstance(shard, ErrorCode):
             return Decision(shard, None)
-        return await shard.decide(name, rule)
+        return await shard.decide(txn_id, rule)
 
     def _refuse_unknown(self, partitions: Sequence[TopicPartition]) -> Errors:
         unknown = [each for each in partitions if self._image.topics.partition(*each) is None]

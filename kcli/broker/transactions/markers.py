@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from kcli.broker.refusals import refusal_for
 from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.replicas import ReplicaManager
-from kcli.broker.transactions.metadata import Txn, TxnState
+from kcli.broker.transactions.metadata import TransactionMetadata, TxnState
 from kcli.broker.transactions.peers import Peers
 from kcli.broker.transactions.rules import LAST_EPOCH
 from kcli.common.clock import Clock, sleep, with_deadline
@@ -103,7 +103,7 @@ class MarkerSender:
         self._own_id, self._image, self._peers, self._local = own_id, image, peers, local
 
     async def send(
-        self, txn: Txn, partitions: Sequence[TopicPartition], coordinator_epoch: int
+        self, txn: TransactionMetadata, partitions: Sequence[TopicPartition], coordinator_epoch: int
     ) -> list[TopicPartition]:
         """Try once, and return the partitions that still need a marker. Deleted ones do not."""
         by_leader: dict[int, list[TopicPartition]] = {}
@@ -132,7 +132,7 @@ class MarkerSender:
 
 
 def _request(
-    txn: Txn, partitions: list[TopicPartition], coordinator_epoch: int
+    txn: TransactionMetadata, partitions: list[TopicPartition], coordinator_epoch: int
 ) -> WriteTxnMarkersRequest:
     marker = WritableTxnMarker(
         producer_id=txn.producer.id,

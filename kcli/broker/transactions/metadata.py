@@ -34,7 +34,7 @@ class ProducerIdAndEpoch(NamedTuple):
 NO_PRODUCER = ProducerIdAndEpoch(-1, -1)
 
 
-class Txn(NamedTuple):
+class TransactionMetadata(NamedTuple):
     """Times are since the epoch, as they must outlive the coordinator."""
 
     producer: ProducerIdAndEpoch

@@ -24,12 +24,12 @@ async def verify(
     verifier: TransactionVerifier, replicas: ReplicaManager, request: ProduceRequest, version: int
 ) -> BatchCheck:
     """The check holds only until the caller next waits."""
-    enlists = version >= 12
+    adds_partitions = version >= 12
     batches = list(_transactional(replicas, request, version))
     first = batches[0][1] if batches else None
     identity = (first.producer_id, first.producer_epoch) if first else (-1, -1)
     checked = {partition.key: partition for partition, _ in batches}
-    producer = TransactionalProducer(request.transactional_id or "", *identity, enlists)
+    producer = TransactionalProducer(request.transactional_id or "", *identity, adds_partitions)
     refusals: dict[Key, ErrorCode] = {}
 
     def check(partition: Partition, batch: Buffer) -> None:
@@ -39,7 +39,7 @@ async def verify(
         if (header.producer_id, header.producer_epoch) != identity:
             message = "The request has batches of more than one producer."
             raise KafkaError(ErrorCode.INVALID_PRODUCER_ID_MAPPING, message)
-        is_in_order = verifier.is_in_order(partition, header, enlists)
+        is_in_order = verifier.is_in_order(partition, header, adds_partitions)
         if error := refusals.get(partition.key):
             raise _refusal(error, version)
         if not is_in_order:

@@ -1,7 +1,12 @@
 """Transactions, to and from the records of `__transaction_state`."""
 
 from kcli.broker.coordinator.context import CoordinatorRecord
-from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.broker.transactions.metadata import (
+    NO_PRODUCER,
+    ProducerIdAndEpoch,
+    TransactionMetadata,
+    TxnState,
+)
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ProtocolError
 from kcli.protocol.transaction_records import (
@@ -12,11 +17,11 @@ from kcli.protocol.transaction_records import (
 )
 
 
-def encode(name: str, txn: Txn | None) -> CoordinatorRecord:
-    return encode_key(name), None if txn is None else encode_value(to_record(txn))
+def encode(txn_id: str, txn: TransactionMetadata | None) -> CoordinatorRecord:
+    return encode_key(txn_id), None if txn is None else encode_value(to_record(txn))
 
 
-def to_record(txn: Txn) -> TransactionLogValue:
+def to_record(txn: TransactionMetadata) -> TransactionLogValue:
     topics = [
         PartitionsSchema(topic=topic, partition_ids=indexes)
         for topic, indexes in by_topic(txn.partitions).items()
@@ -36,11 +41,11 @@ def to_record(txn: Txn) -> TransactionLogValue:
     )
 
 
-def from_record(value: TransactionLogValue) -> Txn:
+def from_record(value: TransactionLogValue) -> TransactionMetadata:
     if not min(TxnState) <= value.status <= max(TxnState):
         raise ProtocolError(f"Unknown transaction state {value.status}")
     before_bump = ProducerIdAndEpoch(value.previous_producer_id, value.last_producer_epoch)
-    return Txn(
+    return TransactionMetadata(
         producer=ProducerIdAndEpoch(value.producer_id, value.producer_epoch),
         timeout_ms=value.timeout_ms,
         updated_ms=value.last_update_timestamp_ms,

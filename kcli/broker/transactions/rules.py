@@ -6,7 +6,12 @@ KIP-98 has the protocol, KIP-360 a producer's recovery, and KIP-890 transaction 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.broker.transactions.metadata import (
+    NO_PRODUCER,
+    ProducerIdAndEpoch,
+    TransactionMetadata,
+    TxnState,
+)
 from kcli.common.topic_partition import TopicPartition
 from kcli.protocol.errors import ErrorCode
 
@@ -23,15 +28,22 @@ class Decision(NamedTuple):
     """`txn` is the state from now on. The answer may be given once that is committed."""
 
     error: ErrorCode
-    txn: Txn | None
+    txn: TransactionMetadata | None
 
 
 def init(
-    txn: Txn | None, now_ms: int, *, claimed: ProducerIdAndEpoch, timeout_ms: int, new_id: NewId
+    txn: TransactionMetadata | None,
+    now_ms: int,
+    *,
+    claimed: ProducerIdAndEpoch,
+    timeout_ms: int,
+    new_id: NewId,
 ) -> Decision:
     """Start a producer, and fence all before it. One that is only recovering says who it was."""
     if txn is None:
-        return Decision(ErrorCode.NONE, Txn(ProducerIdAndEpoch(new_id(), 0), timeout_ms, now_ms))
+        return Decision(
+            ErrorCode.NONE, TransactionMetadata(ProducerIdAndEpoch(new_id(), 0), timeout_ms, now_ms)
+        )
     if claimed not in (NO_PRODUCER, txn.producer, txn.successor, txn.before_bump):
         return Decision(ErrorCode.PRODUCER_FENCED, txn)
     if txn.state is TxnState.ONGOING:
@@ -44,10 +56,14 @@ def init(
         producer = ProducerIdAndEpoch(txn.producer.id, txn.producer.epoch + 1)
     else:
         producer = ProducerIdAndEpoch(new_id(), 0)
-    return Decision(ErrorCode.NONE, Txn(producer, timeout_ms, now_ms, before_bump=claimed))
+    return Decision(
+        ErrorCode.NONE, TransactionMetadata(producer, timeout_ms, now_ms, before_bump=claimed)
+    )
 
 
-def check(txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch) -> Decision:
+def check(
+    txn: TransactionMetadata | None, now_ms: int, *, producer: ProducerIdAndEpoch
+) -> Decision:
     """Decide whether a producer may write now."""
     if txn is None or producer.id not in (txn.producer.id, txn.successor.id):
         return Decision(ErrorCode.INVALID_PRODUCER_ID_MAPPING, txn)
@@ -59,7 +75,7 @@ def check(txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch) -> Deci
 
 
 def add(
-    txn: Txn | None,
+    txn: TransactionMetadata | None,
     now_ms: int,
     *,
     producer: ProducerIdAndEpoch,
@@ -71,14 +87,18 @@ def add(
         return checked
     enlisted = tuple(dict.fromkeys((*txn.partitions, *partitions)))
     if txn.state is not TxnState.ONGOING:
-        begun = Txn(producer, txn.timeout_ms, now_ms, TxnState.ONGOING, enlisted, started_ms=now_ms)
+        begun = TransactionMetadata(
+            producer, txn.timeout_ms, now_ms, TxnState.ONGOING, enlisted, started_ms=now_ms
+        )
         return Decision(ErrorCode.NONE, begun)
     if enlisted == txn.partitions:
         return checked
     return Decision(ErrorCode.NONE, txn._replace(partitions=enlisted, updated_ms=now_ms))
 
 
-def end(txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch, commit: bool) -> Decision:
+def end(
+    txn: TransactionMetadata | None, now_ms: int, *, producer: ProducerIdAndEpoch, commit: bool
+) -> Decision:
     """End a transaction of the old protocol, in which a producer keeps its epoch."""
     if txn is None or producer.id != txn.producer.id:
         return Decision(ErrorCode.INVALID_PRODUCER_ID_MAPPING, txn)
@@ -90,7 +110,12 @@ def end(txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch, commit: b
 
 
 def end_and_bump(
-    txn: Txn | None, now_ms: int, *, producer: ProducerIdAndEpoch, commit: bool, new_id: NewId
+    txn: TransactionMetadata | None,
+    now_ms: int,
+    *,
+    producer: ProducerIdAndEpoch,
+    commit: bool,
+    new_id: NewId,
 ) -> Decision:
     """End a transaction of version 2, in which each has an epoch of its own."""
     if txn and txn.state is not TxnState.EMPTY and NO_PRODUCER != producer == txn.before_bump:
@@ -106,12 +131,12 @@ def end_and_bump(
     return Decision(ErrorCode.NONE, _prepare_with_bump(txn, now_ms, commit, new_id))
 
 
-def fence(txn: Txn, now_ms: int, new_id: NewId) -> Txn:
+def fence(txn: TransactionMetadata, now_ms: int, new_id: NewId) -> TransactionMetadata:
     """Abort an ongoing transaction over its producer's head."""
     return _prepare_with_bump(txn, now_ms, False, new_id)
 
 
-def complete(txn: Txn, now_ms: int) -> Txn:
+def complete(txn: TransactionMetadata, now_ms: int) -> TransactionMetadata:
     """Note that every partition has its marker."""
     return txn._replace(
         state=_COMPLETED[txn.state is TxnState.PREPARE_COMMIT],
@@ -122,19 +147,21 @@ def complete(txn: Txn, now_ms: int) -> Txn:
     )
 
 
-def deadline_ms(txn: Txn, expiration_ms: int) -> int | None:
+def deadline_ms(txn: TransactionMetadata, expiration_ms: int) -> int | None:
     """When an ongoing transaction times out, or an idle id is forgotten."""
     if txn.state is TxnState.ONGOING:
         return txn.started_ms + txn.timeout_ms
     return None if txn.state.is_ending else txn.updated_ms + expiration_ms
 
 
-def expire(txn: Txn, now_ms: int, new_id: NewId) -> Txn | None:
+def expire(txn: TransactionMetadata, now_ms: int, new_id: NewId) -> TransactionMetadata | None:
     """Return what becomes of an id at its deadline."""
     return fence(txn, now_ms, new_id) if txn.state is TxnState.ONGOING else None
 
 
-def _prepare_with_bump(txn: Txn, now_ms: int, commit: bool, new_id: NewId) -> Txn:
+def _prepare_with_bump(
+    txn: TransactionMetadata, now_ms: int, commit: bool, new_id: NewId
+) -> TransactionMetadata:
     bumped = ProducerIdAndEpoch(txn.producer.id, txn.producer.epoch + 1)
     return txn._replace(
         state=_PREPARED[commit],
@@ -146,7 +173,7 @@ def _prepare_with_bump(txn: Txn, now_ms: int, commit: bool, new_id: NewId) -> Tx
     )
 
 
-def _repeat(txn: Txn, commit: bool) -> Decision:
+def _repeat(txn: TransactionMetadata, commit: bool) -> Decision:
     """Answer a request to end what is no longer ongoing."""
     answers = {
         _PREPARED[commit]: ErrorCode.CONCURRENT_TRANSACTIONS,

@@ -39,7 +39,7 @@ class TransactionalProducer(NamedTuple):
     transactional_id: str
     producer_id: int
     producer_epoch: int
-    enlists: bool  # In version 2, a write itself adds its partition to the transaction.
+    adds_partitions: bool  # In version 2, a write itself adds its partition to the transaction.
 
     def is_open_in(self, partition: Partition) -> bool:
         """Whether an earlier write was checked, and its transaction's marker has yet to come."""
@@ -88,7 +88,7 @@ class TransactionVerifier:
         for guard in self._guards:
             guard.is_overtaken |= guard.producer_id == producer_id
 
-    def is_in_order(self, partition: Partition, header: BatchHeader, enlists: bool) -> bool:
+    def is_in_order(self, partition: Partition, header: BatchHeader, adds_partitions: bool) -> bool:
         """Ask it of each batch, verified or not.
 
         A log takes any sequence from a producer that is new to it, so if the first batch was
@@ -99,7 +99,7 @@ class TransactionVerifier:
         if partition.log.producer(header.producer_id):
             firsts.pop(key, None)
             return True
-        if enlists:
+        if adds_partitions:
             return sequence == 0
         if len(firsts) >= MAX_NEWCOMERS:
             del firsts[next(iter(firsts))]
@@ -139,7 +139,7 @@ class TransactionVerifier:
         if (leader := self._local.leader_for(name)) is None:
             return {}
         if leader == self._own_id:
-            ask = self._local.add if producer.enlists else self._local.verify
+            ask = self._local.add if producer.adds_partitions else self._local.verify
             return await ask(name, identity, partitions)
         response = await self._peers.call(leader, _request(producer, partitions))
         return {
@@ -159,7 +159,7 @@ def _request(
         transactional_id=producer.transactional_id,
         producer_id=producer.producer_id,
         producer_epoch=producer.producer_epoch,
-        verify_only=not producer.enlists,
+        verify_only=not producer.adds_partitions,
         topics=[
             AddPartitionsToTxnTopic(name=topic, partitions=indexes)
             for topic, indexes in by_topic(partitions).items()

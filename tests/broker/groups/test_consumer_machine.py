@@ -6,7 +6,7 @@ import uuid
 import pytest
 from kio.schema.errors import ErrorCode as E
 
-from kcli.broker.groups.consumer.assignors import Demand, assign_ranges, assign_uniformly
+from kcli.broker.groups.consumer.assignors import SubscribedTopic, assign_ranges, assign_uniformly
 from kcli.broker.groups.consumer.group import ConsumerGroupMember
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode
@@ -216,7 +216,8 @@ class World:
         def state():
             groups = self.sim.groups.all_groups()
             return [
-                (g.epoch, g.assignment_epoch, g.topics_hash, g.matches, g.members) for g in groups
+                (g.epoch, g.assignment_epoch, g.metadata_hash, g.resolved_regexes, g.members)
+                for g in groups
             ]
 
         before = state()
@@ -273,7 +274,7 @@ def test_the_uniform_assignor_is_even_and_moves_the_fewest_partitions(seed):
     for _ in range(10):
         names = sorted(rng.sample("abcdefgh", rng.randint(1, 8)))
         before = {id: current.get(id, []) for id in names}
-        demands = [Demand(id, size, tuple(names)) for id, size in sizes.items()]
+        demands = [SubscribedTopic(id, size, tuple(names)) for id, size in sizes.items()]
         current = targets(assign_uniformly, before, demands)
         share, extra = divmod(sum(sizes.values()), len(names))
         assert {len(held) for held in current.values()} <= {share, share + 1}
@@ -287,7 +288,7 @@ def test_unlike_subscriptions_leave_no_move_that_would_even_the_load(seed):
     rng, current = random.Random(seed), {id: [] for id in "abcde"}
     for _ in range(5):
         demands = [
-            Demand(
+            SubscribedTopic(
                 bytes([n]), rng.randint(1, 9), tuple(sorted(rng.sample("abcde", rng.randint(1, 5))))
             )
             for n in range(4)

@@ -5,7 +5,12 @@ import itertools
 import pytest
 
 from kcli.broker.transactions import records, rules
-from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.broker.transactions.metadata import (
+    NO_PRODUCER,
+    ProducerIdAndEpoch,
+    TransactionMetadata,
+    TxnState,
+)
 from kcli.broker.transactions.rules import LAST_EPOCH
 from kcli.protocol.errors import ErrorCode, ProtocolError
 from kcli.protocol.transaction_records import decode_key, decode_value, encode_key, encode_value
@@ -114,7 +119,7 @@ def step(txn, event, producer, new_id):
         case "deadline":
             return ErrorCode.NONE, rules.expire(txn, 0, new_id)
         case "jump":
-            return ErrorCode.NONE, Txn(producer, 10, 0)
+            return ErrorCode.NONE, TransactionMetadata(producer, 10, 0)
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
@@ -132,14 +137,16 @@ def test_script(name):
 
 def test_adding_a_partition_does_not_put_the_timeout_off():
     producer = ProducerIdAndEpoch(1, 0)
-    _, txn = rules.add(Txn(producer, 50, 0), 100, producer=producer, partitions=[("t", 0)])
+    _, txn = rules.add(
+        TransactionMetadata(producer, 50, 0), 100, producer=producer, partitions=[("t", 0)]
+    )
     _, txn = rules.add(txn, 140, producer=producer, partitions=[("t", 1), ("t", 0)])
     assert (rules.deadline_ms(txn, 9999), txn.partitions) == (150, (("t", 0), ("t", 1)))
     assert rules.add(txn, 145, producer=producer, partitions=[("t", 1)]).txn is txn
 
 
 def test_unreadable_records_are_refused():
-    value = records.to_record(Txn(ProducerIdAndEpoch(1, 0), 10, 0, TxnState.EMPTY))
+    value = records.to_record(TransactionMetadata(ProducerIdAndEpoch(1, 0), 10, 0, TxnState.EMPTY))
     assert (decode_key(encode_key("é")), decode_key(b"\0\x09more")) == ("é", None)
     for data in (encode_value(value)[:-4], b"\0\x02" + encode_value(value)[2:]):
         with pytest.raises(ProtocolError):

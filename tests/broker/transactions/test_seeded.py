@@ -8,7 +8,12 @@ import pytest
 
 from kcli.broker.transactions import records
 from kcli.broker.transactions.coordinator import TransactionCoordinator
-from kcli.broker.transactions.metadata import NO_PRODUCER, ProducerIdAndEpoch, Txn, TxnState
+from kcli.broker.transactions.metadata import (
+    NO_PRODUCER,
+    ProducerIdAndEpoch,
+    TransactionMetadata,
+    TxnState,
+)
 from kcli.broker.transactions.rules import LAST_EPOCH
 from kcli.common.clock import sleep
 from kcli.common.pending import start
@@ -166,7 +171,7 @@ class World:
 def test_every_transaction_ends_whole_and_as_promised(seed):
     world = World(seed)
     for name in ("a", "b"):
-        worn = Txn(
+        worn = TransactionMetadata(
             ProducerIdAndEpoch(ord(name) * 1000, LAST_EPOCH - 9), TIMEOUT_MS, world.clock.wall_ms()
         )
         world.inherit(name, worn)
@@ -192,7 +197,7 @@ def test_every_transaction_ends_whole_and_as_promised(seed):
 
 def test_a_log_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
     world = World(0)
-    txn = Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, world.clock.wall_ms())
+    txn = TransactionMetadata(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, world.clock.wall_ms())
     world.inherit("a", txn)
     with monkeypatch.context() as patch:
         patch.setattr(FakePartitionWriter, "batches", unreadable)
@@ -205,7 +210,7 @@ def test_a_log_that_cannot_be_read_for_a_while_is_loaded_later(monkeypatch):
 
 def test_a_damaged_log_is_not_served_in_part(caplog):
     world = World(0)
-    world.inherit("a", Txn(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, 0))
+    world.inherit("a", TransactionMetadata(ProducerIdAndEpoch(1, 0), TIMEOUT_MS, 0))
     world.writer.log.append(world.writer.log[0][:-9])
     world.clock.ms_per_reading = 20  # So that loading pauses after the sound batch.
     world.coordinator.runtime.elect(0, world.writer)

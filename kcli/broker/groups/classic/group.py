@@ -16,16 +16,22 @@ from kcli.protocol.messages.sync_group import SyncGroupResponse
 
 class ClassicGroupState(Enum):
     EMPTY = "Empty"
-    PREPARING = "PreparingRebalance"
-    COMPLETING = "CompletingRebalance"
+    PREPARING_REBALANCE = "PreparingRebalance"
+    COMPLETING_REBALANCE = "CompletingRebalance"
     STABLE = "Stable"
 
 
 _NEXT_STATES = {
-    ClassicGroupState.EMPTY: (ClassicGroupState.PREPARING,),
-    ClassicGroupState.PREPARING: (ClassicGroupState.COMPLETING, ClassicGroupState.EMPTY),
-    ClassicGroupState.COMPLETING: (ClassicGroupState.STABLE, ClassicGroupState.PREPARING),
-    ClassicGroupState.STABLE: (ClassicGroupState.PREPARING,),
+    ClassicGroupState.EMPTY: (ClassicGroupState.PREPARING_REBALANCE,),
+    ClassicGroupState.PREPARING_REBALANCE: (
+        ClassicGroupState.COMPLETING_REBALANCE,
+        ClassicGroupState.EMPTY,
+    ),
+    ClassicGroupState.COMPLETING_REBALANCE: (
+        ClassicGroupState.STABLE,
+        ClassicGroupState.PREPARING_REBALANCE,
+    ),
+    ClassicGroupState.STABLE: (ClassicGroupState.PREPARING_REBALANCE,),
 }
 
 
@@ -39,8 +45,8 @@ class ClassicMember:
         self.assignment = b""
         self.is_new = False  # It has yet to be part of a generation.
         self.expires_ms: int | None = None
-        self.joining: Caller[JoinGroupResponse] | None = None
-        self.syncing: Caller[SyncGroupResponse] | None = None
+        self.awaiting_join: Caller[JoinGroupResponse] | None = None
+        self.awaiting_sync: Caller[SyncGroupResponse] | None = None
 
     def keep_alive(self, now_ms: int) -> None:
         if not self.is_new:
@@ -60,8 +66,10 @@ class ClassicGroup(Group):
         self.leader: str | None = None
         self.members: dict[str, ClassicMember] = {}
         self.static_members: dict[str, ClassicMember] = {}
-        self.invited: dict[str, int] = {}  # Ids given out and not yet used, and when they lapse.
-        self.unsynced: set[str] = set()
+        self.pending_members: dict[
+            str, int
+        ] = {}  # Ids given out and not yet used, and when they lapse.
+        self.pending_sync_members: set[str] = set()
         self.subscriptions: list[bytes] | None = []  # This generation's; None before the first.
         # When the join or sync phase is given up on.
         self.phase_ends_ms: int | None = None
@@ -136,7 +144,7 @@ class ClassicGroup(Group):
         del self.members[member.id]
         if member.instance_id is not None:
             del self.static_members[member.instance_id]
-        self.unsynced.discard(member.id)
+        self.pending_sync_members.discard(member.id)
         if self.leader == member.id:
             self.leader = next(iter(self.members), None)
 
@@ -144,7 +152,7 @@ class ClassicGroup(Group):
         """Give a static member's place to its next incarnation."""
         if self.leader == member.id:
             self.leader = new_id
-        self.unsynced.discard(member.id)
+        self.pending_sync_members.discard(member.id)
         self.members[new_id] = self.members.pop(member.id)
         member.id = new_id
 
@@ -169,7 +177,7 @@ class ClassicGroup(Group):
         error = self.check_member(committer.member_id, committer.instance_id, committer.generation)
         if error or committer.producer:
             return error
-        if self.state is ClassicGroupState.COMPLETING:
+        if self.state is ClassicGroupState.COMPLETING_REBALANCE:
             return ErrorCode.REBALANCE_IN_PROGRESS
         self.members[committer.member_id].keep_alive(now_ms)
         return ErrorCode.NONE
@@ -222,5 +230,5 @@ class ClassicGroup(Group):
 
     def next_deadline_ms(self) -> int | None:
         sessions = (member.expires_ms for member in self.members.values())
-        deadlines = (self.phase_ends_ms, *self.invited.values(), *sessions)
+        deadlines = (self.phase_ends_ms, *self.pending_members.values(), *sessions)
         return min((deadline for deadline in deadlines if deadline is not None), default=None)

@@ -42,12 +42,12 @@ def join(
         if call.instance_id in group.static_members:
             _restart_static(group, group.static_members[call.instance_id], call, caller, step)
         elif call.instance_id is None and call.must_confirm_id:
-            group.invited[call.fresh_id] = step.now_ms + call.session_timeout_ms
+            group.pending_members[call.fresh_id] = step.now_ms + call.session_timeout_ms
             refuse(ErrorCode.MEMBER_ID_REQUIRED, call.fresh_id)
         else:
             _admit(group, call.fresh_id, call, caller, config, step)
-    elif call.member_id in group.invited and call.instance_id is None:
-        del group.invited[call.member_id]
+    elif call.member_id in group.pending_members and call.instance_id is None:
+        del group.pending_members[call.member_id]
         _admit(group, call.member_id, call, caller, config, step)
     elif error := group.check_member(call.member_id, call.instance_id):
         refuse(error)
@@ -59,15 +59,15 @@ def _has_room(group: ClassicGroup, call: Join, max_size: int) -> bool:
     if len(group.members) < max_size:
         return True
     member = group.members.get(call.member_id)
-    if group.state is not ClassicGroupState.PREPARING:
+    if group.state is not ClassicGroupState.PREPARING_REBALANCE:
         return member is not None
     # Places go to whoever joins first, because those who are not back yet may never be.
-    joined = [member for member in group.members.values() if member.joining]
+    joined = [member for member in group.members.values() if member.awaiting_join]
     return member in joined or len(joined) < max_size
 
 
 def _drop(group: ClassicGroup, member_id: str, step: Step) -> None:
-    group.invited.pop(member_id, None)
+    group.pending_members.pop(member_id, None)
     if member_id in group.members:
         evict(group, group.members[member_id], step)
     end_join_phase_if_ready(group, step)
@@ -105,7 +105,7 @@ def _rejoin(
     unchanged = list(member.protocols.items()) == list(call.protocols.items())
     # A stable group's leader joins to ask for a new assignment, as when a topic has grown.
     follows = group.state is ClassicGroupState.STABLE and member.id != group.leader
-    if unchanged and (follows or group.state is ClassicGroupState.COMPLETING):
+    if unchanged and (follows or group.state is ClassicGroupState.COMPLETING_REBALANCE):
         step.reply(caller, current_generation(group, member))
     else:
         _park(member, call, caller, step)
@@ -116,7 +116,7 @@ def _park(member: ClassicMember, call: Join, caller: Caller[JoinGroupResponse], 
     # An earlier join that is still parked would hold its connection for ever.
     retry = JoinGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS, member_id=member.id)
     answer_join(member, retry, step)
-    member.joining, member.protocols = caller, call.protocols
+    member.awaiting_join, member.protocols = caller, call.protocols
     member.session_timeout_ms = call.session_timeout_ms
     member.rebalance_timeout_ms = call.rebalance_timeout_ms
 
@@ -137,11 +137,11 @@ def _restart_static(
     if group.state is not ClassicGroupState.STABLE or group.elect_protocol() != group.protocol:
         rebalance(group, step)
         return
-    if not group.unsynced:
+    if not group.pending_sync_members:
         group.phase_ends_ms = None
 
     def saved(error: ErrorCode, step: Step) -> None:
-        if member.joining is not caller:
+        if member.awaiting_join is not caller:
             return
         response = current_generation(group, member)
         if error:

@@ -16,11 +16,11 @@ def sync(
         step.reply(caller, SyncGroupResponse(error_code=error))
         return
     member = group.members[request.member_id]
-    group.unsynced.discard(member.id)
-    if not group.unsynced:
+    group.pending_sync_members.discard(member.id)
+    if not group.pending_sync_members:
         group.phase_ends_ms = None
     answer_sync(member, SyncGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS), step)
-    member.syncing = caller
+    member.awaiting_sync = caller
     if group.state is ClassicGroupState.STABLE:
         _hand_out(group, member, step)
     elif member.id == group.leader:
@@ -38,7 +38,7 @@ def _check_sync(group: ClassicGroup, request: SyncGroupRequest) -> ErrorCode:
         return ErrorCode.INCONSISTENT_GROUP_PROTOCOL
     return (
         ErrorCode.REBALANCE_IN_PROGRESS
-        if group.state is ClassicGroupState.PREPARING
+        if group.state is ClassicGroupState.PREPARING_REBALANCE
         else ErrorCode.NONE
     )
 
@@ -47,7 +47,10 @@ def _save_assignments(group: ClassicGroup, assignments: dict[str, bytes], step: 
     generation = group.generation
 
     def saved(error: ErrorCode, step: Step) -> None:
-        if group.state is not ClassicGroupState.COMPLETING or group.generation != generation:
+        if (
+            group.state is not ClassicGroupState.COMPLETING_REBALANCE
+            or group.generation != generation
+        ):
             return
         if error:
             fail_syncs(group, error, step)
@@ -78,7 +81,7 @@ def heartbeat(group: ClassicGroup, request: HeartbeatRequest, now_ms: int) -> Er
     group.members[request.member_id].keep_alive(now_ms)
     return (
         ErrorCode.REBALANCE_IN_PROGRESS
-        if group.state is ClassicGroupState.PREPARING
+        if group.state is ClassicGroupState.PREPARING_REBALANCE
         else ErrorCode.NONE
     )
 
@@ -95,8 +98,8 @@ def _remove(group: ClassicGroup, leaver: MemberIdentity, step: Step) -> ErrorCod
     if not member_id and instance_id in group.static_members:
         # An administrator names a static member by its instance id alone.
         member_id = group.static_members[instance_id].id
-    if member_id in group.invited:
-        del group.invited[member_id]
+    if member_id in group.pending_members:
+        del group.pending_members[member_id]
     elif error := group.check_member(member_id, instance_id):
         return error
     else:

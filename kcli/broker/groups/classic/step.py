@@ -1,4 +1,4 @@
-"""One event's worth of decisions about a group, for the coordinator to carry out."""
+"""One event's worth of decisions about a group, for its manager to carry out."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +9,7 @@ from kcli.protocol.group_records import GroupMetadataValue
 T = TypeVar("T")
 
 Caller = Callable[[T], object]
-"""Where a response goes. Decisions keep and name callers; only the coordinator calls them."""
+"""Where a response goes. Decisions keep and name callers; only the manager calls them."""
 
 
 class Save(NamedTuple):

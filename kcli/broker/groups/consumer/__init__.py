@@ -1,1 +1,1 @@
-"""Groups of the new consumer protocol, in which the broker assigns. Imported on first use."""
+"""Groups of the consumer protocol (KIP-848), in which the broker assigns. Imported on use."""

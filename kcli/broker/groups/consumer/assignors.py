@@ -4,12 +4,12 @@ import heapq
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from kcli.broker.groups.consumer.group import ConsumerGroupMember, Partition
+from kcli.broker.groups.consumer.group import ConsumerGroupMember, TopicIdPartition
 
-Targets = dict[str, list[Partition]]
+Targets = dict[str, list[TopicIdPartition]]
 
 
-class Demand(NamedTuple):
+class SubscribedTopic(NamedTuple):
     """A topic, and the ids of the members that subscribe to it, in order."""
 
     topic_id: bytes
@@ -17,16 +17,18 @@ class Demand(NamedTuple):
     subscribers: tuple[str, ...]
 
 
-def assign_ranges(members: Mapping[str, ConsumerGroupMember], demands: Sequence[Demand]) -> Targets:
+def assign_ranges(
+    members: Mapping[str, ConsumerGroupMember], topics: Sequence[SubscribedTopic]
+) -> Targets:
     """Cut each topic into runs, so that like topics give a member the same partition numbers."""
 
     def place(member_id: str) -> tuple[bool, str]:
         # A static member gets a new id when it restarts, and must keep its place.
-        instance_id = members[member_id].profile.instance_id
+        instance_id = members[member_id].metadata.instance_id
         return instance_id is None, instance_id or member_id
 
     targets: Targets = {member_id: [] for member_id in members}
-    for topic_id, partitions, subscribers in demands:
+    for topic_id, partitions, subscribers in topics:
         share, extra = divmod(partitions, len(subscribers))
         start = 0
         for rank, member_id in enumerate(sorted(subscribers, key=place)):
@@ -37,11 +39,11 @@ def assign_ranges(members: Mapping[str, ConsumerGroupMember], demands: Sequence[
 
 
 def assign_uniformly(
-    members: Mapping[str, ConsumerGroupMember], demands: Sequence[Demand]
+    members: Mapping[str, ConsumerGroupMember], topics: Sequence[SubscribedTopic]
 ) -> Targets:
     """Even out the members' loads, and move as few partitions as that takes."""
-    pools: dict[tuple[str, ...], list[Partition]] = {}
-    for topic_id, partitions, subscribers in demands:
+    pools: dict[tuple[str, ...], list[TopicIdPartition]] = {}
+    for topic_id, partitions, subscribers in topics:
         pools.setdefault(subscribers, []).extend((topic_id, index) for index in range(partitions))
     shares = _Shares(members, sorted(pools, key=len))
     owners = {each: member.id for member in members.values() for each in member.target}
@@ -63,12 +65,12 @@ class _Shares:
         self, members: Mapping[str, ConsumerGroupMember], takers: list[tuple[str, ...]]
     ) -> None:
         self.takers = takers
-        self.held: dict[str, dict[int, list[Partition]]] = {id: {} for id in sorted(members)}
+        self.held: dict[str, dict[int, list[TopicIdPartition]]] = {id: {} for id in sorted(members)}
         self._loads = dict.fromkeys(self.held, 0)
 
     def keep(
-        self, pool: int, partitions: list[Partition], owners: Mapping[Partition, str]
-    ) -> list[Partition]:
+        self, pool: int, partitions: list[TopicIdPartition], owners: Mapping[TopicIdPartition, str]
+    ) -> list[TopicIdPartition]:
         """Leave partitions where they are. Returns those that have no place."""
         takers, unowned = set(self.takers[pool]), []
         # Moves take from the end, and in this order they draw on all topics alike.
@@ -79,7 +81,7 @@ class _Shares:
                 unowned.append(partition)
         return sorted(unowned)
 
-    def deal(self, pool: int, partitions: list[Partition]) -> None:
+    def deal(self, pool: int, partitions: list[TopicIdPartition]) -> None:
         queue = sorted((self._loads[member_id], member_id) for member_id in self.takers[pool])
         for partition in partitions:
             load, member_id = queue[0]
@@ -99,12 +101,14 @@ class _Shares:
                 return True
         return False
 
-    def _give(self, member_id: str, pool: int, partition: Partition) -> None:
+    def _give(self, member_id: str, pool: int, partition: TopicIdPartition) -> None:
         self.held[member_id].setdefault(pool, []).append(partition)
         self._loads[member_id] += 1
 
 
-ASSIGNORS: dict[str, Callable[[Mapping[str, ConsumerGroupMember], Sequence[Demand]], Targets]] = {
+ASSIGNORS: dict[
+    str, Callable[[Mapping[str, ConsumerGroupMember], Sequence[SubscribedTopic]], Targets]
+] = {
     "uniform": assign_uniformly,
     "range": assign_ranges,
 }

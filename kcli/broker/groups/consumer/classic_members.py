@@ -12,10 +12,10 @@ from kcli.broker.groups.consumer.current_assignment import available, reconcile
 from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
     ConsumerGroupMember,
-    Partition,
-    Progress,
+    MemberState,
+    TopicIdPartition,
 )
-from kcli.broker.groups.consumer.target_assignment import Scene
+from kcli.broker.groups.consumer.target_assignment import GroupEnvironment
 from kcli.broker.groups.manager import Join
 from kcli.common.topic_partition import by_topic
 from kcli.metadata.image import MetadataImage
@@ -28,8 +28,8 @@ from kcli.protocol.messages.leave_group import MemberIdentity
 from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
-def join(call: Join, group: ConsumerGroup, scene: Scene) -> JoinGroupResponse:
-    if scene.config.group_consumer_migration_policy == "disabled" or not _accepts(group, call):
+def join(call: Join, group: ConsumerGroup, env: GroupEnvironment) -> JoinGroupResponse:
+    if env.config.group_consumer_migration_policy == "disabled" or not _accepts(group, call):
         raise KafkaError(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     try:
         subscription = consumer.decode_subscription(next(iter(call.protocols.values())))
@@ -40,15 +40,15 @@ def join(call: Join, group: ConsumerGroup, scene: Scene) -> JoinGroupResponse:
     if call.member_id and call.instance_id is not None:
         member = members.find(group, call.member_id, call.instance_id)
     else:
-        member = members.admit(group, call.member_id or call.fresh_id, call.instance_id, scene)
-    target_assignment.update_member(group, member, profile_of(call, subscription), scene)
-    owned = set(partitions_of(subscription.owned_partitions, scene.image))
+        member = members.admit(group, call.member_id or call.fresh_id, call.instance_id, env)
+    target_assignment.update_member(group, member, metadata_of(call, subscription), env)
+    owned = set(partitions_of(subscription.owned_partitions, env.image))
     member = reconcile(group, member.id, owned)
-    members.keep_alive(group, member, scene)
-    group.duties.pop(member.id, None)
-    members.start_duty(group, member, scene)
+    members.keep_alive(group, member, env)
+    group.rebalance_deadlines.pop(member.id, None)
+    members.start_rebalance_timeout(group, member, env)
     return JoinGroupResponse(
-        generation_id=member.holding.epoch,
+        generation_id=member.current.epoch,
         protocol_type=consumer.PROTOCOL_TYPE,
         protocol_name=next(iter(call.protocols)),
         member_id=member.id,
@@ -57,49 +57,56 @@ def join(call: Join, group: ConsumerGroup, scene: Scene) -> JoinGroupResponse:
 
 def _accepts(group: ConsumerGroup, call: Join) -> bool:
     """The classic members need a protocol in common, for the day that they are alone."""
-    others = [protocols_of(member) for member in group.members.values() if member.profile.classic]
+    others = [protocols_of(member) for member in group.members.values() if member.metadata.classic]
     is_shared = any(all(name in other for other in others) for name in call.protocols)
     return is_shared and call.protocol_type == consumer.PROTOCOL_TYPE
 
 
-def sync(request: SyncGroupRequest, group: ConsumerGroup, scene: Scene) -> SyncGroupResponse:
+def sync(
+    request: SyncGroupRequest, group: ConsumerGroup, env: GroupEnvironment
+) -> SyncGroupResponse:
     member = _find(group, request)
     protocol = next(iter(protocols_of(member)))
     if request.protocol_type not in (None, consumer.PROTOCOL_TYPE):
         raise KafkaError(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     if request.protocol_name not in (None, protocol):
         raise KafkaError(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
-    members.keep_alive(group, member, scene)
-    if member.holding.epoch < group.epoch and member.holding.progress is not Progress.UNREVOKED:
-        members.start_duty(group, member, scene)
+    members.keep_alive(group, member, env)
+    if (
+        member.current.epoch < group.epoch
+        and member.current.state is not MemberState.UNREVOKED_PARTITIONS
+    ):
+        members.start_rebalance_timeout(group, member, env)
         return SyncGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS)
-    group.duties.pop(member.id, None)
+    group.rebalance_deadlines.pop(member.id, None)
     return SyncGroupResponse(
         protocol_type=consumer.PROTOCOL_TYPE,
         protocol_name=protocol,
-        assignment=assignment_of(member, scene.image),
+        assignment=assignment_of(member, env.image),
     )
 
 
-def heartbeat(request: HeartbeatRequest, group: ConsumerGroup, scene: Scene) -> ErrorCode:
+def heartbeat(request: HeartbeatRequest, group: ConsumerGroup, env: GroupEnvironment) -> ErrorCode:
     """A classic member takes each step of its reconciliation by joining again."""
     member_id = _find(group, request).id
-    target_assignment.refresh(group, scene)
+    target_assignment.refresh(group, env)
     member = group.members[member_id]
-    members.keep_alive(group, member, scene)
-    holding = member.holding
+    members.keep_alive(group, member, env)
+    current = member.current
     is_waiting = (
-        holding.epoch == group.epoch
-        and holding.progress is Progress.UNRELEASED
+        current.epoch == group.epoch
+        and current.state is MemberState.UNRELEASED_PARTITIONS
         and len(available(group, member)) < len(member.target)
     )
     if is_waiting or group.is_reconciled(member):
         return ErrorCode.NONE
-    members.start_duty(group, member, scene)
+    members.start_rebalance_timeout(group, member, env)
     return ErrorCode.REBALANCE_IN_PROGRESS
 
 
-def leave(leavers: list[MemberIdentity], group: ConsumerGroup, scene: Scene) -> list[ErrorCode]:
+def leave(
+    leavers: list[MemberIdentity], group: ConsumerGroup, env: GroupEnvironment
+) -> list[ErrorCode]:
     """An administrator may remove members of either protocol this way."""
     errors, leaving = [], {}
     for leaver in leavers:
@@ -111,7 +118,7 @@ def leave(leavers: list[MemberIdentity], group: ConsumerGroup, scene: Scene) -> 
             errors.append(error.code)
         else:
             errors.append(ErrorCode.NONE)
-    target_assignment.remove_members(group, list(leaving), scene)
+    target_assignment.remove_members(group, list(leaving), env)
     return errors
 
 
@@ -119,14 +126,14 @@ def _find(
     group: ConsumerGroup, request: SyncGroupRequest | HeartbeatRequest
 ) -> ConsumerGroupMember:
     member = members.find(group, request.member_id, request.group_instance_id)
-    if not member.profile.classic:
+    if not member.metadata.classic:
         raise KafkaError(ErrorCode.UNKNOWN_MEMBER_ID)
-    if request.generation_id != member.holding.epoch:
+    if request.generation_id != member.current.epoch:
         raise KafkaError(ErrorCode.ILLEGAL_GENERATION)
     return member
 
 
-def profile_of(who: Join | ClassicGroupMember, subscription: consumer.Subscription) -> MemberValue:
+def metadata_of(who: Join | ClassicGroupMember, subscription: consumer.Subscription) -> MemberValue:
     protocols = [ClassicProtocol(name=name, metadata=data) for name, data in who.protocols.items()]
     return MemberValue(
         instance_id=who.instance_id,
@@ -142,13 +149,13 @@ def profile_of(who: Join | ClassicGroupMember, subscription: consumer.Subscripti
 
 
 def protocols_of(member: ConsumerGroupMember) -> Mapping[str, bytes]:
-    assert member.profile.classic
-    return {each.name: each.metadata for each in member.profile.classic.supported_protocols}
+    assert member.metadata.classic
+    return {each.name: each.metadata for each in member.metadata.classic.supported_protocols}
 
 
 def partitions_of(
     topics: Iterable[consumer.TopicPartitions], image: MetadataImage
-) -> list[Partition]:
+) -> list[TopicIdPartition]:
     return [
         (image.topics[each.topic].id, index)
         for each in topics
@@ -161,7 +168,7 @@ def assignment_of(member: ConsumerGroupMember, image: MetadataImage) -> bytes:
     """What a classic leader would have sent, in the version of the member's subscription."""
     topics = [
         consumer.TopicPartitions(topic=image.topics.by_id[topic_id].name, partitions=indexes)
-        for topic_id, indexes in by_topic(sorted(member.holding.assigned)).items()
+        for topic_id, indexes in by_topic(sorted(member.current.assigned)).items()
         if topic_id in image.topics.by_id
     ]
     version = codec.read_int16(next(iter(protocols_of(member).values())), "Subscription")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember, Partition
+from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember, TopicIdPartition
 from kcli.common.topic_partition import by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol.messages import consumer_group_describe as wire
@@ -24,24 +24,24 @@ def describe(
 
 
 def _member(member: ConsumerGroupMember, image: MetadataImage) -> wire.ConsumerGroupDescribeMember:
-    profile = member.profile
+    metadata = member.metadata
     return wire.ConsumerGroupDescribeMember(
         member_id=member.id,
-        instance_id=profile.instance_id,
-        rack_id=profile.rack_id,
-        member_epoch=member.holding.epoch,
-        client_id=profile.client_id,
-        client_host=profile.client_host,
-        subscribed_topic_names=profile.subscribed_topic_names,
-        subscribed_topic_regex=profile.subscribed_topic_regex,
-        assignment=_assignment(member.holding.assigned, image),
+        instance_id=metadata.instance_id,
+        rack_id=metadata.rack_id,
+        member_epoch=member.current.epoch,
+        client_id=metadata.client_id,
+        client_host=metadata.client_host,
+        subscribed_topic_names=metadata.subscribed_topic_names,
+        subscribed_topic_regex=metadata.subscribed_topic_regex,
+        assignment=_assignment(member.current.assigned, image),
         target_assignment=_assignment(member.target, image),
-        member_type=_CLASSIC if profile.classic else _CONSUMER,
+        member_type=_CLASSIC if metadata.classic else _CONSUMER,
     )
 
 
 def _assignment(
-    partitions: Iterable[Partition], image: MetadataImage
+    partitions: Iterable[TopicIdPartition], image: MetadataImage
 ) -> wire.ConsumerGroupDescribeAssignment:
     topics = [
         wire.ConsumerGroupDescribeTopicPartitions(

@@ -12,31 +12,32 @@ from kcli.protocol import consumer
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode
 
-Partition = tuple[bytes, int]  # A topic's id, and an index.
-Held = Mapping[Partition, int]  # With the member epoch in which each was handed over.
+TopicIdPartition = tuple[bytes, int]  # A topic's id, and an index.
+Held = Mapping[TopicIdPartition, int]  # With the member epoch in which each was handed over.
 
-JOINING, LEAVING, AWAY = 0, -1, -2  # Member epochs. A static member is away while it restarts.
+# Member epochs with a meaning of their own. A static member has the last while it restarts.
+JOIN_EPOCH, LEAVE_EPOCH, STATIC_LEAVE_EPOCH = 0, -1, -2
 
 
-class Progress(IntEnum):
+class MemberState(IntEnum):
     STABLE = 0
-    UNREVOKED = 1  # It must give partitions up before it may enter the next epoch.
-    UNRELEASED = 2  # It waits for partitions that others have yet to give up.
+    UNREVOKED_PARTITIONS = 1  # It must give partitions up before it may enter the next epoch.
+    UNRELEASED_PARTITIONS = 2  # It waits for partitions that others have yet to give up.
 
 
-class Holding(NamedTuple):
-    epoch: int = JOINING
+class CurrentAssignment(NamedTuple):
+    epoch: int = JOIN_EPOCH
     previous_epoch: int = -1
-    progress: Progress = Progress.STABLE
+    state: MemberState = MemberState.STABLE
     assigned: Held = MappingProxyType({})
-    revoking: Held = MappingProxyType({})
+    pending_revocation: Held = MappingProxyType({})
 
 
 class ConsumerGroupMember(NamedTuple):
     id: str
-    profile: MemberValue
-    holding: Holding = Holding()
-    target: tuple[Partition, ...] = ()
+    metadata: MemberValue
+    current: CurrentAssignment = CurrentAssignment()
+    target: tuple[TopicIdPartition, ...] = ()
 
 
 class ConsumerGroup(Group):
@@ -53,18 +54,21 @@ class ConsumerGroup(Group):
         self.epoch = 1  # Rises with every change that calls for new targets.
         self.assignment_epoch = 1  # The epoch that the members' targets were made for.
         self.assigned_wall_ms = 0
-        self.topics_hash = 0
+        self.metadata_hash = 0
         self.members: dict[str, ConsumerGroupMember] = {}
-        self.matches: dict[str, list[str]] = {}  # The topics of each regular expression.
+        self.resolved_regexes: dict[str, list[str]] = {}  # The topics of each regular expression.
         # The rest is not stored.
-        self.image_offset = -1  # When `matches` and `topics_hash` were last checked.
-        self.sessions: dict[str, int] = {}  # When each ends.
-        self.duties: dict[str, int] = {}  # When a member must have revoked, joined or synced.
+        self.image_offset = -1  # When `resolved_regexes` and `metadata_hash` were last checked.
+        self.session_deadlines: dict[str, int] = {}
+        self.rebalance_deadlines: dict[str, int] = {}  # To have revoked, joined or synced.
 
     def draft(self) -> Self:
         draft = copy.copy(self)
         draft.members = dict(self.members)
-        draft.sessions, draft.duties = dict(self.sessions), dict(self.duties)
+        draft.session_deadlines, draft.rebalance_deadlines = (
+            dict(self.session_deadlines),
+            dict(self.rebalance_deadlines),
+        )
         return draft
 
     @property
@@ -80,8 +84,8 @@ class ConsumerGroup(Group):
         return not self.members
 
     def is_reconciled(self, member: ConsumerGroupMember) -> bool:
-        holding = member.holding
-        return holding.progress is Progress.STABLE and holding.epoch == self.assignment_epoch
+        current = member.current
+        return current.state is MemberState.STABLE and current.epoch == self.assignment_epoch
 
     def put(self, member: ConsumerGroupMember) -> ConsumerGroupMember:
         self.members[member.id] = member
@@ -89,34 +93,36 @@ class ConsumerGroup(Group):
 
     def drop(self, member_id: str) -> None:
         del self.members[member_id]
-        self.sessions.pop(member_id, None)
-        self.duties.pop(member_id, None)
+        self.session_deadlines.pop(member_id, None)
+        self.rebalance_deadlines.pop(member_id, None)
 
     def static_member(self, instance_id: str | None) -> ConsumerGroupMember | None:
         members = () if instance_id is None else self.members.values()
-        return next((each for each in members if each.profile.instance_id == instance_id), None)
+        return next((each for each in members if each.metadata.instance_id == instance_id), None)
 
     def topics_of(self, member: ConsumerGroupMember) -> list[str]:
-        matched = self.matches.get(member.profile.subscribed_topic_regex or "", ())
-        return [*member.profile.subscribed_topic_names, *matched]
+        matched = self.resolved_regexes.get(member.metadata.subscribed_topic_regex or "", ())
+        return [*member.metadata.subscribed_topic_names, *matched]
 
     def subscribed_topics(self) -> set[str]:
         return {name for member in self.members.values() for name in self.topics_of(member)}
 
     def assignor(self, default: str) -> str:
         """The one that most members ask for."""
-        votes = Counter(member.profile.server_assignor for member in self.members.values())
+        votes = Counter(member.metadata.server_assignor for member in self.members.values())
         return min(filter(None, votes), key=lambda name: (-votes[name], name), default=default)
 
-    def held_by_others(self, member: ConsumerGroupMember) -> set[Partition]:
-        held: set[Partition] = set()
+    def held_by_others(self, member: ConsumerGroupMember) -> set[TopicIdPartition]:
+        held: set[TopicIdPartition] = set()
         for other in self.members.values():
             if other.id != member.id:
-                held.update(other.holding.assigned, other.holding.revoking)
+                held.update(other.current.assigned, other.current.pending_revocation)
         return held
 
     def next_deadline_ms(self) -> int | None:
-        return min((*self.sessions.values(), *self.duties.values()), default=None)
+        return min(
+            (*self.session_deadlines.values(), *self.rebalance_deadlines.values()), default=None
+        )
 
     def expiry_base_ms(self) -> int:
         return -1 if self.members else self.assigned_wall_ms
@@ -127,14 +133,14 @@ class ConsumerGroup(Group):
         """An earlier epoch will do for partitions that the member has had ever since."""
         if (member := self.members.get(committer.member_id)) is None:
             return ErrorCode.UNKNOWN_MEMBER_ID
-        if not (committer.knows_epochs or member.profile.classic):
+        if not (committer.knows_epochs or member.metadata.classic):
             return ErrorCode.UNSUPPORTED_VERSION
-        epoch, holding = committer.generation, member.holding
-        if epoch == holding.epoch:
+        epoch, current = committer.generation, member.current
+        if epoch == current.epoch:
             return ErrorCode.NONE
-        held = {**holding.revoking, **holding.assigned}
+        held = {**current.pending_revocation, **current.assigned}
         since = (held.get((value.topic_id, index)) for (_, index), value in offsets.items())
-        if epoch < holding.epoch and all(each is not None and each <= epoch for each in since):
+        if epoch < current.epoch and all(each is not None and each <= epoch for each in since):
             return ErrorCode.NONE
         return _stale(member)
 
@@ -143,11 +149,11 @@ class ConsumerGroup(Group):
             return ErrorCode.NONE
         if (member := self.members.get(member_id or "")) is None:
             return ErrorCode.UNKNOWN_MEMBER_ID
-        return ErrorCode.NONE if epoch == member.holding.epoch else _stale(member)
+        return ErrorCode.NONE if epoch == member.current.epoch else _stale(member)
 
     def validate_offset_delete(self) -> ErrorCode:
         return ErrorCode.NONE
 
 
 def _stale(member: ConsumerGroupMember) -> ErrorCode:
-    return ErrorCode.ILLEGAL_GENERATION if member.profile.classic else ErrorCode.STALE_MEMBER_EPOCH
+    return ErrorCode.ILLEGAL_GENERATION if member.metadata.classic else ErrorCode.STALE_MEMBER_EPOCH

@@ -15,7 +15,7 @@ from kcli.broker.groups.consumer import (
     records,
 )
 from kcli.broker.groups.consumer.group import ConsumerGroup
-from kcli.broker.groups.consumer.target_assignment import Scene
+from kcli.broker.groups.consumer.target_assignment import GroupEnvironment
 from kcli.broker.groups.manager import GroupManager, Join
 from kcli.common.pending import Pending
 from kcli.config.node import NodeConfig
@@ -32,7 +32,7 @@ from kcli.protocol.messages.leave_group import MemberIdentity
 from kcli.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 T = TypeVar("T")
-Event = Callable[[ConsumerGroup, Scene], T]
+Event = Callable[[ConsumerGroup, GroupEnvironment], T]
 
 RETRY_MS = 1000
 _MAX_MESSAGE = 2000  # Messages quote ids, and must still fit a string of the protocol.
@@ -63,7 +63,9 @@ class ConsumerGroupManager(GroupManager[ConsumerGroup]):
             message = error.message[:_MAX_MESSAGE]
             return ConsumerGroupHeartbeatResponse(error_code=error.code, error_message=message)
 
-        event = partial(heartbeats.heartbeat, heartbeats.Beat(request, client_id, client_host))
+        event = partial(
+            heartbeats.heartbeat, heartbeats.HeartbeatCall(request, client_id, client_host)
+        )
         return self._answer(request.group_id, event, refusal)
 
     def describe(self, group_id: str) -> ConsumerGroupDescribeDescribedGroup:
@@ -96,8 +98,8 @@ class ConsumerGroupManager(GroupManager[ConsumerGroup]):
     def classic_leave(
         self, group_id: str, leavers: list[MemberIdentity]
     ) -> Pending[tuple[ErrorCode, list[ErrorCode]]]:
-        def leave(group: ConsumerGroup, scene: Scene) -> tuple[ErrorCode, list[ErrorCode]]:
-            return ErrorCode.NONE, classic_members.leave(leavers, group, scene)
+        def leave(group: ConsumerGroup, env: GroupEnvironment) -> tuple[ErrorCode, list[ErrorCode]]:
+            return ErrorCode.NONE, classic_members.leave(leavers, group, env)
 
         return self._answer(group_id, leave, lambda error: (error.code, []))
 
@@ -111,7 +113,7 @@ class ConsumerGroupManager(GroupManager[ConsumerGroup]):
             self._schedule(group.id, self._clock.now_ms() + RETRY_MS)
 
     def _resume(self, group: ConsumerGroup) -> None:
-        members.resume(group, self._scene())
+        members.resume(group, self._environment())
         self._schedule(group.id, group.next_deadline_ms())
 
     def _answer(
@@ -126,22 +128,22 @@ class ConsumerGroupManager(GroupManager[ConsumerGroup]):
 
     def _apply(self, group_id: str, event: Event[T]) -> T:
         """Raises KafkaError, and then has changed nothing."""
-        old, scene = self.groups.get(group_id), self._scene()
+        old, env = self.groups.get(group_id), self._environment()
         if upgraded := self._classic.groups.get(group_id):
-            draft = migration.upgrade(upgraded, scene)
+            draft = migration.upgrade(upgraded, env)
         else:
             draft = old.draft() if old else ConsumerGroup(group_id)
         try:
-            result = event(draft, scene)
+            result = event(draft, env)
         except (OSError, ImportError) as cause:  # RE2 is imported for the first pattern.
             raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, str(cause)) from cause
-        if downgraded := migration.downgrade(draft, scene):
+        if downgraded := migration.downgrade(draft, env):
             self._append([*self.tombstones(group_id), record(group_id, downgraded.to_record())])
             self.remove(group_id)
             self._classic.take_over(downgraded)
             return result
         replaced = self._classic.tombstones(group_id) if upgraded else []
-        self._append([*replaced, *records.difference(old, draft, scene.wall_ms)])
+        self._append([*replaced, *records.difference(old, draft, env.wall_ms)])
         self.groups[group_id] = draft
         self._schedule(group_id, draft.next_deadline_ms())
         if upgraded:
@@ -152,5 +154,7 @@ class ConsumerGroupManager(GroupManager[ConsumerGroup]):
         if error := self._context.append(changes):
             raise KafkaError(client_error(error))
 
-    def _scene(self) -> Scene:
-        return Scene(self._config, self._image, self._clock.now_ms(), self._clock.wall_ms())
+    def _environment(self) -> GroupEnvironment:
+        return GroupEnvironment(
+            self._config, self._image, self._clock.now_ms(), self._clock.wall_ms()
+        )

@@ -6,9 +6,9 @@ from kcli.broker.coordinator.context import CoordinatorRecord
 from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
     ConsumerGroupMember,
+    CurrentAssignment,
     Held,
-    Holding,
-    Progress,
+    MemberState,
 )
 from kcli.common.topic_partition import by_topic
 from kcli.protocol.consumer_group_records import (
@@ -35,10 +35,10 @@ def difference(
 ) -> Iterator[CoordinatorRecord]:
     before, key = old or ConsumerGroup(new.id), GroupKey(group_id=new.id)
     yield from _removals(before, new)
-    if old is None or (old.epoch, old.topics_hash) != (new.epoch, new.topics_hash):
-        yield encode(key, GroupValue(epoch=new.epoch, metadata_hash=new.topics_hash))
-    for regex, topics in new.matches.items():
-        if before.matches.get(regex) != topics:
+    if old is None or (old.epoch, old.metadata_hash) != (new.epoch, new.metadata_hash):
+        yield encode(key, GroupValue(epoch=new.epoch, metadata_hash=new.metadata_hash))
+    for regex, topics in new.resolved_regexes.items():
+        if before.resolved_regexes.get(regex) != topics:
             value = RegexValue(topics=topics, version=new.image_offset, timestamp=wall_ms)
             yield encode(PartKey(group_id=new.id, name=regex), value)
     for member in new.members.values():
@@ -61,28 +61,28 @@ def _removals(old: ConsumerGroup, new: ConsumerGroup) -> Iterator[CoordinatorRec
         if member_id not in new.members:
             for cls in (CurrentValue, TargetValue, MemberValue):
                 yield tombstone(cls, PartKey(group_id=old.id, name=member_id))
-    for regex in old.matches:
-        if regex not in new.matches:
+    for regex in old.resolved_regexes:
+        if regex not in new.resolved_regexes:
             yield tombstone(RegexValue, PartKey(group_id=old.id, name=regex))
 
 
 def _changed_values(
     was: ConsumerGroupMember | None, member: ConsumerGroupMember
 ) -> Iterator[Struct]:
-    if was is None or was.profile != member.profile:
-        yield member.profile
+    if was is None or was.metadata != member.metadata:
+        yield member.metadata
     if was is None or was.target != member.target:
         topics = by_topic(sorted(member.target)).items()
         yield TargetValue(
             topic_partitions=[TargetTopic(topic_id=t, partitions=p) for t, p in topics]
         )
-    if was is None or was.holding != member.holding:
+    if was is None or was.current != member.current:
         yield CurrentValue(
-            member_epoch=member.holding.epoch,
-            previous_member_epoch=member.holding.previous_epoch,
-            state=member.holding.progress,
-            assigned_partitions=_held_topics(member.holding.assigned),
-            partitions_pending_revocation=_held_topics(member.holding.revoking),
+            member_epoch=member.current.epoch,
+            previous_member_epoch=member.current.previous_epoch,
+            state=member.current.state,
+            assigned_partitions=_held_topics(member.current.assigned),
+            partitions_pending_revocation=_held_topics(member.current.pending_revocation),
         )
 
 
@@ -106,22 +106,22 @@ def _apply(group: ConsumerGroup, name: str, value: Struct) -> None:
     member = group.members.get(name) or ConsumerGroupMember(name, MemberValue())
     match value:
         case GroupValue():
-            group.epoch, group.topics_hash = value.epoch, value.metadata_hash
+            group.epoch, group.metadata_hash = value.epoch, value.metadata_hash
         case TargetEpochValue():
             group.assignment_epoch = value.assignment_epoch
             group.assigned_wall_ms = value.assignment_timestamp
         case RegexValue():
-            group.matches[name] = value.topics
+            group.resolved_regexes[name] = value.topics
         case MemberValue():
-            group.put(member._replace(profile=value))
+            group.put(member._replace(metadata=value))
         case TargetValue(topic_partitions=topics):
             target = sorted((each.topic_id, index) for each in topics for index in each.partitions)
             group.put(member._replace(target=tuple(target)))
         case CurrentValue():
-            group.put(member._replace(holding=_holding(value)))
+            group.put(member._replace(current=_current_assignment(value)))
 
 
-def _holding(value: CurrentValue) -> Holding:
+def _current_assignment(value: CurrentValue) -> CurrentAssignment:
     def held(topics: list[HeldTopic]) -> Held:
         # Before Kafka 4.3, partitions had no epochs of their own.
         return {
@@ -134,12 +134,12 @@ def _holding(value: CurrentValue) -> Holding:
             )
         }
 
-    if value.state not in tuple(Progress):
+    if value.state not in tuple(MemberState):
         raise ProtocolError(f"Unknown state {value.state} of a consumer group's member")
-    return Holding(
+    return CurrentAssignment(
         value.member_epoch,
         value.previous_member_epoch,
-        Progress(value.state),
+        MemberState(value.state),
         held(value.assigned_partitions),
         held(value.partitions_pending_revocation),
     )

@@ -1,4 +1,4 @@
-"""When a group enters a new epoch, and what its members should then have."""
+"""When a group enters a new epoch, and what its members should then have (KIP-848)."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import mmh3
 
-from kcli.broker.groups.consumer.assignors import ASSIGNORS, Demand
+from kcli.broker.groups.consumer.assignors import ASSIGNORS, SubscribedTopic
 from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember
 from kcli.common.regex import compile_re2
 from kcli.config.node import NodeConfig
@@ -15,7 +15,7 @@ from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
 
 
-class Scene(NamedTuple):
+class GroupEnvironment(NamedTuple):
     """All that a decision knows, beside its group."""
 
     config: NodeConfig
@@ -25,48 +25,48 @@ class Scene(NamedTuple):
 
 
 def update_member(
-    group: ConsumerGroup, member: ConsumerGroupMember, profile: MemberValue, scene: Scene
+    group: ConsumerGroup, member: ConsumerGroupMember, metadata: MemberValue, env: GroupEnvironment
 ) -> None:
     """Take in what a member says of itself, and bring the targets up to date."""
-    old, changed = member.profile, False
-    if profile != old:
-        default = scene.config.group_consumer_assignors[0]
+    old, changed = member.metadata, False
+    if metadata != old:
+        default = env.config.group_consumer_assignors[0]
         assignor = group.assignor(default)
-        group.put(member._replace(profile=profile))
-        resubscribed = _subscription(profile) != _subscription(old)
+        group.put(member._replace(metadata=metadata))
+        resubscribed = _subscription(metadata) != _subscription(old)
         changed = resubscribed or assignor != group.assignor(default)
-    refresh(group, scene, changed=changed)
+    refresh(group, env, changed=changed)
 
 
-def _subscription(profile: MemberValue) -> tuple[list[str], str]:
-    return profile.subscribed_topic_names, profile.subscribed_topic_regex or ""
+def _subscription(metadata: MemberValue) -> tuple[list[str], str]:
+    return metadata.subscribed_topic_names, metadata.subscribed_topic_regex or ""
 
 
-def remove_members(group: ConsumerGroup, member_ids: list[str], scene: Scene) -> None:
+def remove_members(group: ConsumerGroup, member_ids: list[str], env: GroupEnvironment) -> None:
     """New targets wait for the next heartbeat, as members often leave together."""
     for member_id in member_ids:
         group.drop(member_id)
     if member_ids:
-        _review_topics(group, scene.image)
+        _review_topics(group, env.image)
         group.epoch += 1
         if not group.members:
-            group.assignment_epoch, group.assigned_wall_ms = group.epoch, scene.wall_ms
+            group.assignment_epoch, group.assigned_wall_ms = group.epoch, env.wall_ms
 
 
-def refresh(group: ConsumerGroup, scene: Scene, *, changed: bool = False) -> None:
+def refresh(group: ConsumerGroup, env: GroupEnvironment, *, changed: bool = False) -> None:
     """Notice topics that were created, grown or deleted, and assign if the epoch calls for it."""
-    if changed or group.image_offset != scene.image.offset:
-        known = group.topics_hash, group.matches
-        _review_topics(group, scene.image)
-        if changed or known != (group.topics_hash, group.matches):
+    if changed or group.image_offset != env.image.offset:
+        known = group.metadata_hash, group.resolved_regexes
+        _review_topics(group, env.image)
+        if changed or known != (group.metadata_hash, group.resolved_regexes):
             group.epoch += 1
     if group.epoch > group.assignment_epoch:
-        _assign(group, scene)
+        _assign(group, env)
 
 
 def _review_topics(group: ConsumerGroup, image: MetadataImage) -> None:
-    regexes = {member.profile.subscribed_topic_regex for member in group.members.values()}
-    group.matches = {
+    regexes = {member.metadata.subscribed_topic_regex for member in group.members.values()}
+    group.resolved_regexes = {
         regex: sorted(filter(matcher(regex), image.topics))
         for regex in sorted(filter(None, regexes))
     }
@@ -74,25 +74,25 @@ def _review_topics(group: ConsumerGroup, image: MetadataImage) -> None:
         image.topics[name] for name in sorted(group.subscribed_topics() & image.topics.keys())
     ]
     shape = b"".join(topic.id + len(topic.partitions).to_bytes(4) for topic in topics)
-    group.topics_hash, group.image_offset = mmh3.hash64(shape)[0], image.offset
+    group.metadata_hash, group.image_offset = mmh3.hash64(shape)[0], image.offset
 
 
-def _assign(group: ConsumerGroup, scene: Scene) -> None:
+def _assign(group: ConsumerGroup, env: GroupEnvironment) -> None:
     subscribers: dict[str, dict[str, None]] = {}
     for member_id in sorted(group.members):
         for name in group.topics_of(group.members[member_id]):
             subscribers.setdefault(name, {})[member_id] = None
-    demands = [
-        Demand(topic.id, len(topic.partitions), tuple(subscribers[name]))
+    topics = [
+        SubscribedTopic(topic.id, len(topic.partitions), tuple(subscribers[name]))
         for name in sorted(subscribers)
-        if (topic := scene.image.topics.get(name))
+        if (topic := env.image.topics.get(name))
     ]
-    default = scene.config.group_consumer_assignors[0]
+    default = env.config.group_consumer_assignors[0]
     assign = ASSIGNORS.get(group.assignor(default), ASSIGNORS[default])
-    for member_id, partitions in assign(group.members, demands).items():
+    for member_id, partitions in assign(group.members, topics).items():
         if (target := tuple(sorted(partitions))) != group.members[member_id].target:
             group.put(group.members[member_id]._replace(target=target))
-    group.assignment_epoch, group.assigned_wall_ms = group.epoch, scene.wall_ms
+    group.assignment_epoch, group.assigned_wall_ms = group.epoch, env.wall_ms
 
 
 @lru_cache(maxsize=64)
