@@ -1,5 +1,7 @@
 """The records of `__consumer_offsets`, in Kafka's formats. Decoders raise ProtocolError."""
 
+from codecs import utf_16_be_encode
+
 from kcli.protocol import codec
 from kcli.protocol.errors import ProtocolError
 from kcli.protocol.schema import Int32, Int64, S, Struct, Uuid, wire
@@ -77,7 +79,8 @@ def decode_value(cls: type[S], data: bytes) -> S:
 
 def offsets_partition(group_id: str, partition_count: int) -> int:
     """The partition that holds a group, by Java's `String.hashCode`."""
-    units, code = group_id.encode("utf-16-be", "surrogatepass"), 0
+    # `str.encode` would import this codec on first use, when a node may have no descriptor left.
+    units, code = utf_16_be_encode(group_id, "surrogatepass")[0], 0
     for high, low in zip(units[::2], units[1::2], strict=True):
         code = (31 * code + (high << 8 | low)) & 0xFFFFFFFF
     magnitude = min(code, (1 << 32) - code) & 0x7FFFFFFF

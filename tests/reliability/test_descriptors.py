@@ -20,11 +20,11 @@ WITH_256_DESCRIPTORS = ("sh", "-c", 'ulimit -n 256 && exec kcli "$@"', "sh")
 
 
 @contextlib.contextmanager
-def no_descriptors(cluster):
+def no_descriptors(cluster, only=None):
     """No node can open anything, as when other programs have used up the machine's files."""
     if sys.platform != "linux":
         unavailable("only Linux can lower the limit of a running process")
-    pids = [node["pid"] for node in cluster.status()["nodes"]]
+    pids = [node["pid"] for node in cluster.status()["nodes"] if only in (None, node["id"])]
     limits = resource.prlimit(pids[0], resource.RLIMIT_NOFILE)
     for pid in pids:
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, limits[1]))
@@ -83,6 +83,17 @@ def test_code_that_cannot_be_loaded_costs_only_the_request_that_needs_it(new_clu
             bystander.append(topic, batch(b"meanwhile"))
             assert bystander.values(topic) == [b"before", b"meanwhile"]
         assert bystander.call("list_transactions", 0).error_code == ErrorCode.none
+
+
+def test_a_broker_with_no_descriptors_becomes_a_coordinator_once_it_has_some(new_cluster):
+    cluster = new_cluster(controllers=1, settings=SETTINGS)
+    with connect(cluster) as broker:
+        broker.create()
+        with no_descriptors(cluster, only=1):
+            broker.call("find_coordinator", 3, key="x", key_type=1)
+            wait_for(lambda: "__transaction_state-0: Too many open files" in cluster.logs())
+        asked = {"transactional_id": "x", "transaction_timeout": 5}
+        wait_for(lambda: not broker.call("init_producer_id", 2, **asked).error_code)
 
 
 def test_a_node_with_no_descriptors_ends_on_sigterm(new_cluster):
