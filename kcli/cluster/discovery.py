@@ -26,13 +26,14 @@ def default_cluster() -> ClusterFolder | None:
 
 def connection_to(folder: ClusterFolder) -> dict[str, str]:
     """The properties with which a client talks to a folder's cluster, and to no other."""
-    from kcli.cluster.processes.running import directories_in_use
+    from kcli.cluster.folder.locks import is_unshared, lock_holders
     from kcli_storage.directory.identity import read_identity
 
     if not (address := folder.manifest().bootstrap):
         raise folder.no_cluster()
-    for directory in directories_in_use(folder):
-        if identity := read_identity(directory):
+    for node_id, directory, _ in lock_holders(folder):
+        is_ours = is_unshared(folder, directory) or _is_running(folder, node_id)
+        if is_ours and (identity := read_identity(directory)):
             return {
                 "bootstrap.servers": address,
                 "kcli.cluster.id": identity.cluster_id,
@@ -43,6 +44,12 @@ def connection_to(folder: ClusterFolder) -> dict[str, str]:
         hint=f"`{folder.command('start')}` starts it. To reach another Kafka, such as one on "
         "localhost:9092, give --bootstrap-server or set $KCLI_BOOTSTRAP_SERVER.",
     )
+
+
+def _is_running(folder: ClusterFolder, node_id: int) -> bool:
+    from kcli.cluster.processes.running import running_nodes  # It loads psutil, which is slow.
+
+    return node_id in running_nodes(folder)
 
 
 def with_default_address(properties: dict[str, str]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Finding and ending the processes of nodes.
 
-psutil is imported where it is used: it is slow to load, and neither the start of a stopped
-cluster nor a tool that looks for its cluster needs it.
+psutil is imported where it is used: it is slow to load, and the start of a stopped cluster does
+without it.
 """
 
 import contextlib
@@ -10,13 +10,13 @@ import re
 import signal
 import time
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from kcli.cluster.folder.cluster_folder import ClusterFolder
-from kcli.cluster.folder.files import is_same, is_stored_in
-from kcli_storage.directory.identity import LOCK_FILE, lock_holder
+from kcli.cluster.folder.files import is_same
+from kcli.cluster.folder.locks import is_unshared, lock_holders
 
 _STOP_TIMEOUT_S = 30
 _KILL_TIMEOUT_S = 10
@@ -46,27 +46,12 @@ def inspect(pid: int) -> Process | None:
 def running_nodes(folder: ClusterFolder, launched: Collection[int] = ()) -> dict[int, Process]:
     """Find the nodes that hold their locks. `launched` has the pids of those just started."""
     nodes: dict[int, Process] = {}
-    for node_id, directory, pid in _lock_holders(folder):
+    for node_id, directory, pid in lock_holders(folder):
         if pid in launched:
             nodes[node_id] = Process(pid, False, "")
         elif node_id not in nodes and (process := _node(folder, node_id, directory, pid)):
             nodes[node_id] = process
     return nodes
-
-
-def directories_in_use(folder: ClusterFolder) -> Iterator[Path]:
-    """Yield the data directories that the folder's cluster is running on."""
-    for node_id, directory, pid in _lock_holders(folder):
-        if _is_unshared(folder, directory) or _node(folder, node_id, directory, pid):
-            yield directory
-
-
-def _lock_holders(folder: ClusterFolder) -> Iterator[tuple[int, Path, int]]:
-    for node_id, recorded in sorted(folder.manifest().locks.items()):
-        # What kcli 0.1.0 recorded is where the folder was then.
-        for directory in dict.fromkeys([recorded, folder.data(node_id)]):
-            if pid := lock_holder(directory):
-                yield node_id, directory, pid
 
 
 def _node(folder: ClusterFolder, node_id: int, directory: Path, pid: int) -> Process | None:
@@ -78,11 +63,7 @@ def _node(folder: ClusterFolder, node_id: int, directory: Path, pid: int) -> Pro
     if _node_of(folder, process.command) == node_id or f" {file}" in process.command:
         return process
     # By its bare name, the file is known only if no other folder has this data.
-    return process if file.name in process.command and _is_unshared(folder, directory) else None
-
-
-def _is_unshared(folder: ClusterFolder, directory: Path) -> bool:
-    return is_stored_in(folder.path, directory) and (directory / LOCK_FILE).stat().st_nlink == 1
+    return process if file.name in process.command and is_unshared(folder, directory) else None
 
 
 def launched_in(folder: ClusterFolder) -> dict[int, int]:
