@@ -74,7 +74,7 @@ def logs_in(properties: Mapping[str, str]) -> bool:
 def brokers_behind(zookeeper: str) -> str:
     """Ask the controller that stands in for ZooKeeper for the live brokers' addresses."""
     from kcli.client.types import Address
-    from kcli.cluster.health import probes
+    from kcli.cluster import probes
     from kcli.config.addresses import parse_zookeeper_connect
 
     try:

@@ -8,16 +8,8 @@ from typing import NoReturn
 import click
 
 from kcli.commands.framework.exits import run
-from kcli.commands.tools import KAFKA_TOOLS
+from kcli.commands.tools import KAFKA_TOOLS, SERVER_SCRIPTS
 from kcli.common.errors import KcliError
-
-_SERVER_SCRIPTS = [
-    f"{kind}-server-{verb}" for kind in ("kafka", "zookeeper") for verb in ("start", "stop")
-]
-
-
-def script_names() -> list[str]:
-    return [*(f"kafka-{entry.name}" for entry in KAFKA_TOOLS), *_SERVER_SCRIPTS]
 
 
 def main() -> NoReturn:
@@ -26,7 +18,7 @@ def main() -> NoReturn:
 
 
 def _load(name: str, script: Path) -> click.Command:
-    if name in _SERVER_SCRIPTS:
+    if name in SERVER_SCRIPTS:
         from kcli.commands.cluster import server_scripts
 
         kind, _, verb = name.split("-")

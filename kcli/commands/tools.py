@@ -65,3 +65,11 @@ KAFKA_TOOLS = (
     *(entry for entry in TOOLS if entry.in_kafka),
     Verb("cluster", "cluster.cluster_admin", "Show a cluster's id and endpoints."),
 )
+SERVER_SCRIPTS = [
+    f"{kind}-server-{verb}" for kind in ("kafka", "zookeeper") for verb in ("start", "stop")
+]
+
+
+def script_names() -> list[str]:
+    """What a home has in `bin`, without the `.sh`."""
+    return [*(f"kafka-{entry.name}" for entry in KAFKA_TOOLS), *SERVER_SCRIPTS]

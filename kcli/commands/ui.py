@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from kcli.client.types import Address
+from kcli.cluster import probes
 from kcli.cluster.discovery import connection_to
 from kcli.cluster.folder.cluster_folder import ClusterFolder
-from kcli.cluster.health import probes
 from kcli.commands.connecting.cluster_choice import choose_cluster, connection_options
 from kcli.commands.framework.checks import not_with
 from kcli.commands.framework.parsing import flag, tool

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from kcli.cluster import probes
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.nodes import reach
-from kcli.cluster.health import probes
 from kcli.cluster.health.readiness import NODE_TIMEOUT_S, is_bound
 from kcli.cluster.planning import conflicts
 from kcli.cluster.processes.launch import HeldInterrupts, Launch

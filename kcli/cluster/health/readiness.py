@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from kcli.cluster import probes
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.nodes import Configs, listeners, main_directory, reach
-from kcli.cluster.health import probes
-from kcli.cluster.health.probes import damaged_partitions, describe_damage, name_some
 from kcli.cluster.planning import ports
+from kcli.cluster.probes import damaged_partitions, describe_damage, name_some
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.metadata import MetadataResponse
 from kcli_storage.directory.identity import lock_holder, read_identity

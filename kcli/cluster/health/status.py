@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from kcli.cluster import probes
 from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.cluster.folder.moves import cluster_id_of
 from kcli.cluster.folder.node_files import former_place, move_of, read_nodes
@@ -14,9 +15,8 @@ from kcli.cluster.folder.nodes import (
     reach,
     roles,
 )
-from kcli.cluster.health import probes
-from kcli.cluster.health.probes import DamagedPartition, damaged_partitions
 from kcli.cluster.planning.plan import parse_plan
+from kcli.cluster.probes import DamagedPartition, damaged_partitions
 from kcli.cluster.processes.running import Process, running_nodes
 from kcli.config.node import NodeConfig
 from kcli.protocol.messages.metadata import MetadataResponse

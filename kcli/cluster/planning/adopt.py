@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kcli.client.types import Address
+from kcli.cluster import probes
 from kcli.cluster.errors import ClusterError
 from kcli.cluster.folder.cluster_folder import ClusterFolder
 from kcli.cluster.folder.loading import read_node_file
@@ -22,7 +23,6 @@ from kcli.cluster.folder.nodes import (
     shared_settings,
 )
 from kcli.cluster.formatting import with_formatted_quorum
-from kcli.cluster.health import probes
 from kcli.cluster.planning import generate, ports
 from kcli.common.errors import ConfigError
 from kcli.config.legacy import modernize

@@ -7,7 +7,7 @@ import click
 
 from kcli.commands.framework.parsing import tool
 from kcli.commands.output.render import note
-from kcli.commands.scripts import script_names
+from kcli.commands.tools import script_names
 from kcli.compat.home import write_home
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kcli.cluster.health.probes import describe_damage
 from kcli.cluster.health.status import ClusterStatus, NodeStatus
+from kcli.cluster.probes import describe_damage
 from kcli.commands.output.render import Renderer, note, warn
 from kcli.commands.output.terminal import Styled, Table
 

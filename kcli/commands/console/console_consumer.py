@@ -27,9 +27,9 @@ from kcli.commands.framework.options import (
 )
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.framework.stopping import WRAP_UP_S, Stop
-from kcli.commands.framework.streams import require_output
 from kcli.commands.framework.time_flags import check_order, time_options
 from kcli.commands.output.render import Renderer, note, warn
+from kcli.commands.output.streams import require_output
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX

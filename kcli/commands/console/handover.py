@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kcli.commands.framework.streams import STDOUT, reader_has_left
+from kcli.commands.output.streams import STDOUT, reader_has_left
 from kcli.common.topic_partition import TopicPartition
 
 # So many records go one to a read, which makes `| head` exact. More would slow down a large run.

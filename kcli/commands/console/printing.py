@@ -13,9 +13,9 @@ from kcli.client.records.reported import ConsumerBatch
 from kcli.commands.console.handover import Handover, output_is_pipe
 from kcli.commands.console.silence import Silence
 from kcli.commands.framework.stopping import Stop
-from kcli.commands.framework.streams import STDOUT, reader_has_left, write_some
 from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import warn
+from kcli.commands.output.streams import STDOUT, reader_has_left, write_some
 from kcli.commands.output.terminal import printable_lines
 from kcli.common.errors import KcliError
 from kcli.common.topic_partition import TopicPartition

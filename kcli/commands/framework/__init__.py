@@ -1,1 +1,1 @@
-"""What every tool is built on: flags, checks, streams, signals and exit statuses."""
+"""What every tool is built on: flags, checks, signals and exit statuses."""

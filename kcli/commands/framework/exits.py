@@ -12,7 +12,8 @@ from typing import NoReturn
 
 import click
 
-from kcli.commands.framework.streams import (
+from kcli.commands.output.render import note, warn
+from kcli.commands.output.streams import (
     STDIN,
     OutputError,
     discard_output,
@@ -20,7 +21,6 @@ from kcli.commands.framework.streams import (
     prepare_streams,
     reader_has_left,
 )
-from kcli.commands.output.render import note, warn
 from kcli.common.errors import KcliError
 
 FAILED = 1

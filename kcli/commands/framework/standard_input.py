@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import IO
 
-from kcli.commands.framework.streams import STDIN, is_closed
+from kcli.commands.output.streams import STDIN, is_closed
 from kcli.common.errors import KcliError
 
 _BLOCK_BYTES = 1024 * 1024

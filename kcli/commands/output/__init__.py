@@ -1,1 +1,1 @@
-"""What tools print: Kafka's columns, tables, JSON and progress."""
+"""What tools print: Kafka's columns, tables, JSON and progress, and the streams they go to."""

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from kcli.commands.framework.streams import discard_output, reader_has_left
+from kcli.commands.output.streams import discard_output, reader_has_left
 from kcli.commands.output.terminal import Table, printable_lines
 
 OUTPUTS = ("auto", "plain", "table", "json")

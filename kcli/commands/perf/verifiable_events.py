@@ -7,7 +7,7 @@ import time
 import click
 
 from kcli.commands.framework.parsing import Function, flag
-from kcli.commands.framework.streams import OutputError
+from kcli.commands.output.streams import OutputError
 from kcli.commands.output.terminal import printable
 
 

@@ -9,10 +9,10 @@ from kcli.commands.framework.checks import at_most_one, requires
 from kcli.commands.framework.exits import tune_for_bulk
 from kcli.commands.framework.options import NAME, KeyValue, whole
 from kcli.commands.framework.parsing import flag, tool
-from kcli.commands.framework.streams import OutputError, require_output
 from kcli.commands.framework.time_flags import check_order, strict_time_options
 from kcli.commands.output.progress import ProgressBar
 from kcli.commands.output.render import note
+from kcli.commands.output.streams import OutputError, require_output
 from kcli.config.settings import LONG_MAX
 from kcli.formats.formatters.filters import record_tests
 from kcli.formats.options import Options
