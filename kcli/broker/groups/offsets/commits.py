@@ -1,7 +1,6 @@
 """What OffsetCommit and TxnOffsetCommit have in common: checking each partition's offset."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from kcli.broker.groups.group import Offsets
 from kcli.common.topic_partition import TopicPartition
@@ -10,12 +9,10 @@ from kcli.metadata.image import MetadataImage
 from kcli.metadata.topics import TopicImage
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.group_records import OffsetCommitValue
+from kcli.protocol.messages.offset_commit import OffsetCommitRequestTopic
+from kcli.protocol.messages.txn_offset_commit import TxnOffsetCommitRequestTopic
 
-if TYPE_CHECKING:
-    from kcli.protocol.messages.offset_commit import OffsetCommitRequestTopic
-    from kcli.protocol.messages.txn_offset_commit import TxnOffsetCommitRequestTopic
-
-CommittedTopics = Sequence["OffsetCommitRequestTopic | TxnOffsetCommitRequestTopic"]
+CommittedTopics = Sequence[OffsetCommitRequestTopic | TxnOffsetCommitRequestTopic]
 
 _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_ID, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
