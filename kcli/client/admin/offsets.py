@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from kcli.client.admin.leaders import by_leader
-from kcli.client.admin.session import AdminSession, is_transient, refusal
+from kcli.client.admin.session import AdminSession, by_leader, is_transient, refusal
 from kcli.client.network.list_offsets import EARLIEST, LATEST, MAX_TIMESTAMP, list_offsets
 from kcli.client.types import name_some
 from kcli.common.errors import KcliError

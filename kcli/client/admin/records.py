@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from kcli.client.admin.leaders import ask_leaders
 from kcli.client.admin.offsets import Lookup, Offsets
-from kcli.client.admin.session import AdminSession
+from kcli.client.admin.session import AdminSession, ask_leaders
 from kcli.client.network.list_offsets import EARLIEST, LATEST
 from kcli.common.topic_partition import TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode, KafkaError

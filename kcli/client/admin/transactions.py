@@ -4,8 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from kcli.client.admin.leaders import ask_leaders
-from kcli.client.admin.session import AdminSession, check
+from kcli.client.admin.session import AdminSession, ask_leaders, check
 from kcli.client.network.brokers import COORDINATOR_MOVED, TRANSACTION
 from kcli.client.network.connection import ANY_VERSION
 from kcli.client.types import checked_partition

@@ -117,19 +117,15 @@ class OrderedWriter:
         by_partition: dict[int, list[ConsumerRecord]] = defaultdict(list)
         for record in records:
             by_partition[record.partition].append(record)
-        queues = [_Unsent(TopicPartition(topic, p), led) for p, led in by_partition.items()]
+        queues = [_Unsent(TopicPartition(topic, p), own) for p, own in by_partition.items()]
         while any(unsent.records for unsent in queues):
             self._advance(queues)
         return {unsent.partition.partition: unsent.offsets for unsent in queues}
 
     def _advance(self, queues: list[_Unsent]) -> None:
         """Try until no partition fails. A lack of disk or replicas has a timeout of its own."""
-        settings, retry_warning, failures, scarce_since = (
-            self._settings,
-            RetryWarning(),
-            0,
-            math.inf,
-        )
+        settings, retry_warning = self._settings, RetryWarning()
+        failures, scarce_since = 0, math.inf
 
         def may_pass(error: KcliError) -> bool:
             nonlocal failures, scarce_since

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 
 from kcli.client.admin import AdminClient
-from kcli.client.admin.leaders import ask_leaders
+from kcli.client.admin.session import ask_leaders
 from kcli.client.network.fetch import fetch_now
 from kcli.client.records.unpacking import AbortFilter, read_records, split_fetched
 from kcli.common.topic_partition import TopicPartition

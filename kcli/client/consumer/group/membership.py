@@ -142,9 +142,8 @@ class GroupMembership(threading.Thread, ABC):
                     raise
                 elif not self._stopping:
                     retry_warning.note(error)
-                    self._heartbeat_at = (
-                        0  # The coordinator may have moved, and waits to hear from us.
-                    )
+                    # The coordinator may have moved, and waits to hear from us.
+                    self._heartbeat_at = 0
                 pause_s = backoff.next_s()
             else:
                 backoff.reset()
