@@ -42,7 +42,6 @@ def test_sharing_a_group_with_java(ours, topic, group, we_lead):
     tool = run(*REFERENCE, "home", timeout=170).stdout.strip() + "/bin/kafka-console-consumer"
     flags = ["--bootstrap-server", ours.address, "--topic", topic, "--group", group]
     flags += ["--command-property", "heartbeat.interval.ms=100"]
-    quick = environment(KAFKA_JVM_PERFORMANCE_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
     def shares():
         members = ours.describe(group).members
@@ -52,7 +51,7 @@ def test_sharing_a_group_with_java(ours, topic, group, we_lead):
         if we_lead:
             consumer.subscribe([topic])
             wait_for(lambda: held_by(consumer))
-        with subprocess.Popen([tool, *flags], env=quick, stderr=subprocess.DEVNULL) as java:
+        with subprocess.Popen([tool, *flags], env=environment(), stderr=subprocess.DEVNULL) as java:
             try:
                 if not we_lead:
                     wait_for(lambda: shares() == [[0, 1, 2, 3]], 90)

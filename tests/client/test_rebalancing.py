@@ -63,12 +63,11 @@ def test_cooperating_with_java_under_either_leader(request, cluster, topic, grou
         members = peers.describe(group).members
         return sorted(len(member.assignment.topic_partitions) for member in members)
 
-    quick = environment(KAFKA_JVM_PERFORMANCE_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     first, second = (peers.our_consumer(group, **COOPERATIVE) for _ in range(2))
     with first, second:
         first.subscribe([topic])
         wait_for(lambda: held_by(first))
-        with subprocess.Popen(command, env=quick, stderr=subprocess.DEVNULL) as java:
+        with subprocess.Popen(command, env=environment(), stderr=subprocess.DEVNULL) as java:
             try:
                 wait_for(lambda: shares(first) == [3, 3], 90)
                 first.close()

@@ -14,16 +14,11 @@ import sys
 from pathlib import Path
 
 from tests.support.clusters import REFERENCE
-from tests.support.tools import require, run, unavailable
+from tests.support.tools import QUICK_JVM, require, run, unavailable
 from tests.support.wire.broker import Broker
 
 DRIVERS = Path(__file__).parent / "drivers"
 BUILD_TIMEOUT_S = 600
-QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
-ENVIRONMENT = {
-    "KAFKA_JVM_PERFORMANCE_OPTS": " ".join(QUICK_JVM),
-    "KAFKAJS_NO_PARTITIONER_WARNING": "1",
-}
 
 
 class Driver:
@@ -31,7 +26,7 @@ class Driver:
         self.command = command
 
     def create(self, bootstrap, topic, partitions):
-        run(*self.command, "create", bootstrap, topic, partitions, env=ENVIRONMENT)
+        run(*self.command, "create", bootstrap, topic, partitions)
 
     def producer(self, bootstrap, topic, codec):
         return (*self.command, "produce", bootstrap, topic, codec)
@@ -59,7 +54,7 @@ class Kcat:
 class ConsoleTools:
     def create(self, bootstrap, topic, partitions):
         flags = ("--create", "--topic", topic, "--partitions", partitions)
-        run(*apache_tool("topics", bootstrap), *flags, env=ENVIRONMENT)
+        run(*apache_tool("topics", bootstrap), *flags)
 
     def producer(self, bootstrap, topic, codec):
         flags = ("--compression-codec", codec, "--reader-property", "parse.key=true")
@@ -112,7 +107,7 @@ def kafkajs(folder):
     require("node", "npm")
     shutil.copytree(DRIVERS / "node", folder, dirs_exist_ok=True)
     run("npm", "ci", "--ignore-scripts", "--prefer-offline", cwd=folder, timeout=BUILD_TIMEOUT_S)
-    return Driver("node", folder / "driver.js")
+    return Driver("env", "KAFKAJS_NO_PARTITIONER_WARNING=1", "node", folder / "driver.js")
 
 
 # Each takes a folder for what it builds, and returns the client.

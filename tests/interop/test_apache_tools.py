@@ -6,7 +6,7 @@ import re
 import pytest
 from kio.schema.errors import ErrorCode
 
-from tests.interop.clients import ENVIRONMENT, apache_tool
+from tests.interop.clients import apache_tool
 from tests.support.tools import run, wait_for
 from tests.support.wire.batches import T0, batch
 from tests.support.wire.broker import Broker
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 def tool(name, broker, *flags):
-    done = run(*apache_tool(name, broker.address), *flags, env=ENVIRONMENT)
+    done = run(*apache_tool(name, broker.address), *flags)
     # These tools can fail and still exit with status 0.
     assert not re.search("Error|ERROR|Exception", done.stdout + done.stderr), done
     return done.stdout
@@ -138,7 +138,7 @@ def test_metadata_quorum(brokers):
 def test_cluster(brokers):
     def cluster(verb):
         program, *flags = apache_tool("cluster", brokers.address)
-        return run(program, verb, *flags, env=ENVIRONMENT).stdout
+        return run(program, verb, *flags).stdout
 
     assert (
         cluster("cluster-id") == f"Cluster ID: {brokers.call('metadata', topics=[]).cluster_id}\n"

@@ -7,7 +7,7 @@ import pytest
 from kio.schema.consumer_protocol_assignment.v0.data import ConsumerProtocolAssignment
 from kio.serial import entity_reader
 
-from tests.interop.clients import BUILD_TIMEOUT_S, ENVIRONMENT, QUICK_CLIENTS, SLOW_CLIENTS
+from tests.interop.clients import BUILD_TIMEOUT_S, QUICK_CLIENTS, SLOW_CLIENTS
 from tests.support.tools import environment, run, wait_for
 from tests.support.wire.batches import CODECS, batch, header_of, records, split
 from tests.support.wire.broker import LATEST, Broker
@@ -23,7 +23,7 @@ class Member:
         self.output = output
         with output.open("w") as file:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=file, env=environment(**ENVIRONMENT)
+                command, stdin=subprocess.DEVNULL, stdout=file, env=environment()
             )
 
     def lines(self):
@@ -118,7 +118,7 @@ def produce_with_each_codec(client, servers, scene):
 
     def produce(codec):
         command = client.producer(servers, scene.topic.name, codec)
-        run(*command, input="\n".join(lines[codec]) + "\n", env=ENVIRONMENT)
+        run(*command, input="\n".join(lines[codec]) + "\n")
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(produce, CODECS))

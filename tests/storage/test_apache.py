@@ -21,16 +21,13 @@ from tests.support.tools import require, run
 pytestmark = pytest.mark.slow
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
-QUICK_JVM = {"KAFKA_JVM_PERFORMANCE_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
 
 
 @pytest.fixture(scope="module")
 def kafka_tool():
     require("java", "mvn")
     home = Path(run(*REFERENCE, "home", timeout=170).stdout.strip())
-    return lambda name, *flags, **options: run(
-        home / "bin" / name, *flags, env=QUICK_JVM, **options
-    )
+    return lambda name, *flags, **options: run(home / "bin" / name, *flags, **options)
 
 
 def test_kafka_dump_log_reads_our_segments_and_indexes(new_store, kafka_tool):

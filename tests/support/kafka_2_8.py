@@ -12,9 +12,8 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from tests.support.clusters import REFERENCE
-from tests.support.tools import require, run, wait_for
+from tests.support.tools import QUICK_JVM, require, run, wait_for
 
-QUICK_JVM = ("-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 BROKER = {
     "broker.id": 1,
     "group.initial.rebalance.delay.ms": 0,
@@ -57,7 +56,7 @@ def running_kafka_2_8(folder, settings=None):
         for main, properties in programs.items():
             file = folder / f"{main}.properties"
             file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-            command = ["java", *QUICK_JVM, "-cp", f"{home}/libs/*", main, file]
+            command = ["java", "-Xmx384m", *QUICK_JVM, "-cp", f"{home}/libs/*", main, file]
             processes.append(stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log)))
             stack.callback(processes[-1].kill)
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 BIN = Path(sys.executable).parent
+# A test's JVM ends before the optimising compiler has paid for itself.
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 
 def environment(**extra):
@@ -18,6 +20,7 @@ def environment(**extra):
     path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
     # As for a user, bytecode is cached and output is buffered.
     inherited |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONUNBUFFERED": ""}
+    inherited["KAFKA_JVM_PERFORMANCE_OPTS"] = " ".join(QUICK_JVM)
     return inherited | {"PATH": path, "KCLI_TRACEBACK": "1"} | extra
 
 

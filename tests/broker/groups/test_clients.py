@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, KafkaException, Producer
 
 from tests.broker.groups.consumers import describe
 from tests.broker.groups.test_failures import address_other_than, node_at
-from tests.interop.clients import ENVIRONMENT, apache_tool
+from tests.interop.clients import apache_tool
 from tests.support.tools import environment, run, wait_for
 from tests.support.wire.broker import Broker
 
@@ -165,11 +165,11 @@ def test_javas_consumer_shares_a_group_and_its_tools_read_it(bootstrap, new_team
     flags = ("--topic", team.topic, "--group", team.group, "--max-messages", "3")
     flags += ("--command-property", "group.protocol=consumer")
     command = (*apache_tool("console-consumer", bootstrap), *flags)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment(**ENVIRONMENT)) as java:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment()) as java:
         try:
             wait_for(lambda: len(ours.owned) == 3 and describe(group).group_state == "Stable", 90)
             verbose = ("--describe", "--group", team.group, "--members", "--verbose")
-            shown = run(*apache_tool("consumer-groups", bootstrap), *verbose, env=ENVIRONMENT)
+            shown = run(*apache_tool("consumer-groups", bootstrap), *verbose)
             assert shown.stdout.count(f"{team.topic}:") == 4
             for index in sorted(set(range(PARTITIONS)) - ours.owned):
                 team.producer.produce(team.topic, "java", partition=index)

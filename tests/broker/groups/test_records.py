@@ -7,8 +7,8 @@ import pytest
 
 from kcli.protocol.group_records import OFFSETS_TOPIC, offsets_partition
 from tests.broker.groups.consumers import Consumer, settle
-from tests.interop.clients import ENVIRONMENT, QUICK_JVM, apache_home, apache_tool
-from tests.support.tools import run
+from tests.interop.clients import apache_home, apache_tool
+from tests.support.tools import QUICK_JVM, run
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,7 @@ def formatted(address, group, formatter, count):
     flags = ["--topic", OFFSETS_TOPIC, "--partition", offsets_partition(group.id, 50)]
     flags += ["--offset", "earliest", "--max-messages", count, "--timeout-ms", 60_000]
     flags += ["--formatter", f"org.apache.kafka.tools.consumer.{formatter}"]
-    text = run(*apache_tool("console-consumer", address), *flags, env=ENVIRONMENT).stdout
+    text = run(*apache_tool("console-consumer", address), *flags).stdout
     # The formatters put nothing between two records.
     values = json.loads(f"[{text.replace('}{', '},{')}]")
     return [(each["key"]["data"], each["value"] and each["value"]["data"]) for each in values]

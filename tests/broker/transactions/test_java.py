@@ -10,8 +10,8 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from tests.broker.transactions.support import Session, stable_offset
-from tests.interop.clients import ENVIRONMENT, QUICK_JVM, apache_home, apache_tool
-from tests.support.tools import require, run, wait_for
+from tests.interop.clients import apache_home, apache_tool
+from tests.support.tools import QUICK_JVM, require, run, wait_for
 from tests.support.wire.broker import Broker
 
 pytestmark = pytest.mark.slow
@@ -106,7 +106,7 @@ def test_kafkas_tools_read_the_log_and_abort_a_transaction(new_cluster):
     cluster = new_cluster(settings={"transaction.state.log.num.partitions": 1})
 
     def tool(name, *flags):
-        return run(*apache_tool(name, cluster.bootstrap), *flags, env=ENVIRONMENT).stdout
+        return run(*apache_tool(name, cluster.bootstrap), *flags).stdout
 
     with Broker(cluster.bootstrap) as broker:
         topic, session = broker.create(), Session(broker, "billing", v2=True).init()

@@ -10,7 +10,6 @@ from tests.support.clusters import REFERENCE
 from tests.support.tools import run
 
 pytestmark = pytest.mark.slow
-QUICK_JVM = {"KAFKA_JVM_PERFORMANCE_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def theirs(apache3):
 @pytest.fixture
 def same(ours, theirs):
     def compare(name, *words, ordered=True, between=lambda: None, keep=lambda line: True):
-        expected = theirs.run(name, *words, env=QUICK_JVM).stdout
+        expected = theirs.run(name, *words).stdout
         between()
         printed = ours.run(name, *words).stdout
         arrange = list if ordered else sorted
@@ -144,6 +143,6 @@ def test_a_dump_of_transactions_and_of_both_kinds_of_group(ours, theirs, topic, 
                 copies.append(tmp_path / name / path.name)
                 copies[-1].write_bytes(data)
         words = (flag, "--files", ",".join(map(str, copies)))
-        expected = run(f"{theirs.prefix}kafka-dump-log", *words, env=QUICK_JVM).stdout
+        expected = run(f"{theirs.prefix}kafka-dump-log", *words).stdout
         assert " key: " in expected
         assert run("kafka-dump-log", *words).stdout.splitlines() == expected.splitlines()

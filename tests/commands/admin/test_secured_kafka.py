@@ -18,8 +18,7 @@ from tests.support.tools import environment, require, run, wait_for
 pytestmark = pytest.mark.slow
 PROTOCOLS = {"OPEN": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", "TLS": "SSL", "MUTUAL": "SSL"}
 PROTOCOLS |= {"LOGIN": "SASL_PLAINTEXT", "BOTH": "SASL_SSL"}
-JVM = {"KAFKA_JVM_PERFORMANCE_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
-JVM |= {"KAFKA_HEAP_OPTS": "-Xmx400M"}
+JVM = {"KAFKA_HEAP_OPTS": "-Xmx400M"}
 ODD_PASSWORD = 'p"ä\\ss= ;wordⅨ'
 SESSION_S = 3
 
