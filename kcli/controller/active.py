@@ -1,4 +1,7 @@
-"""The active controller: makes one decision at a time, each on the replayed result of the last."""
+"""The active controller: makes one decision at a time, each on the replayed result of the last.
+
+It is the quorum controller of KIP-500 and KIP-631.
+"""
 
 import logging
 from collections import deque

@@ -1,6 +1,7 @@
 """Builds a message's reader and writer for one version, as Python source with no version checks.
 
-That is three to five times as fast as walking the declaration for each message.
+That is three to five times as fast as walking the declaration for each message. Flexible versions
+have compact lengths and tagged fields (KIP-482).
 """
 
 import struct

@@ -1,4 +1,4 @@
-"""A listening port, and the connections that it has accepted."""
+"""A listener's port (KIP-103), and the connections that it has accepted."""
 
 import errno
 import logging

@@ -1,4 +1,4 @@
-"""What handlers tell clients about where partitions are."""
+"""What handlers tell clients about where partitions are, also in a refusal (KIP-951)."""
 
 from kcli.broker.requests.api import RequestContext
 from kcli.metadata.records import NO_LEADER, BrokerRecord, PartitionRecord
