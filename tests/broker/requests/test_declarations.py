@@ -152,6 +152,12 @@ def test_a_request_for_nothing_or_everything_can_be_refused(declared):
         assert set(codes(refused(declared, request, version))) <= {CODE}
 
 
+def test_only_produce_lists_versions_that_its_message_lacks():
+    """librdkafka compresses only for a broker that lists Produce v0."""
+    too_old = [key for key, each in SERVED.items() if each.min_version < each.request.VERSIONS[0]]
+    assert too_old == [ApiKey.PRODUCE]
+
+
 def test_a_refused_produce_that_expects_no_answer_loses_its_connection():
     declared = SERVED[ApiKey.PRODUCE]
     dispatcher = Dispatcher(SERVED, interceptors=lambda: [Refuser()])
