@@ -21,6 +21,7 @@ from kcli.config.node import NodeConfig
 from kcli.metadata.part import MetadataDelta
 from kcli.protocol.group_records import OFFSETS_TOPIC
 from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
+from kcli_storage.errors import StorageError
 
 if TYPE_CHECKING:
     from kcli.broker.transactions.service import TransactionService
@@ -100,8 +101,12 @@ class Broker:
         if partition.topic not in (OFFSETS_TOPIC, TRANSACTIONS_TOPIC):
             return
         is_groups = partition.topic == OFFSETS_TOPIC
-        # A follower loads the code too: it has just made the replica's files, so it can open some.
-        coordinator = self.groups if is_groups else self.transactions.coordinator
+        try:
+            coordinator = self.groups if is_groups else self.transactions.coordinator
+        except (OSError, ImportError) as error:
+            # No file descriptor is free. The replica stops, and is opened again later.
+            partition.log.report(StorageError(f"Cannot load the coordinator's code: {error}"))
+            return
         if partition.leadership:
             coordinator.runtime.elect(partition.state.index, PartitionWriter(partition))
         else:

@@ -14,7 +14,7 @@ from tests.reliability.support import SETTINGS, Work, connect
 from tests.support.clusters import Cluster
 from tests.support.tools import unavailable, wait_for
 from tests.support.wire.batches import batch
-from tests.support.wire.broker import Broker
+from tests.support.wire.broker import Broker, produce_fields, produced
 
 WITH_256_DESCRIPTORS = ("sh", "-c", 'ulimit -n 256 && exec kcli "$@"', "sh")
 
@@ -83,6 +83,22 @@ def test_code_that_cannot_be_loaded_costs_only_the_request_that_needs_it(new_clu
             bystander.append(topic, batch(b"meanwhile"))
             assert bystander.values(topic) == [b"before", b"meanwhile"]
         assert bystander.call("list_transactions", 0).error_code == ErrorCode.none
+
+
+def test_a_codec_that_cannot_be_loaded_costs_only_the_batch_that_needs_it(new_cluster):
+    """Were the connection closed, the client would send again the batch that was stored."""
+    cluster = new_cluster()
+    with connect(cluster) as broker:
+        topic = broker.create(2, configs={"cleanup.policy": "compact"})
+        plain, packed = batch(b"plain", key=b"k"), batch(bytes(1000), key=b"k", codec="zstd")
+        broker.append(topic, plain)
+        with no_descriptors(cluster):
+            results = produced(
+                broker.call("produce", None, **produce_fields(topic, {0: plain, 1: packed}))
+            )
+        assert results[0].error_code == ErrorCode.none
+        assert results[1].error_code == ErrorCode.kafka_storage_error
+        assert broker.append(topic, packed, 1) == 0
 
 
 def test_a_broker_with_no_descriptors_becomes_a_coordinator_once_it_has_some(new_cluster):

@@ -4,7 +4,8 @@ import errno
 import logging
 import os
 import shutil
-from contextlib import ExitStack, closing
+import sys
+from contextlib import ExitStack, closing, contextmanager
 from random import Random
 from unittest import mock
 
@@ -21,6 +22,9 @@ from kcli.protocol.messages.create_topics import (
     CreateTopicsRequest,
 )
 from kcli.protocol.messages.delete_topics import DeleteTopicsRequest
+from kcli.protocol.messages.find_coordinator import FindCoordinatorRequest
+from kcli.protocol.messages.init_producer_id import InitProducerIdRequest
+from kcli.protocol.transaction_records import TRANSACTIONS_TOPIC
 from kcli_storage.errors import DirectoryError
 from kcli_storage.log import flush
 from kcli_storage.records.batch import split_batches
@@ -354,6 +358,45 @@ def test_a_log_that_a_passing_fault_closed_is_opened_again(damaged):
         run.wait(lambda: partition.log.closed)
     assert run.read() == {offset: RECORDS[offset] for offset in range(12, END)}
     assert run.produce(b"next") == END
+
+
+@contextmanager
+def unloadable(name):
+    """Its import fails as it does with no descriptor free. Yields the list of the attempts."""
+    attempts = []
+
+    class Finder:
+        def find_spec(self, wanted, path=None, target=None):
+            if wanted == name:
+                attempts.append(wanted)
+                raise OSError(errno.EMFILE, "Too many open files")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delitem(sys.modules, name, raising=False)
+        patch.setattr(sys, "meta_path", [Finder(), *sys.meta_path])
+        yield attempts
+
+
+def test_a_salvage_whose_code_cannot_be_loaded_can_be_asked_for_again(damaged):
+    run = damaged(1, "stop", lambda folder: removed(folder / SEGMENTS[1], None))
+    assert run.read() is None
+    with unloadable("kcli_storage.directory.salvage") as attempts:
+        run.finish(run.client.elect_unclean())
+        run.wait(lambda: attempts and run.state.leader == NO_LEADER)
+    run.finish(run.client.elect_unclean())
+    assert run.read() == {at: value for at, value in RECORDS.items() if at not in range(10, 15)}
+
+
+def test_a_transaction_coordinator_waits_until_its_code_can_be_loaded(damaged):
+    run = damaged(1, "stop", lambda _: None)
+    with unloadable("kcli.broker.transactions.service") as attempts:
+        run.finish(run.client.ask_any(FindCoordinatorRequest(key="x", key_type=1), 3))
+        run.wait(lambda: len(attempts) > 2)
+        assert run.produce(b"meanwhile") == END
+        assert len(attempts) < 20
+    run.world.run(2000)
+    request = InitProducerIdRequest(transactional_id="x", transaction_timeout_ms=5000)
+    assert not run.finish(run.client.ask_leader(TRANSACTIONS_TOPIC, 0, request, 2)).error_code
 
 
 def test_a_deleted_topic_takes_its_damaged_log_along(damaged, tmp_path):

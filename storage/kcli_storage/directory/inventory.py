@@ -130,10 +130,10 @@ class Inventory:
 
     def salvage(self, key: Key, leader_epoch: int) -> None:
         """Open a damaged log with what can still be read of it. Raises StorageError."""
-        from kcli_storage.directory.salvage import salvage
-
         path, expected = self._path_of(key), self.damaged[key].expected
         try:
+            from kcli_storage.directory.salvage import salvage  # This too opens a file.
+
             path.mkdir(exist_ok=True)
             folder.write_topic_id(path, expected.topic_id)
             salvage(path, expected, leader_epoch)

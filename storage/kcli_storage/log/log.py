@@ -10,6 +10,7 @@ from kcli_storage.errors import (
     DamagedLogError,
     InvalidBatchError,
     OffsetOutOfRangeError,
+    StorageError,
 )
 from kcli_storage.log.chain import SegmentChain
 from kcli_storage.log.validator import epoch_error, validate_produced, validate_replicated
@@ -56,7 +57,10 @@ class Log(SegmentChain):
         A StorageError leaves the log as it was.
         """
         config, state, base_offset = self.config, self._state, self.end_offset
-        header, batch = validate_produced(data, config, now_ms)
+        try:
+            header, batch = validate_produced(data, config, now_ms)
+        except (OSError, ImportError) as error:  # As when no file descriptor is free.
+            raise StorageError(f"Cannot load a compression codec: {error}") from error
         if leader_epoch < state.epochs.latest:
             raise epoch_error(self.path.name, leader_epoch, state.epochs.latest)
         count = header.record_count
