@@ -6,6 +6,7 @@ import time
 import pytest
 
 from kcli.formats.options import Options
+from kcli.formats.readers import json_input
 from kcli.formats.readers.csv_input import CsvReader
 from kcli.formats.readers.json_input import JsonReader
 from kcli.formats.readers.lines import BadLineError
@@ -95,6 +96,26 @@ def test_an_encoding_that_is_not_known_is_refused(text, encoding):
     for reader in (CsvReader(Options({}), None, "id,name"), JsonReader(Options({}))):
         with pytest.raises(BadLineError, match=r"not (valid )?(text|JSON)"):
             next(reader.read([text.encode(encoding)], 1000))
+
+
+@pytest.mark.parametrize("between", [", ", ",\n", "\n,"])
+def test_a_long_list_is_not_parsed_anew_for_each_block(between, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(json_input, "_SHORT_CHARACTERS", 0)
+    monkeypatch.setattr(json_input, "tidied", lambda text: sizes.append(len(text)) or text)
+    data = ("[" + between.join(['{\n  "value": "v"\n}'] * 1000) + "]\n").encode()
+    assert read_json(data, 200) == [(None, b"v")] * 1000
+    assert sum(sizes) < 4 * len(data)
+
+
+@pytest.mark.parametrize("text", ['[{\n"value": "v"\n}]\n', '{\n"value":\n"v"\n}\n'])
+def test_a_long_document_is_sent_as_soon_as_it_closes(text, monkeypatch):
+    def blocks():
+        yield from text.encode().splitlines(keepends=True)
+        pytest.fail("It waited for more.")
+
+    monkeypatch.setattr(json_input, "_SHORT_CHARACTERS", 0)
+    assert next(JsonReader(Options({})).read(blocks(), 1000)).values[0] == b"v"
 
 
 def test_json_that_is_laid_out_or_listed():

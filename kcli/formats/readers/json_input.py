@@ -21,6 +21,7 @@ _FIELDS = frozenset(
     ("topic", "partition", "offset", "timestamp", "timestamp_type", "key", "value", "headers")
 )
 _START = re.compile(r"[^\s,]")
+_OPENER = re.compile(r"[\[{]")
 _MOST_LINES = 1_000_000
 _SHORT_CHARACTERS = 64 * 1024
 
@@ -115,7 +116,7 @@ def _laid_out(text: str, lines: TextLines) -> Iterator[list[object]]:
         arrived = lines.ahead()
         text, last = "\n".join([text, *arrived]), lines.number + len(arrived)
         # `json` cannot resume, so a long document is not tried anew for each of its blocks.
-        may_close = has_ended or any(line.startswith(("]", "}")) for line in arrived)
+        may_close = has_ended or _may_close(text, arrived)
         if may_close or tried < _SHORT_CHARACTERS or len(text) > 2 * tried:
             text, first = yield from _finished(text, first, lines, has_ended)
             tried = len(text)
@@ -126,6 +127,13 @@ def _laid_out(text: str, lines: TextLines) -> Iterator[list[object]]:
         if last - first > _MOST_LINES:
             raise ValueError(f"a document may have at most {_MOST_LINES} lines")
         has_ended = not lines.wait_for(1)
+
+
+def _may_close(text: str, arrived: list[str]) -> bool:
+    """Whether a line looks like the last of the document that `text` opens, and not of a part."""
+    opener = _OPENER.search(text)
+    closer = "]" if opener and opener[0] == "[" else "}"
+    return any(line.startswith(("]", "}")) and line.rstrip().endswith(closer) for line in arrived)
 
 
 def _finished(
