@@ -3,9 +3,12 @@
 import os
 from collections.abc import Mapping
 
+from kcli.client.types import Address
 from kcli.cluster.errors import ClusterError, StoppedError
 from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.folder.locks import is_unshared, lock_holders
 from kcli.common.errors import ConfigError
+from kcli_storage.directory.identity import read_identity
 
 _PATIENCE_S = 2.5
 _SECURED = ("SSL", "SASL_PLAINTEXT", "SASL_SSL")
@@ -26,9 +29,6 @@ def default_cluster() -> ClusterFolder | None:
 
 def connection_to(folder: ClusterFolder) -> dict[str, str]:
     """The properties with which a client talks to a folder's cluster, and to no other."""
-    from kcli.cluster.folder.locks import is_unshared, lock_holders
-    from kcli_storage.directory.identity import read_identity
-
     if not (address := folder.manifest().bootstrap):
         raise folder.no_cluster()
     for node_id, directory, _ in lock_holders(folder):
@@ -73,7 +73,6 @@ def logs_in(properties: Mapping[str, str]) -> bool:
 
 def brokers_behind(zookeeper: str) -> str:
     """Ask the controller that stands in for ZooKeeper for the live brokers' addresses."""
-    from kcli.client.types import Address
     from kcli.cluster import probes
     from kcli.config.addresses import parse_zookeeper_connect
 

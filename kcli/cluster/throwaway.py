@@ -11,15 +11,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from typing import TYPE_CHECKING
 
 from kcli.cluster.folder.cluster_folder import ClusterFolder
+from kcli.cluster.planning.plan import StartOptions
 from kcli.cluster.processes import running as processes
 from kcli.cluster.processes.launch import Launch
 from kcli.cluster.processes.logs import LogReader
-
-if TYPE_CHECKING:
-    from kcli.cluster.planning.plan import StartOptions
+from kcli.cluster.start import start
 
 # A shell, because a Python process would take ten times the memory to do the same waiting.
 _KEEPER = 'trap "" HUP INT TERM; read -r dismissal || exec "$@"'
@@ -45,10 +43,8 @@ class Throwaway:
         )
         os.close(keepers_end)
 
-    def start(self, options: "StartOptions") -> list[str]:
+    def start(self, options: StartOptions) -> list[str]:
         """Start the nodes that are not running, and return the warnings."""
-        from kcli.cluster.start import start  # The sweeper does without.
-
         started = start(self.folder, options)
         # Polling collects the nodes that have ended, which would otherwise pile up as zombies.
         running = [launch for launch in self._launches if launch.process.poll() is None]

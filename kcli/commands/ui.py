@@ -1,7 +1,5 @@
 """`kcli ui`: a view of a cluster in the browser."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from kcli.client.types import Address
@@ -13,9 +11,7 @@ from kcli.commands.framework.checks import not_with
 from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.render import note
 from kcli.common.errors import KcliError
-
-if TYPE_CHECKING:
-    from kcli.ui.target import ViewTarget
+from kcli.ui.target import ViewTarget
 
 _EXTRA = ("msgspec", "starlette", "uvicorn")
 
@@ -55,9 +51,7 @@ def command(path: str | None, port: int | None, read_only: bool) -> None:
     serve(target, port or 0, read_only=read_only, announce=announce)
 
 
-def _target(path: str | None) -> "ViewTarget":
-    from kcli.ui.target import ViewTarget
-
+def _target(path: str | None) -> ViewTarget:
     properties, folder = choose_cluster(None if path is None else ClusterFolder(path))
     if folder is None:
         folder = _default_cluster_at(properties["bootstrap.servers"])

@@ -3,10 +3,11 @@
 import gc
 import sys
 
+from kcli.common.errors import KcliError
+
 
 def main() -> int:
     gc.disable()  # Imports make many objects and no garbage. The node enables it again.
-    from kcli.common.errors import KcliError
     from kcli.config.node import NodeConfig
     from kcli.server.run import run_node
 

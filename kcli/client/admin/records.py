@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from kcli.client.admin.configs import Configs
 from kcli.client.admin.offsets import Lookup, Offsets
 from kcli.client.admin.session import AdminSession, ask_leaders
 from kcli.client.network.list_offsets import EARLIEST, LATEST
@@ -62,8 +63,6 @@ class Records:
         return Lookup(*ask_leaders(self._session, before, ask, "delete the records of"))
 
     def _refuse_compacted(self, before: Mapping[TopicPartition, int]) -> None:
-        from kcli.client.admin.configs import Configs
-
         try:
             settings = Configs(self._session).describe("topic", by_topic(before))
         except KafkaError:

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
+import mmh3
+
 from kcli.client.producer.partitioner import Partitioner, partition_for
 from kcli.client.producer.settings import ProducerSettings
 from kcli.common.errors import ConfigError
@@ -63,8 +65,6 @@ def _sticky() -> Partitioner:
 
 
 def _murmur3() -> Partitioner:
-    import mmh3
-
     return _hashing_keys(lambda key: mmh3.hash(key) % _POSITIVE)
 
 

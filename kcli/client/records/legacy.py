@@ -9,6 +9,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import lz4.frame
+
 from kcli.client.records.framed import whole_records
 from kcli_storage.errors import CorruptBatchError, StorageError
 from kcli_storage.records.batch import (
@@ -207,8 +209,6 @@ def _mended_lz4(frame: memoryview) -> Buffer:
 
     So the blocks get a new header that says the same.
     """
-    import lz4.frame
-
     if len(frame) < 7 or frame[:4] != _LZ4_MAGIC:
         return frame
     flags, block_size = frame[4], frame[5] >> 4 & 7

@@ -1,5 +1,6 @@
 """kafka-metadata-quorum."""
 
+import json
 import time
 from collections.abc import Iterator
 from typing import NoReturn
@@ -144,8 +145,6 @@ def _facts(cluster_id: str | None, quorum: Quorum) -> dict[str, object]:
 
 
 def _spell(node: QuorumReplica) -> str:
-    import json
-
     fields = {"directoryId": node.directory_id, "endpoints": node.endpoints}
     return json.dumps({"id": node.id} | {name: value for name, value in fields.items() if value})
 

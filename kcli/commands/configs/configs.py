@@ -18,6 +18,7 @@ from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.render import Renderer, warn
 from kcli.commands.output.terminal import Styled, Table
 from kcli.common.errors import KcliError, did_you_mean
+from kcli.operations.selection import resolve
 
 # The other types have quotas, not settings.
 _KINDS = {
@@ -139,8 +140,6 @@ def _require(admin: AdminClient, kind: ConfigResourceType, name: str) -> None:
     if not name or given("--bootstrap-controller"):
         return
     if kind == ConfigResourceType.TOPIC:
-        from kcli.operations.selection import resolve
-
         resolve(admin, {name: None})
     elif kind in (ConfigResourceType.BROKER, ConfigResourceType.BROKER_LOGGER):
         live = [node.id for node in admin.cluster.describe().nodes]

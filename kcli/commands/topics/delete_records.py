@@ -22,6 +22,7 @@ from kcli.commands.output.render import Renderer, note
 from kcli.commands.output.terminal import Table
 from kcli.common.topic_partition import TopicPartition
 from kcli.config.settings import LONG_MAX
+from kcli.formats.partition_files import read_deletions
 from kcli.operations.selection import resolve
 
 
@@ -78,8 +79,6 @@ def command(out: Renderer, **flags: Any) -> None:
 
 def _offsets(admin: AdminClient, flags: dict[str, Any]) -> dict[TopicPartition, int]:
     if flags["offset_json_file"] is not None:
-        from kcli.formats.partition_files import read_deletions
-
         return read_deletions(flags["offset_json_file"])
     partitions = resolve(admin, merge_selection(flags["topics"]))
     if (time_ms := flags["before_time"]) is None:

@@ -13,6 +13,7 @@ from kcli.commands.framework.parsing import flag, tool
 from kcli.commands.output.render import Renderer
 from kcli.commands.output.terminal import Styled, Table
 from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.formats.partition_files import read_partitions
 from kcli.operations.selection import resolve
 
 
@@ -56,8 +57,6 @@ def command(
     if path is None:
         partitions = None if all_topic_partitions else [TopicPartition(topic, partition)]
     else:
-        from kcli.formats.partition_files import read_partitions
-
         partitions = read_partitions(path)
     with connect_admin() as admin:
         if partitions:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import struct
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -80,8 +81,6 @@ def _void(data: bytes) -> bytes:
 
 
 def _uuid(data: bytes) -> bytes:
-    import uuid
-
     try:
         return str(uuid.UUID(data.decode())).encode()
     except ValueError:
