@@ -99,11 +99,12 @@ def test_an_encoding_that_is_not_known_is_refused(text, encoding):
 
 
 @pytest.mark.parametrize("between", [", ", ",\n", "\n,"])
-def test_a_long_list_is_not_parsed_anew_for_each_block(between, monkeypatch):
+@pytest.mark.parametrize("record", ['{\n  "value": "v"\n}', '{"value": "v", "headers": [\n]\n}'])
+def test_a_long_list_is_not_parsed_anew_for_each_block(record, between, monkeypatch):
     sizes = []
     monkeypatch.setattr(json_input, "_SHORT_CHARACTERS", 0)
     monkeypatch.setattr(json_input, "tidied", lambda text: sizes.append(len(text)) or text)
-    data = ("[" + between.join(['{\n  "value": "v"\n}'] * 1000) + "]\n").encode()
+    data = ("[" + between.join([record] * 1000) + "]\n").encode()
     assert read_json(data, 200) == [(None, b"v")] * 1000
     assert sum(sizes) < 4 * len(data)
 

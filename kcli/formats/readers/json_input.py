@@ -112,12 +112,14 @@ def _by_document(lines: TextLines) -> Iterator[list[object]]:
 def _laid_out(text: str, lines: TextLines) -> Iterator[list[object]]:
     """Read on from the line `text`, until what has arrived leaves no document open."""
     first, tried, has_ended = lines.number, 0, False
+    misleading = None  # The first line of a document that looked closed, and was not.
     while True:
         arrived = lines.ahead()
         text, last = "\n".join([text, *arrived]), lines.number + len(arrived)
         # `json` cannot resume, so a long document is not tried anew for each of its blocks.
-        may_close = has_ended or _may_close(text, arrived)
+        may_close = has_ended or (first != misleading and _may_close(text, arrived))
         if may_close or tried < _SHORT_CHARACTERS or len(text) > 2 * tried:
+            misleading = first if may_close else misleading
             text, first = yield from _finished(text, first, lines, has_ended)
             tried = len(text)
         lines.skip_to(last)
