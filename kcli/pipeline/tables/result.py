@@ -15,7 +15,7 @@ from kcli.pipeline.tables.store import HASH, VERSION, Hashes, Store, conformed
 # Of rows with one key, the sink gets that for which this is greatest.
 ORDER = "_kcli_order"
 NO_ORDER = "CAST(NULL AS STRUCT<_timestamp: TIMESTAMP, _partition: INT, _offset: BIGINT>)"
-_ID, _DIGEST = "_kcli_id", "_kcli_digest"
+_ID, _DIGEST, _IS_STALE = "_kcli_id", "_kcli_digest", "_kcli_is_stale"
 _WAS, _STAYS, _IS_SENT, _IS_LINK = "_kcli_was", "_kcli_stays", "_kcli_is_sent", "_kcli_is_link"
 
 
@@ -62,8 +62,11 @@ class StoredResult:
                         else keys.union(self._doubts(doubtful).select(HASH))
                     )
                 old = self.store.find(hashes).where(F.col(_STAYS) & ~F.col(_IS_LINK))
-                old = sources.mark(old, SOURCE, "_kcli_is_stale")
-                old = old.withColumns({_WAS: F.lit(True), _STAYS: ~F.col("_kcli_is_stale")})
+                if self._key.is_source:  # They were found by their sources.
+                    old = old.withColumn(_IS_STALE, F.lit(True))
+                else:
+                    old = sources.mark(old, SOURCE, _IS_STALE)
+                old = old.withColumns({_WAS: F.lit(True), _STAYS: ~F.col(_IS_STALE)})
                 both = entries.unionByName(old.select(*map(quoted, entries.columns)))
                 is_small = is_small and hashes.few is not None
             compared = self._compared(both.coalesce(1) if is_small else both, doubtful)

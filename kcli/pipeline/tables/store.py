@@ -24,7 +24,12 @@ VERSION = "_kcli_version"
 FEW_KEYS = 10_000
 _KEYS_IN_A_LIST = 100  # Spark makes a chain of ORs from a list, and Java recurses along it.
 _MOST_SEGMENTS = 8
-_PARQUET = {"parquet.page.row.count.limit": "256", f"parquet.enable.dictionary#{HASH}": "false"}
+_PARQUET = {
+    "parquet.page.row.count.limit": "256",
+    # For each key that it looks for, Parquet copies the whole index of a row group.
+    "parquet.block.row.count.limit": "32768",
+    f"parquet.enable.dictionary#{HASH}": "false",
+}
 
 
 def working_session(spark: SparkSession) -> SparkSession:
@@ -56,10 +61,13 @@ class Hashes:
 
 
 def _is_among(column: str, values: Sequence[int]) -> str:
+    """A search tree of sorted `values`, so that a row or a row group meets only those near it."""
     if len(values) <= _KEYS_IN_A_LIST:
         return f"{column} IN ({', '.join(f'{n}L' for n in values)})" if values else "false"
     half = len(values) // 2
-    return f"({_is_among(column, values[:half])} OR {_is_among(column, values[half:])})"
+    lower = f"{column} < {values[half]}L AND {_is_among(column, values[:half])}"
+    upper = f"{column} >= {values[half]}L AND {_is_among(column, values[half:])}"
+    return f"({lower} OR {upper})"
 
 
 def newest(entries: DataFrame, identity: Sequence[str]) -> DataFrame:
