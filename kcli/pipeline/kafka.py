@@ -35,6 +35,9 @@ _RESERVED = (
     "value.deserializer",
     "value.serializer",
 )
+# Spark asks only for records that exist. But its consumer then fetches ahead, and at a partition's
+# end that fetch would hold up the task's next request for half a second.
+_FOR_THE_CONNECTOR = {"fetch.max.wait.ms": "10"}
 
 
 class Kafka:
@@ -55,7 +58,7 @@ class Kafka:
         self.admin.close()
 
     def connector_options(self) -> dict[str, str]:
-        given = self.properties.items()
+        given = (_FOR_THE_CONNECTOR | self.properties).items()
         return {f"kafka.{name}": value for name, value in given if not name.startswith("kcli.")}
 
     def producer(self, defaults: Mapping[str, str]) -> "Producer":

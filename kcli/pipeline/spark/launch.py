@@ -16,6 +16,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import pyspark
+from py4j.java_gateway import java_import
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.find_spark_home import _find_spark_home
@@ -32,9 +33,19 @@ _CONNECTORS = {
     "spark-sql-kafka-0-10": "org.apache.spark.sql.kafka010.KafkaSourceProvider",
     "spark-avro": "org.apache.spark.sql.avro.AvroDataToCatalyst",
 }
+# Ivy would bring 50 MB that Spark has, which each start copies and Python searches for modules.
+_IN_SPARK = ["org.apache.hadoop:hadoop-client-api", "org.apache.hadoop:hadoop-client-runtime"]
+# PySpark asks for these by their short names, which Py4J would look for in every package and jar.
+_OFTEN_USED = ("org.apache.spark.api.python.PythonUtils", "org.apache.spark.sql.functions")
 _DEFAULTS = {
     "spark.app.name": "kcli",
     "spark.ui.showConsoleProgress": "false",
+    # PySpark would make a dozen calls to the JVM for each operator, to note its line of Python.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    # A table's batch compiles over 100 classes, which the next one needs again.
+    "spark.sql.codegen.cache.maxEntries": "1000",
+    # Else each stream has a class loader of its own, and compiles all of its code again.
+    "spark.sql.artifact.isolation.enabled": "false",
     "spark.sql.analyzer.maxIterations": "1000",  # Each level of a nested schema takes several.
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
@@ -51,7 +62,14 @@ _AVRO_LIMITS = " ".join(
     f"-Dorg.apache.avro.limits.{kind}.maxLength={limit}"
     for kind, limit in (("string", 1 << 26), ("bytes", 1 << 26), ("collectionItems", 1 << 22))
 )
-_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# With only its first compiler, Java keeps 48 MB for code, which a few dozen queries fill.
+_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+# Twenty times Java's own. It would spend a third of a short run optimizing code that only starts
+# Spark and plans queries. What runs for each record passes these at once.
+_OPTIMIZE_LATER = (
+    "-XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=12000 "
+    "-XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=800000"
+)
 _MIRROR = "DEFAULT_ARTIFACT_REPOSITORY"
 _LAUNCH_ERROR = re.compile(
     r"^(?:Exception in thread \S+ |Error: |Error occurred.*\n|(?=Invalid |Unrecognized ))(.+)",
@@ -114,6 +132,8 @@ def _new_session(settings: dict[str, str], log: Path | None, brief: bool) -> Spa
     else:
         settings = _for_launch(settings, brief)
         SparkContext._ensure_initialized(gateway=_launch(settings, log))
+    for name in _OFTEN_USED:
+        java_import(SparkContext._jvm, name)
     on_interrupt = signal.getsignal(signal.SIGINT)
     spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
     if on_interrupt and threading.current_thread() is threading.main_thread():
@@ -144,9 +164,11 @@ def _for_launch(settings: dict[str, str], brief: bool) -> dict[str, str]:
         os.environ.setdefault("SPARK_HOME", _find_spark_home())
     at_hand = ",".join([settings.get("spark.jars", ""), *_bundled_jars()])
     needed = [name for name in packages() if name.split(":")[1] not in at_hand]
+    compiling = _QUICK_START if brief else _OPTIMIZE_LATER
     ours = {
         "spark.jars.packages": (",", needed),
-        "spark.driver.defaultJavaOptions": (" ", [_AVRO_LIMITS, _QUICK_START if brief else ""]),
+        "spark.jars.excludes": (",", _IN_SPARK),
+        "spark.driver.defaultJavaOptions": (" ", [_AVRO_LIMITS, compiling]),
         "spark.executor.defaultJavaOptions": (" ", [_AVRO_LIMITS]),
     }
     for name, (separator, values) in ours.items():
