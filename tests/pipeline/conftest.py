@@ -8,6 +8,21 @@ import pytest
 from tests.pipeline import servers
 from tests.support.tools import require
 
+# Plans and generated code stay as in a real run. Drivers in processes of their own have none of it.
+TINY_JOBS = {
+    "spark.sql.shuffle.partitions": "1",  # Each partition of state costs files in every batch.
+    "spark.buffer.pageSize": "256k",  # Each sort and aggregate starts by clearing a page.
+    "spark.shuffle.compress": "false",
+    "spark.broadcast.compress": "false",
+    "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
+    # Without its native library, Hadoop starts processes for each file. These two spare most.
+    "spark.sql.streaming.checkpointFileManagerClass": (
+        "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
+    ),
+    "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
+    "spark.sql.streaming.pollingDelay": "50ms",
+}
+
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
@@ -16,7 +31,8 @@ def spark(tmp_path_factory):
     from kcli.pipeline.spark.launch import start
 
     log = tmp_path_factory.mktemp("spark") / "spark.log"
-    conf = {"spark.driver.extraJavaOptions": " ".join(servers.QUICK_JAVA)}
+    java = [*servers.QUICK_JAVA, "-Xms1g"]
+    conf = TINY_JOBS | {"spark.driver.extraJavaOptions": " ".join(java)}
     session = start("local[2]", conf, log=log, brief=True)
     yield session
     session.stop()
@@ -65,10 +81,10 @@ def kcli_here(bootstrap, capfd, monkeypatch):
 
 
 @pytest.fixture
-def small_state(spark):
-    """Each partition of a query's state costs several files in every batch."""
+def two_partitions(spark):
+    """For tests in which it matters that a shuffle can part rows."""
     setting = "spark.sql.shuffle.partitions"
     before = spark.conf.get(setting)
-    spark.conf.set(setting, "1")
+    spark.conf.set(setting, "2")
     yield
     spark.conf.set(setting, before)

@@ -20,6 +20,7 @@ QUICK_JAVA = [
     "-XX:TieredStopAtLevel=1",
     "-XX:ReservedCodeCacheSize=256m",  # With that level it is 48 MB, which Spark's queries fill.
     "-XX:+UseSerialGC",
+    "-XX:MetaspaceSize=400m",  # Each time that classes outgrow it, the whole heap is collected.
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
 ]

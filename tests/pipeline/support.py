@@ -123,6 +123,7 @@ def records(bootstrap, topic, isolation="read_committed"):
     """All that librdkafka reads from a topic."""
     settings = {"bootstrap.servers": bootstrap, "group.id": "unused", "log_level": 0}
     settings |= {"isolation.level": isolation, "enable.partition.eof": True}
+    settings["fetch.wait.max.ms"] = 10  # It learns of an end from a fetch that finds nothing.
     found, ended = [], set()
     with confluent_kafka.Consumer(settings | {"enable.auto.commit": False}) as consumer:
         numbers = consumer.list_topics(topic, 30).topics[topic].partitions

@@ -172,6 +172,7 @@ def kill_a_broker_in_mid_stream(sinks, cluster, spark):
             each.result()
 
 
+@pytest.mark.usefixtures("two_partitions")
 def test_every_sink_is_exact(spark, postgres, opensearch, new_cluster, topic, tmp_path):
     cluster = new_cluster(brokers=3)
     create(cluster.bootstrap, topic, partitions=3)

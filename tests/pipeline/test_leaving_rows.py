@@ -73,6 +73,7 @@ def test_a_session_that_is_merged_leaves(bootstrap, topic, tmp_path, out):
     assert out.rows("postgres") == [{"start": 0, "n": 3}]
 
 
+@pytest.mark.usefixtures("two_partitions")
 def test_a_limit_spans_runs_and_reads_every_record(bootstrap, topic, tmp_path, out):
     fill(bootstrap, topic, [*orders(0, 100), b"bad"], partitions=2)
     sources = {"o": {"topic": topic, "schema": ORDER}}

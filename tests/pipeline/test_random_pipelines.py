@@ -176,6 +176,7 @@ def random_records(chance, ids, table):
     return records
 
 
+@pytest.mark.usefixtures("two_partitions")
 @pytest.mark.parametrize(("query", "sink", "seed"), CASES)
 def test_a_sink_has_the_answer(request, bootstrap, topic, tmp_path, query, sink, seed):
     names, sql, key, answer = QUERIES[query]
@@ -243,7 +244,6 @@ def random_times(chance, newest, closed):
     return seconds
 
 
-@pytest.mark.usefixtures("small_state")
 @pytest.mark.filterwarnings("ignore:Rows still in open windows")
 @pytest.mark.parametrize(("set_by", "sink", "seed"), WINDOW_CASES)
 def test_a_row_is_in_its_window_or_is_late(request, bootstrap, topic, tmp_path, set_by, sink, seed):

@@ -26,7 +26,7 @@ from tests.pipeline.support import (
 )
 from tests.support.tools import run, wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("small_state")]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("spark")]
 
 PARQUET = {"type": "parquet", "path": "out"}
 
@@ -197,7 +197,7 @@ def test_rejected_rows_are_retried_once_the_table_is_fixed(
     ids=["aggregate", "deduplication", "join"],
 )
 def test_a_retry_sends_held_rows_but_none_over_a_newer_one(
-    kcli_here, small_state, postgres, bootstrap, topic, tmp_path, sql, source
+    kcli_here, postgres, bootstrap, topic, tmp_path, sql, source
 ):
     columns = "id int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 2) CHECK (n < 9)"
     postgres.execute(f"CREATE TABLE {topic} ({columns})")

@@ -26,7 +26,7 @@ from tests.pipeline.support import (
 )
 from tests.support.tools import wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("spark")]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("two_partitions")]
 
 
 class Table:

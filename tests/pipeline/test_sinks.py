@@ -59,6 +59,7 @@ def test_postgres_gets_a_table_with_any_names_and_types(postgres, bootstrap, top
     ]
 
 
+@pytest.mark.usefixtures("two_partitions")
 def test_postgres_keeps_the_latest_row_that_it_accepts(postgres, bootstrap, topic, tmp_path):
     postgres.execute(f"CREATE TABLE {topic} (customer text UNIQUE, id int CHECK (id <> 99))")
     create(bootstrap, topic, partitions=2, configs={"retention.ms": "-1"})

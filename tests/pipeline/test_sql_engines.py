@@ -39,7 +39,7 @@ def test_duckdb_answers_nothing_that_is_in_doubt(ask, query):
 def interpreted(spark):
     """Compiling a query for forty rows takes longer than running it."""
     settings = {"spark.sql.codegen.wholeStage": "false", "spark.sql.adaptive.enabled": "false"}
-    settings |= {"spark.sql.codegen.factoryMode": "NO_CODEGEN", "spark.sql.shuffle.partitions": "1"}
+    settings |= {"spark.sql.codegen.factoryMode": "NO_CODEGEN"}
     before = {name: spark.conf.get(name) for name in settings}
     for name, value in settings.items():
         spark.conf.set(name, value)

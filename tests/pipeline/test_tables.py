@@ -203,6 +203,7 @@ def test_what_cannot_be_kept_in_step_is_refused(kcli_here, tmp_path, people, out
     assert "has not kept the source 'people' as a table" in again()
 
 
+@pytest.mark.usefixtures("two_partitions")
 def test_a_few_keys_are_found_without_reading_the_rest(spark, tmp_path):
     """Through merges too, which keep the files few."""
     from pyspark.sql import functions as F

@@ -53,6 +53,7 @@ def test_a_window_is_written_when_the_watermark_passes_it(bootstrap, topic, tmp_
     assert parquet_rows(tmp_path / "out") == [first, second]
 
 
+@pytest.mark.usefixtures("two_partitions")
 def test_a_python_function_joins_two_topics_across_runs(bootstrap, topic, tmp_path):
     fill(bootstrap, topic, [*orders(0, 20), b"bad"], partitions=2)
     fill(bootstrap, f"{topic}-paid", [{"id": 3}, b"worse"])

@@ -22,7 +22,7 @@ from tests.pipeline.support import (
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.timeout(900),
-    pytest.mark.usefixtures("small_state"),
+    pytest.mark.usefixtures("spark"),
     pytest.mark.filterwarnings("ignore:Rows still in open windows"),
 ]
 

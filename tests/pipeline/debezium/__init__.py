@@ -1,6 +1,7 @@
 """Debezium's embedded engine, which sends a real PostgreSQL's changes to topics."""
 
 import contextlib
+import os
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,7 +18,8 @@ def capturing(folder, postgres, bootstrap, table, engines):
     require("java", "mvn")
     folder.mkdir()
     shutil.copy(HERE / "pom.xml", folder)
-    run("mvn", "-q", "-B", "dependency:copy-dependencies", cwd=folder, timeout=600)
+    quick = {"MAVEN_OPTS": " ".join([os.environ.get("MAVEN_OPTS", ""), *QUICK_JAVA])}
+    run("mvn", "-q", "-B", "dependency:copy-dependencies", cwd=folder, env=quick, timeout=600)
     url, slots = urlsplit(postgres.url), [f"{table}_{n}" for n in range(len(engines))]
     postgres.execute(f"CREATE PUBLICATION {table} FOR TABLE {table}")
     for slot, (prefix, own) in zip(slots, engines.items(), strict=True):
