@@ -5,7 +5,9 @@ READY := .venv/.ready
 SPARK := .venv/.spark
 JARS := .venv/.jars
 KAFKA := .venv/.kafka
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+# Tests spend half of their time waiting for other processes, so four keep two cores busy.
+WORKERS ?= 4
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 # ruff finds only names that end in .py.
 SOURCES := . tests/reference-kafka tests/transcripts/replay
 
@@ -47,6 +49,7 @@ test: $(SPARK) ## Run the quick tests
 test-slow: $(SPARK) $(KAFKA) ## Run the tests that need Java, Go or Node, or take long
 	$(PYTEST) -m 'slow and not oracle' --ignore tests/pipeline $(ARGS)
 
+test-pipeline: WORKERS = 2 # Each has a Spark, which does not wait.
 test-pipeline: $(JARS) $(KAFKA) ## Run the tests that need Spark
 	$(PYTEST) -m slow -o testpaths=tests/pipeline $(ARGS)
 
