@@ -11,6 +11,9 @@ import pytest
 
 from tests.mutants.table import ROOT
 
+# A bug that only uses a name which the source no longer has says nothing of the tests.
+_STALE_NAME = re.compile(r"NameError|AttributeError: (?!'NoneType')")
+
 
 class SourceCopy:
     def __init__(self, folder):
@@ -40,8 +43,7 @@ class SourceCopy:
         )
         if run.returncode == pytest.ExitCode.OK:
             return None
-        # A bug that only misspells a name says nothing of the tests.
-        if run.returncode != pytest.ExitCode.TESTS_FAILED or "NameError" in run.stdout:
+        if run.returncode != pytest.ExitCode.TESTS_FAILED or _STALE_NAME.search(run.stdout):
             raise RuntimeError(f"{tests} could not run:\n{run.stdout}{run.stderr}")
         return re.search(r"^(?:FAILED|ERROR) (tests/.+?)(?: - .*)?$", run.stdout, re.MULTILINE)[1]
 

@@ -1,5 +1,8 @@
 """One simulated broker, with a test in the place of its controller and of the other brokers."""
 
+from contextlib import closing
+from unittest import mock
+
 from kcli.common.pending import Pending
 from kcli.metadata.part import MetadataDelta
 from kcli.metadata.records import (
@@ -65,8 +68,13 @@ class LoneBroker:
             self.partition.append(self.batch(), needs_min_isr=True)
         return self.partition.settled(self.partition.log.end_offset, replicated=True)
 
-    def batch(self):
-        return encode_batch([Record(0, self.process.wall_ms(), None, b"value", ())])
+    def batch(self, **producer):
+        return encode_batch([Record(0, self.process.wall_ms(), None, b"value", ())], **producer)
+
+    def ask(self, request, version=None):
+        reply = self.process.serve(request, None, version)
+        self.world.run(MOMENT_MS)
+        return reply
 
     def fetch(self, follower, offset, last_epoch=-1, leader_epoch=None, **fields):
         """Fetch as a follower, and return the partitions of the response."""
@@ -81,20 +89,32 @@ class LoneBroker:
 
 
 class OtherBroker(Process):
-    """A leader that holds each fetch until the test answers it."""
+    """It holds each request until the test answers it."""
 
     def __init__(self, world, node_id):
         super().__init__(world, node_id)
-        self.fetches, self.replies = [], []
+        self.requests, self._replies = [], []
 
-    def serve(self, request, peer):
-        self.fetches += request.partitions
-        self.replies.append(Pending())
-        return self.replies[-1]
+    @property
+    def fetches(self):
+        return [wanted for request in self.requests for wanted in request.partitions]
+
+    def serve(self, request, session):
+        self.requests.append(request)
+        self._replies.append(Pending())
+        return self._replies[-1]
+
+    def respond(self, response):
+        """Answer the latest request."""
+        self._replies.pop().resolve(response)
+        self.world.run(MOMENT_MS)
 
     def answer(self, wanted, **fields):
         asked = {"topic_id": TOPIC_ID, "leader_epoch": wanted.leader_epoch, "offset": wanted.offset}
-        self.replies.pop().resolve(
-            ReplicaFetchResponse(partitions=[ReplicaPartitionData(**asked | fields)])
-        )
-        self.world.run(MOMENT_MS)
+        self.respond(ReplicaFetchResponse(partitions=[ReplicaPartitionData(**asked | fields)]))
+
+
+def running(folder, kind=LoneBroker):
+    """For a fixture to yield from."""
+    with mock.patch("os.fsync", lambda fd: None), closing(kind(folder)) as broker:
+        yield broker

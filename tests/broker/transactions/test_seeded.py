@@ -16,7 +16,7 @@ from kcli.broker.transactions.metadata import (
 )
 from kcli.broker.transactions.rules import LAST_EPOCH
 from kcli.common.clock import sleep
-from kcli.common.pending import start
+from kcli.common.pending import Pending, start
 from kcli.config.node import NodeConfig
 from kcli.metadata.image import MetadataImage
 from kcli.metadata.part import MetadataDelta
@@ -218,3 +218,21 @@ def test_a_damaged_log_is_not_served_in_part(caplog):
     world.clock.advance(1)
     assert world.coordinator.find("a") is ErrorCode.COORDINATOR_NOT_AVAILABLE
     assert "__transaction_state-0" in caplog.text
+
+
+def test_an_ending_is_answered_once_its_markers_are_written(monkeypatch):
+    async def mark(*_):
+        return await unmarked
+
+    unmarked, producer = Pending(), ProducerIdAndEpoch(1, 0)
+    monkeypatch.setattr(World, "mark", mark)
+    world = World(0)
+    now_ms = world.clock.wall_ms()
+    txn = TransactionMetadata(producer, TIMEOUT_MS, now_ms, TxnState.ONGOING)
+    world.inherit("a", txn._replace(started_ms=now_ms))
+    world.coordinator.runtime.elect(0, world.writer)
+    ended = start(world.coordinator.end("a", producer, commit=True, bump=False))
+    world.clock.advance(0.1)
+    assert not ended.done
+    unmarked.resolve([])
+    assert ended.value == (ErrorCode.NONE, producer)
