@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 # A topic's name, or its id.
 Topic = TypeVar("Topic", str, bytes)
+TopicIdPartition = tuple[bytes, int]
 
 
 class TopicPartition(NamedTuple):

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kcli.broker.cleaning.pacing import pace
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.replicas import ReplicaManager
 from kcli.common.clock import Clock, sleep
 from kcli.common.pending import start
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.config.node import NodeConfig
 from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli_storage.errors import DamagedLogError, DiskError, StorageError
@@ -38,8 +39,8 @@ class Cleaner:
         self._config, self._clock, self._replicas = config, clock, replicas
         self._run = replicas.logs.run_slowly
         self._compacted: list[Partition] | None = None
-        self._busy: set[Key] = set()
-        self._rests: dict[Key, Rest] = {}  # For logs whose last cleaning failed.
+        self._busy: set[TopicIdPartition] = set()
+        self._rests: dict[TopicIdPartition, Rest] = {}  # For logs whose last cleaning failed.
 
     def start(self) -> None:
         start(self._keep_retaining())
@@ -81,7 +82,7 @@ class Cleaner:
                 self._busy.remove(partition.key)
             yield None
 
-    def _rest(self, key: Key) -> None:
+    def _rest(self, key: TopicIdPartition) -> None:
         last = self._rests.get(key)
         length_ms = min(2 * last.length_ms, LONGEST_RETRY_MS) if last else FIRST_RETRY_MS
         self._rests[key] = Rest(length_ms, self._clock.now_ms() + length_ms)

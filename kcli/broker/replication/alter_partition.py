@@ -6,9 +6,10 @@ place (KIP-903).
 
 from kcli.broker.controllers import Purpose
 from kcli.broker.lifecycle import REPLY_TIMEOUT_MS, BrokerLifecycle
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import start
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.protocol.internal.control import AlterIsrRequest
 
 REPEAT_MS = 500
@@ -17,7 +18,7 @@ REPEAT_MS = 500
 class AlterPartitionManager:
     def __init__(self, clock: Clock, lifecycle: BrokerLifecycle) -> None:
         self._lifecycle = lifecycle
-        self._proposing: dict[Key, Partition] = {}
+        self._proposing: dict[TopicIdPartition, Partition] = {}
         self._is_sending = self._has_news = False
         self._next = Alarm(clock, lambda: start(self._send()))
 

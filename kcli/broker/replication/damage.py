@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kcli.broker.logs import LogManager
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.metadata.records import NO_LEADER, PartitionRecord
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.internal.control import Condition, LogEnd
@@ -32,7 +33,7 @@ class DamagedReplicas:
 
     def __init__(self, logs: LogManager) -> None:
         self._logs = logs
-        self._stopped: dict[Key, _StoppedReplica] = {}
+        self._stopped: dict[TopicIdPartition, _StoppedReplica] = {}
 
     def __bool__(self) -> bool:
         return bool(self._stopped)

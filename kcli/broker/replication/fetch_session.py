@@ -7,10 +7,11 @@ A fetch also carries the follower's last epoch, by which the leader finds diverg
 from collections.abc import Callable
 
 from kcli.broker.refusals import refusal_for
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.quota import RECHECK_MS, ReplicationQuota
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.internal.replica_fetch import (
     ReplicaFetchPartition,
@@ -29,8 +30,8 @@ class ReplicaFetchSession:
         self._follower, self._led, self._quota = follower, led, quota
         self._clock = clock
         self._newest = (-1, -1)
-        self._cached: dict[Key, ReplicaFetchPartition] = {}
-        self._changed: dict[Key, None] = {}  # Worth a look; the longest wait comes first.
+        self._cached: dict[TopicIdPartition, ReplicaFetchPartition] = {}
+        self._changed: dict[TopicIdPartition, None] = {}  # Longest waiting first.
         self._refused: list[ReplicaPartitionData] = []
         self._reply: Pending[ReplicaFetchResponse] = Pending.of(ReplicaFetchResponse())
         self._max_bytes = self._deadline_ms = self._own_epoch = 0
@@ -53,7 +54,7 @@ class ReplicaFetchSession:
         self._try_complete()
         return reply
 
-    def changed(self, key: Key, at_once: bool) -> None:
+    def changed(self, key: TopicIdPartition, at_once: bool) -> None:
         if key in self._cached:
             self._changed[key] = None
             if at_once and not self._reply.done:

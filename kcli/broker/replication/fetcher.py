@@ -11,9 +11,10 @@ from itertools import count
 from kcli.broker.lifecycle import BrokerLifecycle
 from kcli.broker.network import Connect, Link
 from kcli.broker.refusals import refusal_for
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.quota import RECHECK_MS, ReplicationQuota
 from kcli.common.clock import Alarm, Clock
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.config.node import NodeConfig
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.internal.replica_fetch import (
@@ -43,12 +44,12 @@ class ReplicaFetcher:
         lifecycle: BrokerLifecycle,
         sequence: Iterator[int],
     ) -> None:
-        self.partitions: dict[Key, Partition] = {}
+        self.partitions: dict[TopicIdPartition, Partition] = {}
         self._config, self._clock, self._link = config, clock, link
         self._quota, self._lifecycle, self._sequence = quota, lifecycle, sequence
-        self._unsent: dict[Key, None] = {}
-        self._flushing: set[Key] = set()
-        self._failures: dict[Key | None, int] = {}  # None counts the link's.
+        self._unsent: dict[TopicIdPartition, None] = {}
+        self._flushing: set[TopicIdPartition] = set()
+        self._failures: dict[TopicIdPartition | None, int] = {}  # None counts the link's.
         self._in_flight = 0
         self._leader_broker_epoch = -1
         self._send = Alarm(clock, self._fetch)
@@ -59,7 +60,7 @@ class ReplicaFetcher:
         self._failures.pop(partition.key, None)
         self._enqueue(partition.key)
 
-    def forget(self, key: Key) -> None:
+    def forget(self, key: TopicIdPartition) -> None:
         del self.partitions[key]
         self._failures.pop(key, None)
 
@@ -67,14 +68,14 @@ class ReplicaFetcher:
         self.partitions.clear()
         self._link.close()
 
-    def _enqueue(self, key: Key) -> None:
+    def _enqueue(self, key: TopicIdPartition) -> None:
         self._unsent[key] = None
         self._send.set()
 
-    def _delay(self, key: Key, delay_ms: int) -> None:
+    def _delay(self, key: TopicIdPartition, delay_ms: int) -> None:
         self._clock.call_later(delay_ms, lambda: self._enqueue(key))
 
-    def _backoff_ms(self, key: Key | None) -> int:
+    def _backoff_ms(self, key: TopicIdPartition | None) -> int:
         failures = self._failures[key] = min(self._failures.get(key, 0) + 1, 30)
         return min(FIRST_BACKOFF_MS << failures - 1, self._config.replica_fetch_backoff_ms)
 
@@ -94,7 +95,7 @@ class ReplicaFetcher:
         self._in_flight += 1
         self._link.call(request, request.max_wait_ms + REPLY_TIMEOUT_MS).then(self._receive)
 
-    def _position(self, key: Key) -> ReplicaFetchPartition | None:
+    def _position(self, key: TopicIdPartition) -> ReplicaFetchPartition | None:
         partition = self.partitions.get(key)
         if partition is None or key in self._flushing:
             return None
@@ -172,7 +173,7 @@ class ReplicaFetcher:
         else:
             self._unsent[key] = None
 
-    def _flushed(self, key: Key) -> None:
+    def _flushed(self, key: TopicIdPartition) -> None:
         self._flushing.discard(key)
         self._enqueue(key)
 
@@ -189,7 +190,7 @@ class ReplicaFetcherManager:
         self._sequence = count()
         self._by_leader: dict[int, ReplicaFetcher] = {}
         self._leader_epochs: dict[int, int] = {}
-        self._leaders: dict[Key, int] = {}
+        self._leaders: dict[TopicIdPartition, int] = {}
 
     def follow(self, partition: Partition) -> None:
         leader = partition.state.leader
@@ -199,7 +200,7 @@ class ReplicaFetcherManager:
         self._by_leader[leader].follow(partition)
         self._leaders[partition.key] = leader
 
-    def forget(self, key: Key) -> None:
+    def forget(self, key: TopicIdPartition) -> None:
         if (leader := self._leaders.pop(key, None)) is not None:
             self._by_leader[leader].forget(key)
 

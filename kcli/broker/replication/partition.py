@@ -8,14 +8,13 @@ from kcli.broker.logs import LogManager
 from kcli.broker.replication.leadership import Leadership
 from kcli.common.clock import Clock
 from kcli.common.pending import Pending
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.config.settings import LONG_MAX
 from kcli.config.topic import TopicConfig
 from kcli.metadata.records import PartitionRecord
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli_storage.log.log import Appended, Log
-
-Key = tuple[bytes, int]
 
 
 class PartitionHost(Protocol):
@@ -46,7 +45,7 @@ class Partition:
         high_watermark: int,
     ) -> None:
         self.topic, self.state, self.config, self.log = topic, state, config, log
-        self.key: Key = (state.topic_id, state.index)
+        self.key: TopicIdPartition = (state.topic_id, state.index)
         self.high_watermark = high_watermark
         self.leadership: Leadership | None = None
         # Called when there is more to read, or this broker stops leading.

@@ -11,11 +11,12 @@ from kcli.broker.replication.alter_partition import AlterPartitionManager
 from kcli.broker.replication.damage import DamagedReplicas
 from kcli.broker.replication.fetch_session import ReplicaFetchSession
 from kcli.broker.replication.fetcher import ReplicaFetcherManager
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.quota import ReplicationQuota
 from kcli.broker.topic_settings import TopicSettings
 from kcli.common.clock import Alarm, Clock
 from kcli.common.pending import Pending
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.config.node import NodeConfig
 from kcli.config.topic import TopicConfig
 from kcli.metadata.part import MetadataDelta
@@ -47,7 +48,7 @@ class ReplicaManager:
         self.settings = TopicSettings(config, lifecycle)
         self._lifecycle, self._image, self._on_epoch = lifecycle, lifecycle.image, on_epoch
         self._topics: dict[bytes, dict[int, Partition]] = {}
-        self._leaderless: dict[Key, Partition] = {}
+        self._leaderless: dict[TopicIdPartition, Partition] = {}
         self._unopened: dict[bytes, KafkaError] = {}  # Topics with a log that could not be made.
         self._damaged = DamagedReplicas(logs)
         self._has_started = False
@@ -225,10 +226,10 @@ class ReplicaManager:
         log.on_fault = partial(self._on_fault, partition.key)
         self._update(partition, state, config, None)
 
-    def _on_fault(self, key: Key, error: StorageError) -> None:
+    def _on_fault(self, key: TopicIdPartition, error: StorageError) -> None:
         self.clock.call_later(0, partial(self._stop, key, error))  # Once the log's user is done.
 
-    def _stop(self, key: Key, error: StorageError) -> None:
+    def _stop(self, key: TopicIdPartition, error: StorageError) -> None:
         """Take a replica out of service: for damage, or until its log can be opened again."""
         if (partition := self._topics.get(key[0], {}).get(key[1])) is None:
             return

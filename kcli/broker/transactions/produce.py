@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
 from kcli.broker.replication.replicas import ReplicaManager
 from kcli.broker.transactions.verifier import TransactionalProducer, TransactionVerifier
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.metadata.topics import INTERNAL_TOPICS
 from kcli.protocol.codec import Buffer
 from kcli.protocol.errors import ErrorCode, KafkaError
@@ -30,7 +31,7 @@ async def verify(
     identity = (first.producer_id, first.producer_epoch) if first else (-1, -1)
     checked = {partition.key: partition for partition, _ in batches}
     producer = TransactionalProducer(request.transactional_id or "", *identity, adds_partitions)
-    refusals: dict[Key, ErrorCode] = {}
+    refusals: dict[TopicIdPartition, ErrorCode] = {}
 
     def check(partition: Partition, batch: Buffer) -> None:
         header = read_header(batch)

@@ -6,11 +6,11 @@ A write that slipped in after its transaction's marker would open one that nobod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kcli.broker.replication.partition import Key, Partition
+from kcli.broker.replication.partition import Partition
 from kcli.broker.transactions.coordinator import Errors, TransactionCoordinator
 from kcli.broker.transactions.peers import Peers
 from kcli.common.clock import Clock, sleep
-from kcli.common.topic_partition import TopicPartition, by_topic
+from kcli.common.topic_partition import TopicIdPartition, TopicPartition, by_topic
 from kcli.protocol.errors import ErrorCode
 from kcli.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnRequest,
@@ -63,11 +63,11 @@ class TransactionVerifier:
         self._own_id, self._clock = own_id, clock
         self._peers, self._local = peers, local
         self._guards: dict[VerificationGuard, None] = {}
-        self._first_sequences: dict[tuple[Key, int, int], int] = {}
+        self._first_sequences: dict[tuple[TopicIdPartition, int, int], int] = {}
 
     async def verify(
         self, producer: TransactionalProducer, partitions: Sequence[Partition]
-    ) -> dict[Key, ErrorCode]:
+    ) -> dict[TopicIdPartition, ErrorCode]:
         """Return the refusals. The rest may be appended, but only before the caller next waits.
 
         COORDINATOR_NOT_AVAILABLE stands for all that a retry may cure.
@@ -111,7 +111,7 @@ class TransactionVerifier:
         producer: TransactionalProducer,
         unproven: list[Partition],
         written: Sequence[Partition],
-    ) -> dict[Key, ErrorCode]:
+    ) -> dict[TopicIdPartition, ErrorCode]:
         """An answer is void if a marker may have been written while it was on its way."""
         guard = VerificationGuard(producer.producer_id)
         epochs = [each.state.leader_epoch for each in written]

@@ -4,7 +4,8 @@ import heapq
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from kcli.broker.groups.consumer.group import ConsumerGroupMember, TopicIdPartition
+from kcli.broker.groups.consumer.group import ConsumerGroupMember
+from kcli.common.topic_partition import TopicIdPartition
 
 Targets = dict[str, list[TopicIdPartition]]
 

@@ -13,11 +13,10 @@ from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
     ConsumerGroupMember,
     MemberState,
-    TopicIdPartition,
 )
 from kcli.broker.groups.consumer.target_assignment import GroupEnvironment
 from kcli.broker.groups.manager import Join
-from kcli.common.topic_partition import by_topic
+from kcli.common.topic_partition import TopicIdPartition, by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol import codec, consumer
 from kcli.protocol.consumer_group_records import ClassicMemberMetadata, ClassicProtocol, MemberValue

@@ -8,8 +8,8 @@ from kcli.broker.groups.consumer.group import (
     CurrentAssignment,
     Held,
     MemberState,
-    TopicIdPartition,
 )
+from kcli.common.topic_partition import TopicIdPartition
 
 
 def reconcile(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember, TopicIdPartition
-from kcli.common.topic_partition import by_topic
+from kcli.broker.groups.consumer.group import ConsumerGroup, ConsumerGroupMember
+from kcli.common.topic_partition import TopicIdPartition, by_topic
 from kcli.metadata.image import MetadataImage
 from kcli.protocol.messages import consumer_group_describe as wire
 

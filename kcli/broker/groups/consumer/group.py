@@ -8,11 +8,11 @@ from types import MappingProxyType
 from typing import NamedTuple, Self
 
 from kcli.broker.groups.group import Committer, Group, Offsets
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.protocol import consumer
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode
 
-TopicIdPartition = tuple[bytes, int]  # A topic's id, and an index.
 Held = Mapping[TopicIdPartition, int]  # With the member epoch in which each was handed over.
 
 # Member epochs with a meaning of their own. A static member has the last while it restarts.

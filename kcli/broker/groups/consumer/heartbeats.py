@@ -11,10 +11,9 @@ from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
     ConsumerGroupMember,
     CurrentAssignment,
-    TopicIdPartition,
 )
 from kcli.broker.groups.consumer.target_assignment import GroupEnvironment
-from kcli.common.topic_partition import by_topic
+from kcli.common.topic_partition import TopicIdPartition, by_topic
 from kcli.protocol.consumer_group_records import MemberValue
 from kcli.protocol.errors import ErrorCode, KafkaError
 from kcli.protocol.messages.consumer_group_heartbeat import (

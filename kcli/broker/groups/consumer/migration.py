@@ -6,9 +6,9 @@ from kcli.broker.groups.consumer.group import (
     ConsumerGroup,
     ConsumerGroupMember,
     CurrentAssignment,
-    TopicIdPartition,
 )
 from kcli.broker.groups.consumer.target_assignment import GroupEnvironment
+from kcli.common.topic_partition import TopicIdPartition
 from kcli.protocol import consumer
 from kcli.protocol.errors import ErrorCode, KafkaError, ProtocolError
 
