@@ -12,7 +12,7 @@ import pytest
 from tests.mutants.table import ROOT
 
 # A bug that only uses a name which the source no longer has says nothing of the tests.
-_STALE_NAME = re.compile(r"NameError|AttributeError: (?!'NoneType')")
+_STALE_NAME = re.compile(r"NameError|AttributeError: (?!'NoneType'|'Pending')")
 
 
 class SourceCopy:

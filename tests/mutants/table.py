@@ -35,7 +35,9 @@ class Mutant(NamedTuple):
     test: str
 
     def plant(self, source):
-        pattern = re.compile(r"\s*".join(map(re.escape, re.findall(r"\w+|\S", self.old))))
+        tokens = re.findall(r"(\w+)|(\S)", self.old)
+        parts = (rf"\b{word}\b" if word else re.escape(sign) for word, sign in tokens)
+        pattern = re.compile(r"\s*".join(parts))
         spans = _functions(source).get(self.function, [])
         found = [match for span in spans for match in pattern.finditer(source, *span)]
         assert len(found) == 1, f"{self.name}: {len(found)} matches in {self.file}"
