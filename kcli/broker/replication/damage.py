@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from kcli.broker.logs import LogManager
 from kcli.broker.replication.partition import Partition
@@ -15,14 +14,14 @@ from kcli_storage.directory.inventory import Damage
 logger = logging.getLogger(__name__)
 
 
-@dataclass
-class _StoppedReplica:
-    topic: str
-    state: PartitionRecord
-    damage: Damage
-    # The last leader epoch in which it took part. That epoch's leader may still count on it.
-    active_epoch: int = -1
-    was_excluded: bool = False
+class _StoppedReplica:  # No dataclass: importing that module is 5 ms of a node's start.
+    def __init__(
+        self, topic: str, state: PartitionRecord, damage: Damage, active_epoch: int = -1
+    ) -> None:
+        self.topic, self.state, self.damage = topic, state, damage
+        # The last leader epoch in which it took part. That epoch's leader may still count on it.
+        self.active_epoch = active_epoch
+        self.was_excluded = False
 
     def is_excluded(self, broker_id: int) -> bool:
         return broker_id in self.state.damaged and self.state.leader_epoch > self.active_epoch
