@@ -43,7 +43,7 @@ class Orders:
         python = trial.cluster.system.pipeline_python
         self.pipeline = (*python, "-m", "kcli", "pipeline", "run", self.file, *flags)
         script = Path(__file__).with_name("by_hand.py")
-        self.by_hand = (*python, script, servers, name, SCHEMA, self.folder)
+        self.by_hand = (sys.executable, script, servers, name, SCHEMA, self.folder)
 
     def expect_written(self) -> None:
         ids = pyarrow.parquet.read_table(self.folder / "out", columns=["id"])["id"]
