@@ -13,23 +13,28 @@ from kcli.protocol.messages.offset_commit import (
 )
 
 
+def _response(
+    request: OffsetCommitRequest, answers: list[list[tuple[int, ErrorCode]]]
+) -> OffsetCommitResponse:
+    response = OffsetCommitResponse()
+    for asked, errors in zip(request.topics, answers, strict=True):
+        topic = OffsetCommitResponseTopic(name=asked.name, topic_id=asked.topic_id)
+        topic.partitions = [
+            OffsetCommitResponsePartition(partition_index=index, error_code=error)
+            for index, error in errors
+        ]
+        response.topics.append(topic)
+    return response
+
+
 def refuse(
     ctx: RequestContext, request: OffsetCommitRequest, error: KafkaError
 ) -> OffsetCommitResponse:
-    topics = [
-        OffsetCommitResponseTopic(
-            name=topic.name,
-            topic_id=topic.topic_id,
-            partitions=[
-                OffsetCommitResponsePartition(
-                    partition_index=each.partition_index, error_code=error.code
-                )
-                for each in topic.partitions
-            ],
-        )
+    answers = [
+        [(each.partition_index, error.code) for each in topic.partitions]
         for topic in request.topics
     ]
-    return OffsetCommitResponse(topics=topics)
+    return _response(request, answers)
 
 
 @api(
@@ -48,15 +53,7 @@ def handle(
     def respond(outcome: ErrorCode) -> OffsetCommitResponse:
         if outcome is ErrorCode.GROUP_ID_NOT_FOUND and ctx.version < 9:
             outcome = ErrorCode.ILLEGAL_GENERATION
-        response = OffsetCommitResponse()
-        for asked, answers in zip(request.topics, validated.answers(outcome), strict=True):
-            topic = OffsetCommitResponseTopic(name=asked.name, topic_id=asked.topic_id)
-            topic.partitions = [
-                OffsetCommitResponsePartition(partition_index=index, error_code=error)
-                for index, error in answers
-            ]
-            response.topics.append(topic)
-        return response
+        return _response(request, validated.answers(outcome))
 
     if not validated.concerns_the_group():
         return respond(ErrorCode.NONE)

@@ -15,23 +15,28 @@ from kcli.protocol.messages.txn_offset_commit import (
 _SINCE_V6 = (ErrorCode.GROUP_ID_NOT_FOUND, ErrorCode.STALE_MEMBER_EPOCH)
 
 
+def _response(
+    request: TxnOffsetCommitRequest, answers: list[list[tuple[int, ErrorCode]]]
+) -> TxnOffsetCommitResponse:
+    response = TxnOffsetCommitResponse()
+    for asked, errors in zip(request.topics, answers, strict=True):
+        topic = TxnOffsetCommitResponseTopic(name=asked.name, topic_id=asked.topic_id)
+        topic.partitions = [
+            TxnOffsetCommitResponsePartition(partition_index=index, error_code=error)
+            for index, error in errors
+        ]
+        response.topics.append(topic)
+    return response
+
+
 def refuse(
     ctx: RequestContext, request: TxnOffsetCommitRequest, error: KafkaError
 ) -> TxnOffsetCommitResponse:
-    topics = [
-        TxnOffsetCommitResponseTopic(
-            name=topic.name,
-            topic_id=topic.topic_id,
-            partitions=[
-                TxnOffsetCommitResponsePartition(
-                    partition_index=each.partition_index, error_code=error.code
-                )
-                for each in topic.partitions
-            ],
-        )
+    answers = [
+        [(each.partition_index, error.code) for each in topic.partitions]
         for topic in request.topics
     ]
-    return TxnOffsetCommitResponse(topics=topics)
+    return _response(request, answers)
 
 
 @api(
@@ -79,15 +84,7 @@ def commit(
             outcome = ErrorCode.ILLEGAL_GENERATION
         elif outcome is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS and version < 2:
             outcome = ErrorCode.COORDINATOR_NOT_AVAILABLE  # Clients this old would give up.
-        response = TxnOffsetCommitResponse()
-        for asked, answers in zip(request.topics, validated.answers(outcome), strict=True):
-            topic = TxnOffsetCommitResponseTopic(name=asked.name, topic_id=asked.topic_id)
-            topic.partitions = [
-                TxnOffsetCommitResponsePartition(partition_index=index, error_code=error)
-                for index, error in answers
-            ]
-            response.topics.append(topic)
-        return response
+        return _response(request, validated.answers(outcome))
 
     if not validated.concerns_the_group():
         return Pending.of(respond(ErrorCode.NONE))
